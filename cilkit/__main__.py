@@ -1,0 +1,3 @@
+from cilkit.cli import main
+
+main()

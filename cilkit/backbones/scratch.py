@@ -1,0 +1,92 @@
+"""Networks that start from random weights. Each takes the side of its input."""
+
+from collections.abc import Callable
+from functools import partial
+
+from torch import Tensor, nn
+from torch.nn import functional
+from torchvision import models
+
+from cilkit.backbones.winograd import Conv3x3
+
+
+class _Residual(nn.Sequential):
+    def forward(self, input: Tensor) -> Tensor:
+        return input + super().forward(input)
+
+
+def _unit(inputs: int, outputs: int, pool: bool = False) -> nn.Sequential:
+    # Pooling comes before the norm, which then has a quarter of the work.
+    pooling = [nn.MaxPool2d(2, ceil_mode=True)] if pool else []
+    norm = nn.BatchNorm2d(outputs, momentum=0.2)
+    return nn.Sequential(Conv3x3(inputs, outputs), *pooling, norm, nn.ReLU(inplace=True))
+
+
+def wide(side: int) -> nn.Module:
+    """Few, wide layers on small maps, which suits a CPU far better than ResNet-32 does."""
+    return nn.Sequential(
+        nn.Conv2d(3, 32, 2, stride=2, bias=False),
+        nn.BatchNorm2d(32, momentum=0.2),
+        nn.ReLU(inplace=True),
+        _unit(32, 64, pool=True),
+        _Residual(_unit(64, 64), _unit(64, 64)),
+        _unit(64, 192, pool=True),
+        _unit(192, 256),
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+    )
+
+
+class _CifarBlock(nn.Module):
+    """The basic block of He et al. 2016, with the shortcut that has no parameters."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.added = outputs - inputs
+        self.body = nn.Sequential(
+            nn.Conv2d(inputs, outputs, 3, 2 if self.added else 1, 1, bias=False),
+            nn.BatchNorm2d(outputs),
+            nn.ReLU(inplace=True),
+            nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False),
+            nn.BatchNorm2d(outputs),
+        )
+
+    def forward(self, maps: Tensor) -> Tensor:
+        shortcut = maps
+        if self.added:
+            shortcut = functional.pad(maps[:, :, ::2, ::2], (0, 0, 0, 0, 0, self.added))
+        return (self.body(maps) + shortcut).relu()
+
+
+def resnet32(side: int) -> nn.Module:
+    widths = [16] * 5 + [32] * 5 + [64] * 5
+    network = nn.Sequential(
+        nn.Conv2d(3, 16, 3, padding=1, bias=False),
+        nn.BatchNorm2d(16),
+        nn.ReLU(inplace=True),
+        *map(_CifarBlock, [16, *widths], widths),
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+    )
+    for module in network.modules():
+        if isinstance(module, nn.Conv2d):
+            nn.init.kaiming_normal_(module.weight, mode="fan_out")
+    return network
+
+
+def _imagenet_resnet(make: Callable[[], models.ResNet], side: int) -> nn.Module:
+    network = make()
+    network.fc = nn.Identity()
+    if side <= 64:  # the usual stem would shrink a small image to almost nothing
+        network.conv1 = nn.Conv2d(3, 64, 3, padding=1, bias=False)
+        network.maxpool = nn.Identity()
+    return network
+
+
+# Each network, and the side at which it takes large photos.
+SCRATCH: dict[str, tuple[Callable[[int], nn.Module], int]] = {
+    "wide": (wide, 64),
+    "resnet32": (resnet32, 32),
+    "resnet18": (partial(_imagenet_resnet, models.resnet18), 224),
+    "resnet34": (partial(_imagenet_resnet, models.resnet34), 224),
+}

@@ -1,0 +1,48 @@
+"""`timm:` backbones, from the hub or from a folder with `config.json` and the weights."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import timm
+from timm.data import resolve_model_data_config
+from torch import Tensor
+
+from cilkit.backbones.base import Backbone
+from cilkit.data.preprocessing import Preprocessing
+
+
+def pretrained(name: str) -> Backbone:
+    arguments = {}
+    if Path(name).is_dir():
+        arguments = json.loads(Path(name, "config.json").read_bytes()).get("model_args", {})
+        name = f"local-dir:{name}"
+    elif "/" in name:
+        name = name.removeprefix("hf-hub:").removeprefix("hf_hub:")
+        arguments = timm.models.load_model_config_from_hf(name)[2]
+        name = f"hf-hub:{name}"
+    network = timm.create_model(name, pretrained=True, num_classes=0)
+    config = resolve_model_data_config(network)
+    size = tuple(config["input_size"][1:])
+    resize = tuple(int(length / config["crop_pct"]) for length in size)
+    if config["crop_mode"] != "squash" and size[0] == size[1]:
+        resize = resize[:1]
+    mean, std = tuple(config["mean"]), tuple(config["std"])
+    spec = {
+        "architecture": network.pretrained_cfg["architecture"],
+        "arguments": arguments,
+        "input_size": list(config["input_size"]),
+    }
+    return Backbone(network, spec, Preprocessing(size, resize, config["interpolation"], mean, std))
+
+
+def restore(
+    spec: dict[str, Any], preprocessing: Preprocessing, weights: dict[str, Tensor]
+) -> Backbone:
+    network = timm.create_model(
+        spec["architecture"],
+        pretrained_cfg_overlay={"input_size": tuple(spec["input_size"])},
+        **{**spec["arguments"], "num_classes": 0},
+    )
+    network.load_state_dict(weights)
+    return Backbone(network, spec, preprocessing)

@@ -1,0 +1,54 @@
+"""The bias scalar β of Wu et al., section 3.3."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from cilkit.data.images import ImageSet
+from cilkit.learner import Learner
+from cilkit.runtime import Runtime
+
+BETAS = tuple(tenth / 10 for tenth in range(11))
+_KEPT = 5
+
+
+@dataclass(frozen=True)
+class HeldOutLogits:
+    """Each image's highest old and highest new logits, before β: all that its top five needs."""
+
+    labels: Tensor
+    old_logits: Tensor
+    old_classes: Tensor
+    new_logits: Tensor
+    new_classes: Tensor
+
+    @classmethod
+    def measure(cls, learner: Learner, images: ImageSet, runtime: Runtime) -> HeldOutLogits:
+        parts, split = [], learner.old_count
+        for features, labels in learner.embed(images, runtime, "Validating"):
+            blocks = learner.head(features).detach().tensor_split([split], 1)
+            old, new = (block.topk(min(_KEPT, block.shape[1])) for block in blocks)
+            parts.append((labels, old.values, old.indices, new.values, new.indices + split))
+        return cls(*(torch.cat(column).cpu() for column in zip(*parts, strict=True)))
+
+    def predictions(self, beta: float) -> Tensor:
+        new_wins = beta * self.new_logits[:, 0] > self.old_logits[:, 0]
+        return torch.where(new_wins, self.new_classes[:, 0], self.old_classes[:, 0])
+
+    def accuracy(self, beta: float) -> float:
+        """The mean over classes, so that uneven numbers of held-out images tilt nothing."""
+        counts = self.labels.bincount()
+        hits = self.labels.bincount((self.predictions(beta) == self.labels).double())
+        return round(float((hits / counts)[counts > 0].mean()), 12)
+
+    def curve(self) -> dict[float, float]:
+        return {beta: self.accuracy(beta) for beta in BETAS}
+
+
+def best_beta(curve: dict[float, float]) -> float:
+    """Among equally good values, the middle one is the furthest from either failure."""
+    best = [beta for beta, accuracy in curve.items() if accuracy == max(curve.values())]
+    return best[len(best) // 2]

@@ -1,0 +1,52 @@
+"""The command line. Commands import their stage on use, so that `--help` starts at once."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from cilkit import __version__
+from cilkit.cli import experiments, learning, replay, using
+from cilkit.cli.terminal import reporting, say
+from cilkit.errors import DivergedError, InputError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
+for command in (
+    learning.train_base,
+    replay.train_gan,
+    replay.sample,
+    learning.increment,
+    learning.calibrate_beta,
+    learning.keep_exemplars,
+    learning.slda_stream,
+    using.eval,
+    using.predict,
+    using.inspect,
+    experiments.run,
+    experiments.report,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"cilkit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def cilkit(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Teach an image classifier new classes without its old training data."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        with reporting():
+            app(arguments, prog_name="cilkit")
+    except (InputError, DivergedError, OSError) as error:
+        say(f"Error: {error}")
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,122 @@
+"""Options that mean the same in every command, and how they become a stage's request.
+
+A setting's flag defaults to None, so that its real default stands once, in a preset or a dataclass.
+"""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Option
+
+from cilkit.artifact import Artifact
+from cilkit.cli.terminal import print_json
+from cilkit.errors import InputError
+
+if TYPE_CHECKING:
+    from cilkit.stages.request import Job, Selection
+
+_SETTINGS = "Settings"
+
+
+def _data(*names: str, **details: Any) -> Any:
+    return Option(*names, rich_help_panel="Data", **details)
+
+
+def _running(*names: str, **details: Any) -> Any:
+    return Option(*names, rich_help_panel="Running", **details)
+
+
+def setting(help: str, *names: str) -> Any:
+    """A flag that overrides the setting of the same name."""
+    return Option(*names, help=help, rich_help_panel=_SETTINGS, show_default=False)
+
+
+Data = Annotated[
+    str,
+    _data(help="digits, cifar100, flowers102, core50, class folders, a CSV table or an .npz."),
+]
+Classes = Annotated[str | None, _data(help="Positions in the class order: 0-49 or 0-9,20.")]
+Names = Annotated[list[str] | None, _data("--class", help="A class by name. Repeatable.")]
+ClassOrder = Annotated[str | None, _data(help="natural, or a seed. Inherited from --model.")]
+PerClass = Annotated[int | None, _data(min=1, help="At most this many images a class.")]
+Holdout = Annotated[
+    float | None, _data(help="A share of the training images that only eval sees. Inherited.")
+]
+DataRoot = Annotated[
+    Path | None, _data(help="Where named sets live. Default: $CILKIT_DATA, else the cache folder.")
+]
+Split = Annotated[
+    str | None, _data(help="test, val, holdout or train. Default: the first that exists.")
+]
+
+Model = Annotated[str, Option(help="A model's folder, or - to read its path from stdin.")]
+Out = Annotated[Path | None, Option(help="The result's folder. Default: a new one under runs/.")]
+Force = Annotated[bool, Option("--force", help="Replace an existing result.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+Preset = Annotated[str, _running(help="fast, paper or smoke.")]
+Config = Annotated[Path | None, _running(help="A YAML file of settings, over the preset.")]
+Seed = Annotated[int, _running(help="Seeds every random choice.")]
+Device = Annotated[str, _running(help="auto, cpu, cuda or cuda:N.")]
+Precision = Annotated[str, _running(help="auto, fp32, bf16 or fp16.")]
+
+Backbone = Annotated[
+    str | None, setting("wide, resnet32, resnet18, resnet34, timm:NAME or hf:OWNER/NAME.")
+]
+ImageSize = Annotated[int | None, setting("The side in pixels that images are brought to.")]
+Epochs = Annotated[int | None, setting("Passes over the images.")]
+BatchSize = Annotated[int | None, setting("Images an update.")]
+Rate = Annotated[float | None, setting("The learning rate.")]
+Memory = Annotated[str | None, setting("Real images to keep over all classes, or all.")]
+Picking = Annotated[str | None, setting("How exemplars are chosen: herding or random.")]
+
+
+def model_path(model: str) -> Path:
+    if model != "-":
+        return Path(model)
+    lines = sys.stdin.read().strip().splitlines()
+    if not lines:
+        raise InputError("No path arrived on stdin. See the error of the command before this one.")
+    return Path(lines[-1])
+
+
+def selection(context: typer.Context) -> Selection:
+    from cilkit.stages.request import Selection
+
+    given = context.params
+    return Selection(
+        given["data"],
+        given.get("classes"),
+        tuple(given.get("names") or ()),
+        given.get("class_order"),
+        given["per_class"],
+        given["holdout"],
+        Path(given["data_root"]) if given["data_root"] else None,
+    )
+
+
+def job(context: typer.Context) -> Job:
+    """Flags override the `--config` file, which overrides the preset."""
+    from cilkit.config import read_yaml
+    from cilkit.stages.request import Job
+
+    given = context.params
+    overrides = read_yaml(Path(given["config"])) if given.get("config") else {}
+    flags = [
+        p.name for p in context.command.params if getattr(p, "rich_help_panel", "") == _SETTINGS
+    ]
+    overrides |= {f.rstrip("_"): given[f] for f in flags if f and given[f] is not None}
+    shared = {k: given[k] for k in ("force", "preset", "seed", "device", "precision") if k in given}
+    return Job(Path(given["out"]) if given.get("out") else None, overrides=overrides, **shared)
+
+
+def announce(path: Path, as_json: bool) -> None:
+    if as_json:
+        manifest = Artifact.open(path).manifest
+        print_json({"path": str(path), **{k: manifest[k] for k in ("kind", "classes", "metrics")}})
+    else:
+        print(path)

@@ -1,0 +1,172 @@
+"""Settings: their types, their defaults, and how YAML files and flags become them."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar, dataclass_transform
+
+import pydantic
+import yaml
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from cilkit.errors import InputError, unknown
+
+T = TypeVar("T")
+Values = Mapping[str, Any]
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.split(",")
+    return [value] if isinstance(value, int | float) else value
+
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Fractions = Annotated[tuple[Fraction, ...], BeforeValidator(_as_list)]
+Momentum = Annotated[float, Field(ge=0, lt=1)]
+Rate = Annotated[float, Field(gt=0)]
+BatchSize = Annotated[int, Field(ge=2)]  # batch norm needs two images
+Side = Annotated[int, Field(ge=8, le=2048)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+def settings(cls: type[T]) -> type[T]:
+    """Make a frozen dataclass that checks its values and reads numbers from text."""
+    checked = pydantic.dataclasses.dataclass(
+        frozen=True, kw_only=True, config=pydantic.ConfigDict(allow_inf_nan=False)
+    )
+    return checked(cls)  # type: ignore[return-value]
+
+
+@settings
+class Network:
+    backbone: str = "wide"
+    image_size: Side | None = None  # None: the backbone's own, else what suits the data
+
+
+@settings
+class Recipe:
+    """How the classifier loop trains. The defaults are the `fast` preset's first step."""
+
+    epochs: PositiveInt = 8
+    min_steps: NonNegativeInt = 0  # small sets get more epochs, to reach this many updates
+    batch_size: BatchSize = 125
+    optimizer: Literal["muon", "sgd", "adamw"] = "muon"
+    lr: Rate = 0.12
+    head_lr: Rate | None = None  # None: the same as lr
+    weight_decay: NonNegativeFloat = 1e-4
+    milestones: Fractions = ()  # shares of the run; none means warm-up, then linear decay
+    decay: Fraction = 0.1
+    frozen: Fraction = 0  # share of the backbone's tensors, from the input on, left unchanged
+    shift: Annotated[float, Field(ge=0, le=0.5)] = 1 / 16
+    flip: bool = True
+    jitter: Fraction = 0
+
+
+@settings
+class FirstStep:
+    loss: Literal["softmax", "sigmoid"] = "softmax"
+
+
+@settings
+class Memory:
+    memory: NonNegativeInt | Literal["all"] = 0
+    selection: Literal["herding", "random"] = "herding"
+
+
+@settings
+class GanRecipe:
+    image_size: Side | None = None
+    steps: PositiveInt = 6000
+    epochs: PositiveInt | None = None  # if given, it decides the steps
+    batch_size: BatchSize = 32
+    width: PositiveInt = 32
+    latent: PositiveInt = 100
+    lipschitz: Literal["penalty", "clip"] = "penalty"
+    penalty: NonNegativeFloat = 10
+    clip: Rate = 0.01
+    critic_steps: PositiveInt = 1
+    lr: Rate = 5e-4
+    critic_lr: Rate = 1e-3
+    average: Momentum = 0.995
+
+
+@settings
+class Sampling:
+    theta: Momentum = 0.95
+    top_k: PositiveInt = 50
+    validation: NonNegativeInt = 10
+    draws: PositiveInt = 100_000
+    strict: bool = False
+
+
+@settings
+class Stream:
+    ordering: Literal["iid", "class-iid", "instance", "class-instance"] = "class-iid"
+    base_classes: str | None = None
+    inherit: bool = True
+    eval_every: PositiveInt | None = None
+
+
+def _key(field: dataclasses.Field[Any]) -> str:
+    return field.name.rstrip("_")  # `lambda` is a keyword
+
+
+def keys(*kinds: type[Any]) -> list[str]:
+    return [_key(field) for kind in kinds for field in dataclasses.fields(kind)]
+
+
+def check_keys(values: Values, valid: list[str], where: str) -> None:
+    for key in values:
+        if key not in valid:
+            raise unknown(f"{where} setting", key, valid)
+
+
+def build(kind: type[T], values: Values) -> T:
+    """Make settings from the values that are theirs."""
+    fields = dataclasses.fields(kind)  # type: ignore[arg-type]
+    try:
+        return kind(**{f.name: values[_key(f)] for f in fields if _key(f) in values})
+    except pydantic.ValidationError as error:
+        first = error.errors()[0]
+        key = str(first["loc"][0]).rstrip("_")
+        if first["type"] == "missing":
+            raise InputError(f"The setting {key!r} is missing. Add it.") from None
+        raise InputError(f"{key} cannot be {first['input']!r}. {first['msg']}.") from None
+
+
+def as_values(*groups: Any) -> dict[str, Any]:
+    """The inverse of `build`, for manifests."""
+    return {_key(f): getattr(group, f.name) for group in groups for f in dataclasses.fields(group)}
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves scalars as text, so `no` and `007` survive and each setting's type decides."""
+
+    def construct_scalar(self, node: Any) -> Any:
+        return None if not node.style and node.value in ("", "~", "null") else node.value
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        names = [key.value for key, _ in node.value]
+        if len(mapping) < len(names):
+            raise yaml.YAMLError(f"the key {max(names, key=names.count)!r} appears twice")
+        return mapping
+
+
+def as_mapping(value: Any, where: str) -> dict[str, Any]:
+    """Read a block of YAML settings, whose keys may be spelt like flags."""
+    if not isinstance(value, Mapping | None):
+        raise InputError(f"{where} must hold `key: value` lines.")
+    return {str(key).replace("-", "_"): item for key, item in (value or {}).items()}
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            return as_mapping(yaml.load(file, _TextLoader), str(path))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from None

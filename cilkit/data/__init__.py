@@ -1,0 +1,1 @@
+"""Sources of images, their decoding, their order and their augmentation."""

@@ -1,0 +1,81 @@
+"""Folders of class folders."""
+
+import logging
+import os
+from functools import cache
+from pathlib import Path
+
+from PIL import Image
+
+from cilkit.data.catalog import Catalog, natural_key, nfc
+from cilkit.errors import InputError, listing
+
+log = logging.getLogger(__name__)
+_SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini"}
+_NOT_PHOTOS = {"PDF", "EPS", "MPEG", "HDF5", "GRIB", "BUFR", "WMF"}
+
+
+@cache
+def _image_suffixes() -> set[str]:
+    return {s for s, kind in Image.registered_extensions().items() if kind not in _NOT_PHOTOS}
+
+
+def entries(folder: Path) -> list[Path]:
+    """What a person sees in the folder, in natural order."""
+    try:
+        found = list(folder.iterdir())
+    except OSError as error:
+        raise InputError(
+            f"Cannot list {folder}: {error.strerror}. Check its permissions."
+        ) from None
+    visible = [p for p in found if p.name[0] != "." and p.name.lower() not in _SYSTEM_NAMES]
+    return sorted(visible, key=lambda path: natural_key(nfc(path.name)))
+
+
+def _files(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
+    real = folder.resolve()
+    if real in above:  # a link back to a parent
+        return []
+    return [
+        file
+        for entry in entries(folder)
+        for file in (_files(entry, above | {real}) if entry.is_dir() else [entry])
+    ]
+
+
+def find_images(folder: Path) -> list[Path]:
+    """Every image in or below the folder. An empty result is an error."""
+    files = _files(folder)
+    images = [path for path in files if path.suffix.lower() in _image_suffixes()]
+    others = listing((p.name for p in files if p.suffix.lower() not in _image_suffixes()), 3)
+    if not images:
+        found = f", only {others}" if others else ""
+        raise InputError(
+            f"The folder {folder} holds no images{found}. Add JPEG, PNG or WebP files, or remove it."
+        )
+    if others:
+        log.warning("Left out of %s, as not a known image type: %s.", folder, others)
+    return images
+
+
+def class_names(folder: Path) -> list[str]:
+    return [nfc(entry.name) for entry in entries(folder) if entry.is_dir()]
+
+
+def read_class_folders(folder: Path, siblings: list[Path]) -> Catalog:
+    """Read one split. Its siblings' classes count too, so a position means one class in all."""
+    inside = entries(folder)
+    if not any(entry.is_dir() for entry in inside):
+        cause = "has no class folders" if inside else "is empty"
+        raise InputError(
+            f"The folder {folder} {cause}. Put each class's images in a folder named after it."
+        )
+    loose = [p.name for p in inside if p.is_file() and p.suffix.lower() in _image_suffixes()]
+    if loose:
+        log.warning("Left out of %s, as in no class folder: %s.", folder, listing(loose, 3))
+    found = [(path, e.name) for e in inside if e.is_dir() for path in find_images(e)]
+    classes = list(dict.fromkeys(n for split in [*siblings, folder] for n in class_names(split)))
+    for name in classes:
+        if os.fsencode(name).decode(errors="replace") != name:
+            raise InputError(f"The class folder {name!a} has a name that is not UTF-8. Rename it.")
+    return Catalog.of(str(folder), [path for path, _ in found], [n for _, n in found], classes)

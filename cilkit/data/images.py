@@ -1,0 +1,96 @@
+"""The one image-set type, for real images, exemplars, generated images and ready vectors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from cilkit.data.preprocessing import Preprocessing
+from cilkit.progress import track
+
+Reader = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True, eq=False)
+class ImageSet:
+    """Labelled images, read in batches: uint8 (N, 3, H, W), or float (N, D) for vectors."""
+
+    read: Reader
+    rows: Tensor  # each image's row in the reader
+    labels: Tensor
+    origin: str | None = None  # sets with one origin give the same image for a row
+
+    @classmethod
+    def of(cls, images: Tensor, labels: Tensor) -> ImageSet:
+        return cls(
+            lambda rows: images[rows], torch.arange(len(labels), device=labels.device), labels
+        )
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, which: Tensor | slice) -> ImageSet:
+        return replace(self, rows=self.rows[which], labels=self.labels[which])
+
+    def load(self) -> Tensor:
+        return self.read(self.rows)
+
+    def batches(self, size: int) -> Iterator[ImageSet]:
+        for start in range(0, len(self), size):
+            yield self[start : start + size]
+
+    def by_class(self) -> dict[int, Tensor]:
+        """Each class's positions, in the set's order."""
+        order = self.labels.argsort(stable=True)
+        labels, counts = self.labels.unique(return_counts=True)
+        return dict(zip(labels.tolist(), order.split(counts.tolist()), strict=True))
+
+    def resident(self, device: torch.device, spare_bytes: int) -> ImageSet:
+        """The same set, decoded once and held on the device, if it fits."""
+        first = self[:1].load()
+        if first.nbytes * len(self) > spare_bytes:
+            return self
+        images = torch.empty(len(self), *first.shape[1:], dtype=first.dtype, device=device)
+        with track("Loading", len(self)) as advance:
+            for slot, batch in zip(images.split(256), self.batches(256), strict=True):
+                slot.copy_(batch.load())
+                advance(len(batch))
+        return ImageSet.of(images, self.labels.to(device))
+
+    def hold_out(self, per_class: int) -> tuple[ImageSet, ImageSet]:
+        """Split at random into training and validation, which gets about a quarter at most."""
+        held = torch.zeros(len(self), dtype=torch.bool)
+        for members in self.by_class().values():
+            count = min(per_class, (len(members) + 2) // 4)
+            held[members[torch.randperm(len(members))[:count]]] = True
+        return self[~held], self[held]
+
+
+def join(*sets: ImageSet | None) -> ImageSet:
+    """One set after another, without reading any. At least one must be given."""
+    parts = [part for part in sets if part is not None]
+    if len(parts) == 1:
+        return parts[0]
+    owner = torch.cat([torch.full((len(part),), index) for index, part in enumerate(parts)])
+    inner = torch.cat([part.rows for part in parts])
+
+    def read(rows: Tensor) -> Tensor:
+        owners = owner[rows]
+        blocks = [parts[i].read(inner[rows[owners == i]]) for i in owners.unique().tolist()]
+        return torch.cat(blocks)[owners.argsort(stable=True).argsort()]
+
+    return ImageSet(read, torch.arange(len(owner)), torch.cat([part.labels for part in parts]))
+
+
+def file_reader(paths: Sequence[Path], preprocessing: Preprocessing) -> Reader:
+    def read(rows: Tensor) -> Tensor:
+        chosen = [paths[row] for row in rows.tolist()]
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+            return torch.stack(list(pool.map(preprocessing.read, chosen)))
+
+    return read

@@ -1,0 +1,30 @@
+"""The two kinds of failure that end in a message instead of a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(Exception):
+    """The user's input is wrong. The message names the cause and the remedy."""
+
+
+class DivergedError(Exception):
+    """Training produced numbers that are not finite."""
+
+    def __init__(self) -> None:
+        super().__init__("Training diverged, so nothing was saved. Try a lower --lr.")
+
+
+def listing(names: Iterable[object], limit: int = 8) -> str:
+    """Quote the first few names and count the rest."""
+    quoted = [repr(str(name)) for name in names]
+    rest = f" and {len(quoted) - limit} more" if len(quoted) > limit else ""
+    return ", ".join(quoted[:limit]) + rest
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
+    """An error for a mistyped name, which points to the nearest valid one."""
+    choices = list(known)
+    nearest = get_close_matches(name, choices, n=1, cutoff=0.5)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    return InputError(f"Unknown {what} {name!r}.{hint} Choose from {listing(choices, 30)}.")

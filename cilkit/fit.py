@@ -1,0 +1,88 @@
+"""The one training loop for classifiers."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.optim.lr_scheduler import LambdaLR
+
+from cilkit.config import Recipe
+from cilkit.data.augment import augment
+from cilkit.data.images import ImageSet
+from cilkit.errors import DivergedError, InputError
+from cilkit.learner import Learner
+from cilkit.losses import Loss
+from cilkit.optimizers import make_optimizers, rate_factor
+from cilkit.progress import track
+from cilkit.runtime import Runtime
+
+# Changes the gradients of these parameters in place, given the epoch, before each update.
+Adjust = Callable[[list[Tensor], int], None]
+
+
+def fit(
+    learner: Learner,
+    images: ImageSet,
+    loss: Loss,
+    recipe: Recipe,
+    runtime: Runtime,
+    adjust: Adjust | None = None,
+) -> list[float]:
+    """Train the learner in place, and return each epoch's mean loss."""
+    if len(images) < 2:
+        raise InputError("Training needs at least two images. Add more, or use slda-stream.")
+    device = runtime.device
+    images = images.resident(device, runtime.spare_bytes())
+    # Batches of nearly equal size: no image is dropped, and no batch has just one.
+    batches = min(math.ceil(len(images) / recipe.batch_size), len(images) // 2)
+    epochs = max(recipe.epochs, math.ceil(recipe.min_steps / batches))
+
+    backbone: list[Tensor] = _unfreeze(learner, recipe.frozen)
+    head: list[Tensor] = list(learner.head.parameters())
+    optimizers = make_optimizers(backbone, head, recipe)
+    factor = partial(rate_factor, recipe, steps=epochs * batches)
+    schedules = [LambdaLR(optimizer, factor) for optimizer in optimizers]
+    scaler = torch.GradScaler(device.type, enabled=runtime.precision == "fp16")
+
+    history = []
+    with track("Training", epochs * len(images)) as advance:
+        for epoch in range(epochs):
+            total = torch.zeros((), device=device)
+            order = torch.randperm(len(images), device=images.rows.device)
+            for chosen in map(images.__getitem__, order.tensor_split(batches)):
+                batch = augment(chosen.load().to(device), recipe)
+                with runtime.autocast():
+                    value = loss(learner.logits(batch), chosen.labels.to(device), batch)
+                scaler.scale(value).backward()
+                for optimizer in optimizers:
+                    scaler.unscale_(optimizer)
+                if adjust:
+                    adjust(backbone + head, epoch)
+                for optimizer, schedule in zip(optimizers, schedules, strict=True):
+                    scaler.step(optimizer)
+                    schedule.step()
+                scaler.update()
+                learner.zero_grad()
+                total += value.detach()
+                advance(len(chosen))
+            history.append(float(total) / batches)  # the epoch's one wait for the device
+            if not math.isfinite(history[-1]):
+                raise DivergedError
+    learner.eval()
+    return history
+
+
+def _unfreeze(learner: Learner, frozen_share: float) -> list[Tensor]:
+    """Put all but the backbone's first tensors in training mode, and return those that learn."""
+    tensors: list[Tensor] = list(learner.backbone.parameters())
+    frozen = round(frozen_share * len(tensors))
+    for position, tensor in enumerate(tensors):
+        tensor.requires_grad_(position >= frozen)
+    learner.train()
+    for module in learner.backbone.modules():
+        own = list(module.parameters(recurse=False))
+        if own and not any(tensor.requires_grad for tensor in own):
+            module.training = False  # a frozen batch norm keeps its statistics too
+    return tensors[frozen:]

@@ -1,0 +1,1 @@
+"""Generated replay: the networks, their training, and the choice of samples."""

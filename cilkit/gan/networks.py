@@ -1,0 +1,50 @@
+"""DCGAN's generator and critic (Radford et al. 2016), for any image size."""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+
+def _layout(side: int, width: int) -> tuple[int, list[int]]:
+    """The side of the smallest map, and the channels at each scale from the largest down."""
+    halvings = max(1, round(math.log2(side / 4)))
+    return math.ceil(side / 2**halvings), [width * min(2**level, 8) for level in range(halvings)]
+
+
+class Generator(nn.Module):
+    """Latent vectors to images in −1..1."""
+
+    def __init__(self, side: int, width: int, latent: int) -> None:
+        super().__init__()
+        self.side, self.latent = side, latent
+        smallest, channels = _layout(side, width)
+        layers: list[nn.Module] = [
+            nn.Linear(latent, channels[-1] * smallest**2, bias=False),
+            nn.Unflatten(1, (channels[-1], smallest, smallest)),
+        ]
+        for inputs, outputs in pairwise([*reversed(channels), 3]):
+            double = nn.ConvTranspose2d(inputs, outputs, 4, 2, 1, bias=outputs == 3)
+            layers += [nn.BatchNorm2d(inputs), nn.ReLU(inplace=True), double]
+        self.layers = nn.Sequential(*layers, nn.Tanh())
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, latents: Tensor) -> Tensor:
+        return self.layers(latents)[:, :, : self.side, : self.side]
+
+    @torch.no_grad()
+    def images(self, latents: Tensor) -> Tensor:
+        return ((self(latents) + 1) * 127.5).round().byte()
+
+
+def critic(side: int, width: int, batch_norm: bool) -> nn.Module:
+    """A gradient penalty is taken for each image alone, so it rules out batch norm."""
+    _, channels = _layout(side, width)
+    layers: list[nn.Module] = []
+    for level, (inputs, outputs) in enumerate(pairwise([3, *channels])):
+        norm = [nn.BatchNorm2d(outputs)] if batch_norm and level else []
+        layers += [nn.Conv2d(inputs, outputs, 4, 2, 1), *norm, nn.LeakyReLU(0.2)]
+        side //= 2
+    network = nn.Sequential(*layers, nn.Flatten(), nn.Linear(channels[-1] * side**2, 1))
+    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

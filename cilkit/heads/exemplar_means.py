@@ -1,0 +1,30 @@
+"""iCaRL's head: sigmoid outputs for training, the nearest mean of exemplars for prediction."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from cilkit.heads.linear import Linear
+
+_SHARPNESS = 20  # spreads cosines enough for a softmax; it changes no prediction
+
+
+class ExemplarMeans(Linear):
+    name = "exemplar-means"
+    means: Tensor
+
+    def __init__(self, width: int, options: Any = None) -> None:
+        super().__init__(width, options)
+        self.register_buffer("means", torch.zeros(0, width))
+
+    def update(self, features: Tensor, labels: Tensor) -> None:
+        """Take the means from all exemplars at once."""
+        sums = torch.zeros_like(self.weight).index_add_(0, labels, functional.normalize(features))
+        self.means = functional.normalize(sums)
+
+    def forward(self, features: Tensor) -> Tensor:
+        if not len(self.means):
+            return self.logits(features)
+        return _SHARPNESS * functional.normalize(features) @ self.means.T

@@ -1,0 +1,58 @@
+"""ExStream (Hayes et al. 2019): rehearsal of a few merged prototypes a class."""
+
+from typing import Annotated, Any
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from cilkit.config import Rate, settings
+from cilkit.heads.base import grown
+from cilkit.heads.softmax import SoftmaxLayer, rescaled
+
+_BATCH = 256
+
+
+@settings
+class ExStreamSettings:
+    prototypes: Annotated[int, Field(ge=2)] = 20
+    lr: Rate = 0.1
+
+
+class ExStream(SoftmaxLayer):
+    name = "exstream"
+    Settings = ExStreamSettings
+    prototypes: Tensor  # (classes, slots, width)
+    merged: Tensor  # how many samples each slot stands for
+
+    def __init__(self, width: int, options: Any = None) -> None:
+        super().__init__(width, options)
+        self.register_buffer("prototypes", torch.zeros(0, self.options.prototypes, width))
+        self.register_buffer("merged", torch.zeros(0, self.options.prototypes))
+
+    def initialise(self, features: Tensor, labels: Tensor) -> None:
+        inputs = rescaled(features)
+        for sample, label in zip(inputs, labels.split(1), strict=True):
+            self._store(sample, label)
+        self._converge(inputs, labels)
+
+    def update(self, features: Tensor, labels: Tensor) -> None:
+        for sample, label in zip(rescaled(features), labels.split(1), strict=True):
+            self._store(sample, label)
+            filled = self.merged.nonzero()
+            for batch in filled[torch.randperm(len(filled))].split(_BATCH):
+                classes, slots = batch.T
+                self._descend(self.prototypes[classes, slots], classes, self.options.lr)
+
+    def _store(self, sample: Tensor, label: Tensor) -> None:
+        self.admit(label)
+        self.prototypes = grown(self.prototypes, len(self.seen))
+        self.merged = grown(self.merged, len(self.seen))
+        prototypes, merged = self.prototypes[int(label)], self.merged[int(label)]
+        free = int(merged.count_nonzero())
+        if free == len(merged):
+            distances = torch.cdist(prototypes, prototypes).fill_diagonal_(torch.inf)
+            kept, free = divmod(int(distances.argmin()), len(merged))
+            merged[kept] += merged[free]
+            prototypes[kept].lerp_(prototypes[free], merged[free] / merged[kept])
+        prototypes[free], merged[free] = sample, 1

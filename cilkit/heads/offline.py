@@ -1,0 +1,47 @@
+"""The offline bound: keep every feature vector, and fit the output layer on all of them."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from cilkit.config import Rate, settings
+from cilkit.heads.softmax import SoftmaxLayer, rescaled
+
+
+@settings
+class OfflineSettings:
+    penalty: Rate = 1
+
+
+class Offline(SoftmaxLayer):
+    name = "offline"
+    Settings = OfflineSettings
+    inputs: Tensor
+    labels: Tensor
+
+    def __init__(self, width: int, options: Any = None) -> None:
+        super().__init__(width, options)
+        self.register_buffer("inputs", torch.zeros(0, width))
+        self.register_buffer("labels", torch.zeros(0, dtype=torch.long))
+        self._waiting: list[tuple[Tensor, Tensor]] = []
+
+    def update(self, features: Tensor, labels: Tensor) -> None:
+        self.admit(labels)
+        self._waiting.append((rescaled(features), labels))
+
+    def _catch_up(self) -> None:
+        if self._waiting:
+            inputs, labels = zip(*self._waiting, strict=True)
+            self.inputs = torch.cat([self.inputs, *inputs])
+            self.labels = torch.cat([self.labels, *labels])
+            self._waiting.clear()
+            self._converge(self.inputs, self.labels, self.options.penalty)
+
+    def forward(self, features: Tensor) -> Tensor:
+        self._catch_up()
+        return super().forward(features)
+
+    def tensors(self) -> dict[str, Tensor]:
+        self._catch_up()
+        return super().tensors()

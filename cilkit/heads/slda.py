@@ -1,0 +1,75 @@
+"""Streaming linear discriminant analysis (Hayes and Kanan 2020)."""
+
+from typing import Annotated, Any, Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from cilkit.config import settings
+from cilkit.heads.base import StreamingHead, mask_unseen
+from cilkit.heads.statistics import ClassStatistics, shrunk
+
+Epsilon = Annotated[float, Field(gt=0, le=1)]
+
+
+@settings
+class SldaSettings:
+    covariance: Literal["exact", "plastic", "fixed"] = "exact"
+    epsilon: Epsilon | None = None  # None: the data decides the shrinkage
+
+
+class Slda(StreamingHead):
+    name = "slda"
+    Settings = SldaSettings
+    samples: Tensor  # how many stand behind the scatter, which is that many times Σ
+
+    def __init__(self, width: int, options: Any = None) -> None:
+        super().__init__(width, options)
+        self.statistics = ClassStatistics(width)
+        self.register_buffer("samples", torch.tensor(0))
+        self._solved: tuple[Tensor, Tensor] | None = None
+
+    def initialise(self, features: Tensor, labels: Tensor) -> None:
+        self.statistics.add(features, labels)
+        self.inherit(self.statistics)
+
+    def inherit(self, statistics: ClassStatistics) -> None:
+        """Base initialisation. The paper's variants start from the OAS estimate of Σ."""
+        self.statistics, self._solved = statistics, None
+        self.samples = statistics.counts.sum()
+        if self.options.covariance != "exact":
+            statistics.scatter = self.samples * shrunk(statistics.scatter, int(self.samples))
+
+    def update(self, features: Tensor, labels: Tensor) -> None:
+        self._solved = None
+        if self.options.covariance == "fixed":
+            self.statistics.absorb(features, labels)
+        elif self.options.covariance == "exact":
+            self.statistics.add(features, labels)
+            self.samples += len(labels)
+        else:  # in chunks, because the recurrence pairs every sample with every other
+            for chunk in zip(features.double().split(512), labels.split(512), strict=True):
+                self._follow_recurrence(*chunk)
+
+    def _follow_recurrence(self, features: Tensor, labels: Tensor) -> None:
+        """(t + 1)Σ' = tΣ + t/(t + 1)·δδᵀ, where δ is taken from the mean before that sample."""
+        state = self.statistics
+        state.make_room(int(labels.max()) + 1)
+        earlier = (labels[:, None] == labels).tril(-1).double()
+        counts = state.counts[labels, None]
+        sums = counts * state.means[labels] + earlier @ features
+        deltas = features - sums / (counts + earlier.sum(1, keepdim=True)).clamp(min=1)
+        times = self.samples + torch.arange(len(labels), device=labels.device).double()
+        state.scatter.addmm_(deltas.T * (times / (times + 1)), deltas)
+        state.absorb(features, labels)
+        self.samples += len(labels)
+
+    def forward(self, features: Tensor) -> Tensor:
+        if self._solved is None:
+            state = self.statistics
+            covariance = shrunk(state.scatter, int(self.samples), self.options.epsilon)
+            weight = torch.linalg.solve(covariance, state.means.T)
+            self._solved = weight, -(state.means.T * weight).sum(0) / 2
+        weight, bias = self._solved
+        return mask_unseen(features.double() @ weight + bias, self.statistics.counts)

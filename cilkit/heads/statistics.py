@@ -1,0 +1,64 @@
+"""Counts, means and pooled scatter: all that linear discriminant analysis needs."""
+
+import torch
+from torch import Tensor
+
+from cilkit.heads.base import Head, grown
+
+
+class ClassMeans(Head):
+    counts: Tensor
+    means: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width)
+        self.register_buffer("counts", torch.zeros(0, dtype=torch.long))
+        self.register_buffer("means", torch.zeros(0, width, dtype=torch.float64))
+
+    def make_room(self, classes: int) -> None:
+        self.counts, self.means = grown(self.counts, classes), grown(self.means, classes)
+
+    def absorb(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """Merge a batch. Returns rows whose outer products the scatter gains, and their classes."""
+        self.make_room(int(labels.max()) + 1)
+        features = features.double()
+        classes, member, added = labels.unique(return_inverse=True, return_counts=True)
+        sums = features.new_zeros(len(classes), features.shape[1]).index_add_(0, member, features)
+        batch_means = sums / added[:, None]
+        before = self.counts[classes].double()
+        share = (added / (before + added))[:, None]
+        shift = batch_means - self.means[classes]
+        self.means[classes] += share * shift
+        self.counts[classes] += added
+        between = (before[:, None] * share).sqrt() * shift
+        return torch.cat([features - batch_means[member], between]), torch.cat([labels, classes])
+
+
+class ClassStatistics(ClassMeans):
+    scatter: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width)
+        self.register_buffer("scatter", torch.zeros(width, width, dtype=torch.float64))
+
+    def add(self, features: Tensor, labels: Tensor) -> None:
+        """Exact: the result does not depend on order or batch size."""
+        rows, _ = self.absorb(features, labels)
+        self.scatter.addmm_(rows.T, rows)
+
+    def keep(self, classes: Tensor) -> None:
+        self.counts, self.means = self.counts[classes], self.means[classes]
+
+
+def shrunk(scatter: Tensor, samples: int, epsilon: float | None = None) -> Tensor:
+    """An invertible covariance: the paper's (1 − ε)Σ + εI, or else OAS (Chen et al. 2010)."""
+    covariance, width = scatter / samples, len(scatter)
+    identity = torch.eye(width, dtype=scatter.dtype, device=scatter.device)
+    if epsilon is not None:
+        return (1 - epsilon) * covariance + epsilon * identity
+    scale, energy = float(covariance.trace()) / width, float(covariance.square().mean())
+    if scale < 1e-24:  # one image a class: no spread to learn from
+        return identity
+    spread = (samples + 1) * (energy - scale**2 / width)
+    weight = min(1.0, (energy + scale**2) / spread) if spread > 0 else 1.0
+    return (1 - weight) * covariance + weight * scale * identity

@@ -1,0 +1,98 @@
+"""The one kind of model: a backbone, a head, class names by step, and β."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+
+from cilkit.backbones import Backbone
+from cilkit.data.images import ImageSet
+from cilkit.heads import Head, Linear
+from cilkit.progress import track
+from cilkit.runtime import Runtime
+
+
+@dataclass(frozen=True)
+class Step:
+    classes: list[str]  # those that were new at this step
+    method: str
+    beta: float = 1.0
+
+
+class Learner(nn.Module):
+    """Only the last step's β is applied when scoring: earlier ones are in the head's weights."""
+
+    def __init__(self, backbone: Backbone, head: Head, steps: Sequence[Step] = ()) -> None:
+        super().__init__()
+        self.backbone, self.head, self.steps = backbone, head, list(steps)
+        self.eval()
+
+    @property
+    def classes(self) -> list[str]:
+        return [name for step in self.steps for name in step.classes]
+
+    @property
+    def step_sizes(self) -> list[int]:
+        return [len(step.classes) for step in self.steps]
+
+    @property
+    def old_count(self) -> int:
+        return sum(self.step_sizes[:-1])
+
+    def at_beta(self, beta: float) -> Learner:
+        """The same weights, with another β for the last step."""
+        steps = [*self.steps[:-1], replace(self.steps[-1], beta=beta)]
+        return Learner(self.backbone, self.head, steps)
+
+    def with_beta(self, scores: Tensor) -> Tensor:
+        """Wu et al., equation 4. Classes run along the last axis."""
+        if not self.steps or self.steps[-1].beta == 1:
+            return scores
+        old, new = scores.tensor_split([self.old_count], -1)
+        return torch.cat([old, self.steps[-1].beta * new], -1)
+
+    def logits(self, batch: Tensor) -> Tensor:
+        """The output layer's logits, always in float32, for losses and teachers."""
+        assert isinstance(self.head, Linear)
+        features = self.backbone(batch).float()
+        with torch.autocast(batch.device.type, enabled=False):
+            return self.with_beta(self.head.logits(features))
+
+    @torch.no_grad()
+    def features(self, batch: Tensor, runtime: Runtime) -> Tensor:
+        with runtime.autocast():
+            return self.backbone(batch.to(runtime.device)).float()
+
+    @torch.no_grad()
+    def scores(self, features: Tensor) -> Tensor:
+        """The one scoring path. A stream's classes that have yet to arrive score −∞."""
+        scores = self.head(features)
+        waiting = sum(self.step_sizes) - scores.shape[1]
+        return self.with_beta(nn.functional.pad(scores, (0, waiting), value=-torch.inf))
+
+    @property
+    def batch_size(self) -> int:
+        """For inference: about the same number of pixels a batch at any image size."""
+        fit = self.backbone.preprocessing
+        return 1024 if fit is None else max(4, min(256, 2**20 // (fit.size[0] * fit.size[1])))
+
+    def embed(
+        self, images: ImageSet, runtime: Runtime, description: str
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """Features and labels, a batch at a time."""
+        with track(description, len(images)) as advance:
+            for batch in images.batches(self.batch_size):
+                yield self.features(batch.load(), runtime), batch.labels.to(runtime.device)
+                advance(len(batch))
+
+    def student(self, step: Step, runtime: Runtime, kind: type[Linear] = Linear) -> Learner:
+        """A copy to train further, with β folded into its head and rows for the new classes."""
+        assert isinstance(self.head, Linear)
+        head = kind(self.backbone.width)
+        weight, bias = self.with_beta(self.head.weight.T).T, self.with_beta(self.head.bias)
+        head.adopt(weight, bias, len(step.classes))
+        return Learner(copy.deepcopy(self.backbone), head, [*self.steps, step]).to(runtime.device)

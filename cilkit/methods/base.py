@@ -1,0 +1,47 @@
+"""What a method is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+import torch
+from torch import Tensor
+
+from cilkit.calibration import HeldOutLogits
+from cilkit.config import Recipe
+from cilkit.data.images import ImageSet
+from cilkit.learner import Learner, Step
+from cilkit.runtime import Runtime
+
+
+@dataclass(frozen=True)
+class Lesson:
+    step: Step
+    images: ImageSet
+    recipe: Recipe
+    runtime: Runtime
+    exemplars: ImageSet | None = None
+    replay: ImageSet | None = None
+    replay_validation: ImageSet | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    learner: Learner
+    losses: list[float]
+    validation: HeldOutLogits | None = None
+    metrics: dict[str, Any] = field(default_factory=dict)
+
+
+class Method:
+    """A frozen dataclass of settings with one operation. It leaves `previous` unchanged."""
+
+    needs: ClassVar[Literal["nothing", "exemplars", "exemplars or replay", "all old images"]]
+
+    def learn(self, previous: Learner, lesson: Lesson) -> Outcome:
+        raise NotImplementedError
+
+
+def teacher(learner: Learner) -> Callable[[Tensor], Tensor]:
+    """A frozen model's logits: no gradient, and batch norm on its stored statistics."""
+    return torch.no_grad()(learner.eval().logits)

@@ -1,0 +1,57 @@
+"""Wu et al. 2018: λ·distillation + (1 − λ)·cross-entropy, on old and new images alike."""
+
+from dataclasses import replace
+
+from pydantic import PositiveInt
+from torch import Tensor
+
+from cilkit.calibration import HeldOutLogits
+from cilkit.config import Fractions, Rate, settings
+from cilkit.data.images import ImageSet, join
+from cilkit.fit import fit
+from cilkit.learner import Learner
+from cilkit.losses import wu_loss
+from cilkit.methods.base import Lesson, Method, Outcome, teacher
+
+
+@settings
+class Wu(Method):
+    needs = "exemplars or replay"
+
+    lambda_: Fractions = ()  # several: a search; none: 0.5 with exemplars, 0.9 with replay
+    temperature: Rate = 2
+    validation: PositiveInt | None = None  # images a class; none: 5 with exemplars, 10 with replay
+
+    def learn(self, previous: Learner, lesson: Lesson) -> Outcome:
+        generated = lesson.replay is not None
+        real = join(lesson.exemplars, lesson.images)
+        train, held_out = real.hold_out(self.validation or (10 if generated else 5))
+        train, held_out = join(lesson.replay, train), join(lesson.replay_validation, held_out)
+
+        best, scores = None, {}
+        for weight in self.lambda_ or (0.9 if generated else 0.5,):
+            outcome = self._train(previous, lesson, weight, train, held_out)
+            # λ is judged at its own best β, because that is how the model will be used.
+            scores[weight] = max(outcome.validation.curve().values()) if outcome.validation else 0
+            if best is None or scores[weight] > scores[best.metrics["lambda"]]:
+                best = outcome
+        assert best is not None
+        search = [{"lambda": weight, "accuracy": score} for weight, score in scores.items()]
+        return replace(best, metrics={**best.metrics, "lambda_search": search})
+
+    def _train(
+        self, previous: Learner, lesson: Lesson, weight: float, train: ImageSet, held_out: ImageSet
+    ) -> Outcome:
+        lesson.runtime.reseed()  # every λ gets the same start and the same batches
+        student, old_logits = previous.student(lesson.step, lesson.runtime), teacher(previous)
+
+        def loss(logits: Tensor, labels: Tensor, batch: Tensor) -> Tensor:
+            return wu_loss(logits, labels, old_logits(batch), weight, self.temperature)
+
+        losses = fit(student, train, loss, lesson.recipe, lesson.runtime)
+        is_new = held_out.labels >= student.old_count
+        comparable = is_new.any() and not is_new.all()  # β weighs old against new
+        validation = (
+            HeldOutLogits.measure(student, held_out, lesson.runtime) if comparable else None
+        )
+        return Outcome(student, losses, validation, {"lambda": weight})

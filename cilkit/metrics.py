@@ -1,0 +1,79 @@
+"""Every metric, defined once. Accuracies are fractions; docs/experiments.md gives the same in words."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+class Tally:
+    """Collects predictions batch by batch, for a model whose steps have these sizes."""
+
+    def __init__(self, step_sizes: Sequence[int]) -> None:
+        self.steps = len(step_sizes)
+        self.step_of = torch.arange(self.steps).repeat_interleave(torch.tensor(step_sizes))
+        self._parts: list[Tensor] = []
+
+    def add(self, scores: Tensor, labels: Tensor) -> None:
+        scores, labels = scores.cpu(), labels.cpu()
+        in_top5 = (scores.topk(min(5, scores.shape[1])).indices == labels[:, None]).any(1)
+        other_steps = self.step_of[labels, None] != self.step_of
+        given_task = scores.masked_fill(other_steps, -torch.inf).argmax(1)
+        self._parts.append(torch.stack([labels, scores.argmax(1), in_top5, given_task]))
+
+    def summary(self, classes: Sequence[str]) -> dict[str, Any]:
+        labels, predicted, in_top5, given_task = torch.cat(self._parts, 1)
+        hits, step = predicted == labels, self.step_of[labels]
+        is_new, updated = step == self.steps - 1, self.steps > 1
+        counts, right = labels.bincount().tolist(), labels.bincount(hits.double()).tolist()
+        return {
+            "top1": _share(hits),
+            "top5": _share(in_top5),
+            "old_top1": _share(hits[~is_new]) if updated else None,
+            "new_top1": _share(hits[is_new]) if updated else None,
+            "task_top1": _share(given_task == labels),
+            "step_top1": [_share(hits[step == index]) for index in range(self.steps)],
+            "count": len(labels),
+            "per_class": {classes[i]: right[i] / n for i, n in enumerate(counts) if n},
+        }
+
+    def confusion(self) -> list[list[int]]:
+        return confusion(*torch.cat(self._parts, 1)[:2])
+
+
+def _share(flags: Tensor) -> float | None:
+    return int(flags.sum()) / len(flags) if len(flags) else None
+
+
+def confusion(labels: Tensor, predicted: Tensor) -> list[list[int]]:
+    """Rows of true class, predicted class and count, for the pairs that occur."""
+    pairs, counts = torch.stack([labels, predicted], 1).unique(dim=0, return_counts=True)
+    return torch.cat([pairs, counts[:, None]], 1).tolist()
+
+
+def average_accuracy(accuracies: Sequence[float]) -> float:
+    """Average incremental accuracy: the mean over all steps, the first included."""
+    return fmean(accuracies)
+
+
+def forgetting(by_step: Sequence[Sequence[float | None]]) -> float | None:
+    """For each earlier step's classes, their best past accuracy less their final one; averaged.
+
+    `by_step[t][j]` is the accuracy after step t on the classes that step j added.
+    """
+    *past, final = by_step
+    drops = []
+    for group, last in enumerate(final):
+        before = [a for row in past if group < len(row) and (a := row[group]) is not None]
+        if before and last is not None:
+            drops.append(max(before) - last)
+    return fmean(drops) if drops else None
+
+
+def omega_all(accuracies: Sequence[float], offline: Sequence[float]) -> float | None:
+    """Hayes and Kanan's Ω_all: the mean over all points of accuracy over offline accuracy."""
+    if not all(offline):
+        return None
+    return fmean(ours / bound for ours, bound in zip(accuracies, offline, strict=True))

@@ -1,0 +1,1 @@
+"""Whole experiments: a YAML file to stage calls, results and a report."""

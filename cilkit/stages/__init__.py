@@ -1,0 +1,1 @@
+"""One function a command: check the input, compute, save."""

@@ -1,0 +1,134 @@
+"""`cilkit increment`."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from cilkit.artifact import Artifact
+from cilkit.config import as_values
+from cilkit.data.images import ImageSet, join
+from cilkit.data.preprocessing import stretch
+from cilkit.errors import InputError, listing
+from cilkit.learner import Learner, Step
+from cilkit.methods import Lesson
+from cilkit.stages import settings
+from cilkit.stages.classifier import check_memory, consolidate
+from cilkit.stages.request import Job, Selection
+from cilkit.stages.store import check_data, load_exemplars, load_learner, save_learner
+
+log = logging.getLogger(__name__)
+
+
+def increment(
+    model: Path,
+    selection: Selection,
+    job: Job,
+    method: str | None = None,
+    replay: Sequence[Path] = (),
+) -> Path:
+    work = job.start("increment")
+    parent = Artifact.open(model, "classifier")
+    replays = [Artifact.open(path, "replay") for path in replay]
+    exemplars = load_exemplars(parent)
+    if method is None:
+        method = "wu" if exemplars or replays else "lwf"
+        log.info("Using --method %s, the best that these inputs allow.", method)
+    budget = {key: parent.manifest["settings"][key] for key in ("memory", "selection")}
+    learning, recipe, memory = settings.for_increment(
+        job.preset,
+        selection.data,
+        parent.manifest["backbone"]["name"],
+        method,
+        {**budget, **job.overrides},
+    )
+    if replays and learning.needs != "exemplars or replay":
+        log.warning("--method %s does not use --replay.", method)
+        replays = []
+    if "exemplars" in learning.needs:
+        _check_rehearsal(method, parent, exemplars, replays, "replay" in learning.needs)
+    if method == "icarl" and not memory.memory:
+        raise InputError("icarl predicts from exemplars, so it needs --memory above 0.")
+
+    retrains = learning.needs == "all old images" and budget["memory"] != "all"
+    catalog, chosen = selection.training(parent, tuple(parent.classes) if retrains else ())
+    known = set(parent.classes)
+    if retrains and (gone := known.difference(catalog.present())):
+        raise InputError(
+            f"{method} trains on everything, and {selection.data} has no {listing(sorted(gone))}. "
+            "Give data with the old classes too, or a model made with --memory all."
+        )
+    if repeated := [name for name in chosen if name in known]:
+        log.info("Adding images to classes that the model knows: %s.", listing(repeated))
+    step = Step([name for name in chosen if name not in known], method)
+    check_memory(memory, len(known) + len(step.classes))
+    check_data(parent, catalog)
+
+    previous = load_learner(parent, work.runtime)
+    images = catalog.images(previous.classes + step.classes, previous.backbone.preprocessing)
+    if retrains:
+        exemplars = None  # they are among the images again
+    lesson = Lesson(step, images, recipe, work.runtime, exemplars, *_generated(replays, previous))
+    outcome = learning.learn(previous, lesson)
+    extras = consolidate(outcome.learner, exemplars, images, memory, work.runtime)
+    if outcome.validation:
+        extras["validation"] = vars(outcome.validation)
+        log.info("Run calibrate-beta on the result, to remove its bias towards the new classes.")
+
+    metrics = {"images": len(images), "losses": outcome.losses, **outcome.metrics}
+    record = work.record({"method": method, **as_values(learning, recipe, memory)}, metrics)
+    record = {**selection.record(parent), **record}
+    return save_learner(work, outcome.learner, record, extras, [parent, *replays])
+
+
+def _check_rehearsal(
+    method: str,
+    parent: Artifact,
+    exemplars: ImageSet | None,
+    replays: list[Artifact],
+    takes_replay: bool,
+) -> None:
+    """Every old class needs something to stand for it, and replay must be of this model's classes."""
+    remedy = "Keep real exemplars, with --memory N at train-base or keep-exemplars"
+    if takes_replay:
+        remedy += ", or give generated images with --replay, from train-gan and sample"
+    if not exemplars and not replays:
+        raise InputError(
+            f"{method} rehearses the old classes, and {parent.path} holds no exemplars. {remedy}. "
+            "--method lwf needs no old image."
+        )
+    old = parent.classes
+    covered = {old[label] for label in exemplars.labels.unique().tolist()} if exemplars else set()
+    for replay in replays:
+        if strangers := sorted(set(replay.classes).difference(old)):
+            raise InputError(
+                f"The replay {replay.path} was made for other classes: the model does not know "
+                f"{listing(strangers)}. Run sample again with --model {parent.path}."
+            )
+        covered.update(replay.classes)
+    if missing := [name for name in old if name not in covered]:
+        if replays:
+            raise InputError(
+                f"The replay was made for other classes: it lacks the model's {listing(missing)}. "
+                f"Run sample again with --model {parent.path}, and a --gan for each earlier step."
+            )
+        raise InputError(f"{parent.path} holds no exemplars of {listing(missing)}. {remedy}.")
+
+
+def _generated(replays: list[Artifact], learner: Learner) -> list[ImageSet]:
+    """The replay sets' training images, then their validation images, at the model's size."""
+    fit = learner.backbone.preprocessing
+    if not replays or fit is None:
+        return []
+    index = {name: position for position, name in enumerate(learner.classes)}
+
+    def load(replay: Artifact, part: str) -> ImageSet:
+        stored = replay.tensors(part)
+        labels = torch.tensor([index[name] for name in replay.classes])[stored["labels"]]
+        images = stored["images"]
+        return ImageSet(
+            lambda rows: stretch(images[rows], fit.size), torch.arange(len(labels)), labels
+        )
+
+    return [join(*(load(replay, part) for replay in replays)) for part in ("replay", "validation")]

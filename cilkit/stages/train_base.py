@@ -1,0 +1,31 @@
+"""`cilkit train-base`."""
+
+from pathlib import Path
+
+from cilkit.config import as_values
+from cilkit.heads import Linear
+from cilkit.learner import Learner, Step
+from cilkit.methods import METHODS, Lesson
+from cilkit.stages import settings
+from cilkit.stages.classifier import check_memory, consolidate, new_backbone
+from cilkit.stages.request import Job, Selection
+from cilkit.stages.store import save_learner
+
+
+def train_base(selection: Selection, job: Job) -> Path:
+    work = job.start("train-base")
+    network, first, recipe, memory = settings.for_base(job.preset, selection.data, job.overrides)
+    catalog, classes = selection.training()
+    check_memory(memory, len(classes))
+    backbone = new_backbone(network, catalog, "backbone" in job.overrides)
+    images = catalog.images(classes, backbone.preprocessing)
+
+    # With nothing to forget, fine-tuning is plain training, and iCaRL is its first step.
+    method = METHODS["icarl" if first.loss == "sigmoid" else "finetune"]()
+    lesson = Lesson(Step(classes, "base"), images, recipe, work.runtime)
+    outcome = method.learn(Learner(backbone, Linear(backbone.width)), lesson)
+    extras = consolidate(outcome.learner, None, images, memory, work.runtime)
+
+    metrics = {"images": len(images), "losses": outcome.losses}
+    record = work.record(as_values(network, first, recipe, memory), metrics)
+    return save_learner(work, outcome.learner, {**selection.record(None), **record}, extras, [])
