@@ -49,13 +49,13 @@ class Network:
 class Recipe:
     """How the classifier loop trains. The defaults are the `fast` preset's first step."""
 
-    epochs: PositiveInt = 8
+    epochs: PositiveInt = 10
     min_steps: NonNegativeInt = 0  # small sets get more epochs, to reach this many updates
     batch_size: BatchSize = 125
     optimizer: Literal["muon", "sgd", "adamw"] = "muon"
-    lr: Rate = 0.12
+    lr: Rate = 0.08
     head_lr: Rate | None = None  # None: the same as lr
-    weight_decay: NonNegativeFloat = 1e-4
+    weight_decay: NonNegativeFloat = 2e-4
     milestones: Fractions = ()  # shares of the run; none means warm-up, then linear decay
     decay: Fraction = 0.1
     frozen: Fraction = 0  # share of the backbone's tensors, from the input on, left unchanged

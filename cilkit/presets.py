@@ -40,11 +40,11 @@ _PAPER_METHODS: dict[str, Values] = {
     "end-to-end": {"epochs": 40, "milestones": (0.25, 0.5, 0.75), "jitter": 0.5},
 }
 
-_FAST_FIRST = {"head_lr": 0.4, "min_steps": 150}
-_FAST_LATER = {**_FAST_FIRST, "lr": 0.04}
+_FAST_FIRST = {"head_lr": 0.2, "min_steps": 150}
+_FAST_LATER = {**_FAST_FIRST, "epochs": 6, "lr": 0.03}
 _FAST_METHODS: dict[str, Values] = {
     # The sigmoid loss is a mean over classes, so its gradients are that much smaller.
-    "icarl": {"head_lr": 4, "weight_decay": 1e-5},
+    "icarl": {"head_lr": 12, "weight_decay": 1e-5},
     # Muon would turn gradient noise, or a projected gradient, into a different direction.
     "end-to-end": {"noise": 0, "jitter": 0.1, "balanced_epochs": 10},
     "gem": {"optimizer": "sgd", "lr": 0.02, "head_lr": 0.1},
