@@ -184,6 +184,17 @@ def _store(path: Path, data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def write_file(path: Path, data: bytes) -> None:
+    """Replace one file, whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".cilkit-{secrets.token_hex(6)}.partial")
+    try:
+        _store(draft, data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def _swap(draft: Path, target: Path) -> None:
     if not target.exists():
         draft.rename(target)

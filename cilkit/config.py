@@ -15,14 +15,14 @@ T = TypeVar("T")
 Values = Mapping[str, Any]
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     if isinstance(value, str):
         return value.split(",")
     return [value] if isinstance(value, int | float) else value
 
 
 Fraction = Annotated[float, Field(ge=0, le=1)]
-Fractions = Annotated[tuple[Fraction, ...], BeforeValidator(_as_list)]
+Fractions = Annotated[tuple[Fraction, ...], BeforeValidator(as_list)]
 Momentum = Annotated[float, Field(ge=0, lt=1)]
 Rate = Annotated[float, Field(gt=0)]
 BatchSize = Annotated[int, Field(ge=2)]  # batch norm needs two images

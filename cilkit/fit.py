@@ -1,11 +1,11 @@
 """The one training loop for classifiers."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 
 from cilkit.config import Recipe
@@ -46,12 +46,13 @@ def fit(
     schedules = [LambdaLR(optimizer, factor) for optimizer in optimizers]
     scaler = torch.GradScaler(device.type, enabled=runtime.precision == "fp16")
 
-    history = []
+    settling, history = _settle_batch_norms(learner), []
     with track("Training", epochs * len(images)) as advance:
         for epoch in range(epochs):
             total = torch.zeros((), device=device)
             order = torch.randperm(len(images), device=images.rows.device)
             for chosen in map(images.__getitem__, order.tensor_split(batches)):
+                next(settling, None)
                 batch = augment(chosen.load().to(device), recipe)
                 with runtime.autocast():
                     value = loss(learner.logits(batch), chosen.labels.to(device), batch)
@@ -70,8 +71,25 @@ def fit(
             history.append(float(total) / batches)  # the epoch's one wait for the device
             if not math.isfinite(history[-1]):
                 raise DivergedError
+    for _ in settling:
+        pass
     learner.eval()
     return history
+
+
+def _settle_batch_norms(learner: Learner) -> Iterator[None]:
+    """Let new batch norms forget their initial statistics at once, which a short run never would.
+
+    Advance it before each update.
+    """
+    norms = [m for m in learner.modules() if isinstance(m, nn.BatchNorm2d)]
+    fresh = {
+        norm: norm.momentum for norm in norms if norm.momentum and not norm.num_batches_tracked
+    }
+    for seen in range(1, 11):
+        for norm, momentum in fresh.items():
+            norm.momentum = max(momentum, 1 / seen)
+        yield
 
 
 def _unfreeze(learner: Learner, frozen_share: float) -> list[Tensor]:

@@ -1,4 +1,4 @@
-"""Every metric, defined once. Accuracies are fractions; docs/experiments.md gives the same in words."""
+"""Every metric, defined once. Accuracies are fractions."""
 
 from collections.abc import Sequence
 from statistics import fmean

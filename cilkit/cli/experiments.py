@@ -22,6 +22,7 @@ def run(
     seed: Annotated[
         list[int] | None, Option(help="Other seeds than the file's. Repeatable.")
     ] = None,
+    config: o.Config = None,
     data_root: o.DataRoot = None,
     device: o.Device = "auto",
     precision: o.Precision = "auto",
@@ -30,10 +31,12 @@ def run(
 
     Example: `cilkit run examples/digits.yaml --out runs/digits`
     """
+    from cilkit.config import read_yaml
     from cilkit.protocol import runner, spec, tables
 
     flags = {"preset": preset, "data": data, "per_class": per_class, "seeds": seed}
-    experiment = spec.read(file, {key: value for key, value in flags.items() if value}, only or ())
+    given = {key: value for key, value in flags.items() if value}
+    experiment = spec.read(file, given, only or (), read_yaml(config) if config else {})
     folder = out or Path("runs", file.stem)
     running = runner.Run(experiment, folder, data_root, device, precision)
     if dry_run:

@@ -7,7 +7,7 @@ from typer import Argument, Context, Option
 
 from cilkit.artifact import Artifact
 from cilkit.cli import options as o
-from cilkit.cli.terminal import print_json, print_table, printable
+from cilkit.cli.terminal import print_json, print_table, printable, say
 from cilkit.errors import listing
 
 _SCORES = {"top1": "Top-1", "top5": "Top-5", "old_top1": "Old classes", "new_top1": "New classes"}
@@ -35,6 +35,8 @@ def eval(
     from cilkit.stages.evaluate import evaluate
 
     summary = evaluate(o.model_path(model), o.selection(context), o.job(context), split).summary
+    if summary["unknown_classes"]:
+        say(f"Left out, as the model does not know them: {listing(summary['unknown_classes'])}.")
     if json:
         print_json(summary)
         return

@@ -51,7 +51,7 @@ def find_images(folder: Path) -> list[Path]:
     if not images:
         found = f", only {others}" if others else ""
         raise InputError(
-            f"The folder {folder} holds no images{found}. Add JPEG, PNG or WebP files, or remove it."
+            f"The folder {folder} holds no images{found}. Add JPEG or PNG files, or remove it."
         )
     if others:
         log.warning("Left out of %s, as not a known image type: %s.", folder, others)

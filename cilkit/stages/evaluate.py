@@ -1,6 +1,5 @@
 """`cilkit eval`."""
 
-import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,15 +7,12 @@ from typing import Any
 from cilkit.artifact import MODEL_KINDS, Artifact
 from cilkit.calibration import BETAS
 from cilkit.data.images import ImageSet
-from cilkit.errors import listing
 from cilkit.learner import Learner
 from cilkit.metrics import Tally
 from cilkit.runtime import Runtime
 from cilkit.stages.request import Job, Selection
 from cilkit.stages.store import check_data, load_learner
 from cilkit.streaming import SharedFeatures, embed
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,8 +32,6 @@ def evaluate(
     runtime, artifact = job.runtime(), Artifact.open(model, *MODEL_KINDS)
     test = selection.testing(artifact, artifact.classes, split)
     check_data(artifact, test.catalog)
-    if test.unknown_classes:
-        log.info("Left out, as the model does not know them: %s.", listing(test.unknown_classes))
 
     learner = load_learner(artifact, runtime)
     images = test.catalog.images(learner.classes, learner.backbone.preprocessing)

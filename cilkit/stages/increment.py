@@ -89,7 +89,7 @@ def _check_rehearsal(
     replays: list[Artifact],
     takes_replay: bool,
 ) -> None:
-    """Every old class needs something to stand for it, and replay must be of this model's classes."""
+    """Something must stand for every old class, and replay must be of this model's classes."""
     remedy = "Keep real exemplars, with --memory N at train-base or keep-exemplars"
     if takes_replay:
         remedy += ", or give generated images with --replay, from train-gan and sample"

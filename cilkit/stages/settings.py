@@ -17,7 +17,7 @@ from cilkit.config import (
     keys,
 )
 from cilkit.errors import unknown
-from cilkit.heads import STREAMING_HEADS
+from cilkit.heads import STREAMING_HEADS, StreamingHead
 from cilkit.methods import METHODS, Method
 
 
@@ -68,10 +68,14 @@ def for_sample(preset: str, backbone: str, overrides: Values) -> Sampling:
     return build(Sampling, {**presets.sampling(preset, backbone), **overrides})
 
 
+def head_named(name: str) -> type[StreamingHead]:
+    if name not in STREAMING_HEADS:
+        raise unknown("head", name, STREAMING_HEADS)
+    return STREAMING_HEADS[name]
+
+
 def for_stream(preset: str, head: str, overrides: Values) -> tuple[Network, Stream, Any]:
-    if head not in STREAMING_HEADS:
-        raise unknown("head", head, STREAMING_HEADS)
-    kind = STREAMING_HEADS[head].Settings
+    kind = head_named(head).Settings
     check_keys(overrides, keys(kind, Network, Stream), f"--head {head}")
     values = {"backbone": presets.STREAM_BACKBONE, **presets.streaming(preset, head), **overrides}
     network = build(Network, values)

@@ -37,7 +37,7 @@ def slda_stream(
     split: str | None = None,
     shared: SharedFeatures | None = None,
 ) -> Path:
-    """`eval_data` and `split` name the images for `eval_every`. By default they are the data's own."""
+    """`eval_data` and `split` name the images for `eval_every`, if not the data's own."""
     work = job.start("slda-stream")
     runtime = work.runtime
     parent = Artifact.open(model, *MODEL_KINDS) if model else None

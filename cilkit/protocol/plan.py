@@ -1,0 +1,206 @@
+"""From an entry to the stage calls that it needs.
+
+A call is named by a hash of all that decides its result. So entries share every call that they
+have in common, and a finished call is found again.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from cilkit.config import Memory, Network, Values, as_values, keys
+from cilkit.data.catalog import Catalog
+from cilkit.data.orderings import stream_order
+from cilkit.errors import InputError
+from cilkit.protocol.spec import Entry, Protocol, pick
+from cilkit.stages import settings
+from cilkit.stages.calibrate_beta import calibrate_beta
+from cilkit.stages.classifier import check_memory
+from cilkit.stages.increment import increment
+from cilkit.stages.keep_exemplars import keep_exemplars
+from cilkit.stages.request import Job, Selection
+from cilkit.stages.sample import sample
+from cilkit.stages.slda_stream import slda_stream
+from cilkit.stages.train_base import train_base
+from cilkit.stages.train_gan import train_gan
+from cilkit.streaming import SharedFeatures
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:10]
+
+
+def fingerprint(catalog: Catalog) -> str:
+    """Changes when images are added, removed, relabelled or edited."""
+    samples = catalog.samples
+    if isinstance(samples, Tensor):
+        content: Any = hashlib.sha256(samples.contiguous().numpy().data).hexdigest()
+    else:
+        content = [(path.name, path.stat().st_size) for path in samples]
+    return digest(catalog.classes, catalog.labels[catalog.rows].tolist(), content)
+
+
+@dataclass(frozen=True)
+class Call:
+    stage: str
+    folder: str
+    inputs: tuple[Call, ...]
+    run: Callable[..., Path] = field(compare=False)  # takes the job, then each input's path
+    overrides: Values = field(compare=False)
+
+    def lineage(self) -> list[Call]:
+        """This call and all that it rests on, each once, inputs first."""
+        found: dict[str, Call] = {}
+
+        def visit(call: Call) -> None:
+            if call.folder not in found:
+                for source in call.inputs:
+                    visit(source)
+                found[call.folder] = call
+
+        visit(self)
+        return list(found.values())
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One seed and one class order, on the experiment's data."""
+
+    protocol: Protocol
+    catalog: Catalog
+    data_digest: str
+    selection: Selection
+    seed: int
+    shared: SharedFeatures
+
+    def models(self, entry: Entry) -> list[Call]:
+        """The call that gives the model after each step."""
+        sizes = self.protocol.step_sizes(len(self.catalog.classes))
+        ranges = [
+            f"{end - size}-{end - 1}" for size, end in zip(sizes, accumulate(sizes), strict=True)
+        ]
+        try:
+            if entry.choice.head:
+                return list(self._streams(entry, entry.choice.head, ranges))
+            return list(self._increments(entry, entry.choice.method or "", ranges, sum(sizes)))
+        except InputError as error:
+            raise InputError(f"In {entry.name!r}: {error}") from None
+
+    def _call(
+        self,
+        stage: str,
+        classes: str,
+        run: Callable[..., Path],
+        overrides: Values,
+        resolved: Any,
+        inputs: Sequence[Call] = (),
+    ) -> Call:
+        chosen = self.selection
+        source = self.data_digest, chosen.class_order, chosen.per_class, chosen.holdout, classes
+        name = digest(stage, resolved, source, self.seed, [call.folder for call in inputs])
+        return Call(stage, f"{stage}-{classes}-{name}", tuple(inputs), run, overrides)
+
+    def _select(self, classes: str) -> Selection:
+        return replace(self.selection, classes=classes)
+
+    def _base(self, overrides: Values, classes: str) -> tuple[Call, Network]:
+        resolved = settings.for_base(self.protocol.preset, self.protocol.data, overrides)
+
+        def run(job: Job) -> Path:
+            return train_base(self._select(classes), job)
+
+        return self._call("train-base", classes, run, overrides, as_values(*resolved)), resolved[0]
+
+    def _increments(
+        self, entry: Entry, method: str, ranges: list[str], total: int
+    ) -> Iterator[Call]:
+        loss = {"loss": "sigmoid"} if method == "icarl" else {}
+        model, network = self._base({**loss, **entry.blocks["base"]}, ranges[0])
+        overrides = {key: value for key, value in entry.values.items() if key not in keys(Network)}
+        learning, recipe, memory = settings.for_increment(
+            self.protocol.preset, self.protocol.data, network.backbone, method, overrides
+        )
+        check_memory(memory, total)
+        if "exemplars" in learning.needs and not memory.memory and not entry.choice.replay:
+            alternative = ", or `replay: gan`" if "replay" in learning.needs else ""
+            raise InputError(f"{method} rehearses the old classes. Add `memory: N`{alternative}.")
+        if memory.memory:
+            model = self._keep(model, pick(overrides, Memory), memory, ranges[0])
+        yield model
+
+        generators: list[Call] = []
+        resolved = method, as_values(learning, recipe, memory)
+        for earlier, classes in pairwise(ranges):
+            inputs = [model]
+            if entry.choice.replay:
+                generators.append(self._gan(entry.blocks["gan"], earlier))
+                inputs.append(
+                    self._sample(entry.blocks["sample"], network, model, generators, earlier)
+                )
+
+            def run(job: Job, previous: Path, *replay: Path, classes: str = classes) -> Path:
+                return increment(previous, self._select(classes), job, method, replay)
+
+            model = self._call("increment", classes, run, overrides, resolved, inputs)
+            if method == "wu":
+                model = self._calibrate(model, entry.choice.beta, classes)
+            yield model
+
+    def _keep(self, model: Call, overrides: Values, memory: Memory, classes: str) -> Call:
+        def run(job: Job, base: Path) -> Path:
+            return keep_exemplars(base, self._select(classes), job)
+
+        return self._call("keep-exemplars", classes, run, overrides, as_values(memory), [model])
+
+    def _gan(self, overrides: Values, classes: str) -> Call:
+        recipe = settings.for_gan(self.protocol.preset, self.protocol.data, overrides)
+
+        def run(job: Job) -> Path:
+            return train_gan(self._select(classes), job)
+
+        return self._call("train-gan", classes, run, overrides, as_values(recipe))
+
+    def _sample(
+        self, overrides: Values, network: Network, model: Call, generators: list[Call], classes: str
+    ) -> Call:
+        rule = settings.for_sample(self.protocol.preset, network.backbone, overrides)
+
+        def run(job: Job, labeller: Path, *gans: Path) -> Path:
+            return sample(gans, labeller, job)
+
+        return self._call("sample", classes, run, overrides, as_values(rule), [model, *generators])
+
+    def _calibrate(self, model: Call, beta: float | None, classes: str) -> Call:
+        def run(job: Job, source: Path) -> Path:
+            return calibrate_beta(source, job.out, beta=beta)
+
+        return self._call("calibrate-beta", classes, run, {}, beta, [model])
+
+    def _streams(self, entry: Entry, head: str, ranges: list[str]) -> Iterator[Call]:
+        protocol, first = self.protocol, dict(entry.values)
+        network, plan, _ = settings.for_stream(protocol.preset, head, first)
+        stream_order(plan.ordering, self.catalog.labels, self.catalog.clips)  # refuses it early
+        later = {k: v for k, v in first.items() if k not in [*keys(Network), "base_classes"]}
+        inputs = []
+        if ":" not in network.backbone:  # the paper's protocol: the first classes train it
+            inputs = [self._base(entry.blocks["base"], ranges[0])[0]]
+            first = {**later, "base_classes": ranges[0]}
+        for index, classes in enumerate(ranges):
+            overrides = later if index else first
+            resolved = head, as_values(*settings.for_stream(protocol.preset, head, overrides))
+            tests = (protocol.test_data, protocol.split) if plan.eval_every else None
+
+            def run(job: Job, previous: Path | None = None, classes: str = classes) -> Path:
+                test = protocol.test_data, protocol.split
+                return slda_stream(self._select(classes), job, previous, head, *test, self.shared)
+
+            inputs = [self._call("slda-stream", classes, run, overrides, (resolved, tests), inputs)]
+            yield inputs[0]
