@@ -78,7 +78,7 @@ class Memory:
 @settings
 class GanRecipe:
     image_size: Side | None = None
-    steps: PositiveInt = 6000
+    steps: PositiveInt = 5000
     epochs: PositiveInt | None = None  # if given, it decides the steps
     batch_size: BatchSize = 32
     width: PositiveInt = 32

@@ -25,6 +25,7 @@ def listing(names: Iterable[object], limit: int = 8) -> str:
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     """An error for a mistyped name, which points to the nearest valid one."""
     choices = list(known)
-    nearest = get_close_matches(name, choices, n=1, cutoff=0.5)
+    nearest = get_close_matches(name, choices, cutoff=0.5)
+    nearest.sort(key=lambda choice: sorted(choice) != sorted(name))  # swapped letters come first
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     return InputError(f"Unknown {what} {name!r}.{hint} Choose from {listing(choices, 30)}.")

@@ -24,7 +24,7 @@ class Backbone(nn.Module):
         if preprocessing is not None:
             for name, values in (("mean", preprocessing.mean), ("std", preprocessing.std)):
                 self.register_buffer(name, 255 * torch.tensor(values)[:, None, None], False)
-        self.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.eval().to(memory_format=torch.channels_last)
 
     @property
     def width(self) -> int:

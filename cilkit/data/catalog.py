@@ -74,8 +74,8 @@ class Catalog:
 
     @property
     def vector_width(self) -> int | None:
-        is_vectors = isinstance(self.samples, Tensor) and self.samples.ndim == 2
-        return len(self.samples[0]) if is_vectors else None
+        samples = self.samples
+        return samples.shape[1] if isinstance(samples, Tensor) and samples.ndim == 2 else None
 
     def present(self) -> list[str]:
         return [self.classes[label] for label in self.labels[self.rows].unique().tolist()]

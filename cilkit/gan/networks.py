@@ -28,7 +28,7 @@ class Generator(nn.Module):
             double = nn.ConvTranspose2d(inputs, outputs, 4, 2, 1, bias=outputs == 3)
             layers += [nn.BatchNorm2d(inputs), nn.ReLU(inplace=True), double]
         self.layers = nn.Sequential(*layers, nn.Tanh())
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, latents: Tensor) -> Tensor:
         return self.layers(latents)[:, :, : self.side, : self.side]
@@ -47,4 +47,4 @@ def critic(side: int, width: int, batch_norm: bool) -> nn.Module:
         layers += [nn.Conv2d(inputs, outputs, 4, 2, 1), *norm, nn.LeakyReLU(0.2)]
         side //= 2
     network = nn.Sequential(*layers, nn.Flatten(), nn.Linear(channels[-1] * side**2, 1))
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(memory_format=torch.channels_last)

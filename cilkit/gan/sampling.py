@@ -14,6 +14,8 @@ from cilkit.learner import Learner
 from cilkit.progress import track
 from cilkit.runtime import Runtime
 
+_RESERVE = 10
+
 
 class Shortlist:
     """For each class, the best draws so far. Its size does not grow with the draws."""
@@ -35,8 +37,8 @@ class Shortlist:
         draws = torch.arange(self.drawn, self.drawn + len(labels)).expand(len(self.passed), -1)
         self.drawn += len(labels)
         merits, draws = torch.cat([self._merits, merits.T], 1), torch.cat([self._draws, draws], 1)
-        # Twice the quota, since a starved class cannot have a draw that another class keeps.
-        self._merits, best = merits.topk(min(2 * self.quota, self.drawn))
+        # Well over the quota, since a starved class cannot have a draw that another class keeps.
+        self._merits, best = merits.topk(min(_RESERVE * self.quota, self.drawn))
         self._draws = draws.gather(1, best)
 
     @property
@@ -51,9 +53,12 @@ class Shortlist:
         chosen = [draws[:count] for draws, count in zip(ranked, counts, strict=True)]
         if not self.rule.strict:
             taken = {draw for draws in chosen for draw in draws}
-            for own, candidates in zip(chosen, ranked, strict=True):
-                own += [draw for draw in candidates if draw not in taken][: self.quota - len(own)]
-                taken.update(own)
+            spare = [(draw for draw in candidates if draw not in taken) for candidates in ranked]
+            for turn in range(self.quota):  # one each in turn, so that no class is crowded out
+                for own, candidates in zip(chosen, spare, strict=True):
+                    if len(own) == turn and (draw := next(candidates, None)) is not None:
+                        own.append(draw)
+                        taken.add(draw)
         return chosen
 
 

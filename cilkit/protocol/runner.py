@@ -105,7 +105,8 @@ class Run:
     def _measure(self, entry: Entry) -> list[results.Measured]:
         runs = []
         for trial, models in zip(self.trials, self.plans[entry.name], strict=True):
-            steps, counted = [], set()
+            steps: list[results.MeasuredStep] = []
+            counted: set[str] = set()
             for model in models:
                 calls = [call for call in model.lineage() if call.folder not in counted]
                 counted.update(call.folder for call in calls)

@@ -78,9 +78,13 @@ def slda_stream(
     tests = None
     if plan.eval_every:
         test = replace(selection, data=eval_data or selection.data, classes=None, names=())
-        held = test.testing(parent, learner.classes, split).catalog
-        held.check_files()
-        tests = held.images(learner.classes, learner.backbone.preprocessing)
+        held = test.testing(parent, learner.classes, split)
+        if held.split == "train" and not eval_data:
+            raise InputError(f"{selection.data} has no test split. Add --eval-data or --holdout.")
+        if held.catalog.vector_width != catalog.vector_width:
+            raise InputError(f"{eval_data} holds another kind of input than {selection.data}.")
+        held.catalog.check_files()
+        tests = held.catalog.images(learner.classes, learner.backbone.preprocessing)
 
     curve, other_seconds = _learn(learner, images, base, plan, tests, runtime, shared)
     metrics = {"images": len(images), **({"curve": curve} if curve else {})}

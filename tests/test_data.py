@@ -1,0 +1,216 @@
+import os
+import pickle
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from conftest import cilkit, manifest, paint, photo_tree, real_data, refused
+from PIL import Image
+from torchvision import datasets
+
+from cilkit.data.images import ImageSet, join
+from cilkit.data.preprocessing import Preprocessing
+from cilkit.data.sources import find_splits
+from cilkit.errors import InputError
+
+
+def read(data, split="train", root=None):
+    return find_splits(str(data), root)[split]()
+
+
+def names(catalog):
+    return [catalog.classes[label] for label in catalog.labels[catalog.rows]]
+
+
+def test_joined_sets_give_each_image_its_own_label():
+    parts = [ImageSet.of(labels[:, None], labels) for labels in torch.arange(20).split(7)]
+    shuffled = join(None, parts[2], parts[0][2:], parts[1])[torch.randperm(18)]
+    assert shuffled.load()[:, 0].tolist() == shuffled.labels.tolist()
+    assert sorted(shuffled.labels.tolist()) == list(range(2, 20))
+
+
+def test_holding_out_leaves_every_class_something_to_train_on():
+    labels = torch.tensor([0] + [1] * 2 + [2] * 5 + [3] * 40)
+    train, held = ImageSet.of(labels, labels).hold_out(5)
+    assert held.labels.bincount().tolist() == [0, 1, 1, 5]
+    assert sorted(train.rows.tolist() + held.rows.tolist()) == list(range(48))
+
+
+def test_digits_splits_are_disjoint_and_complete():
+    rows = read("digits").rows.tolist() + read("digits", "test").rows.tolist()
+    assert sorted(rows) == list(range(1797))
+
+
+def test_both_cifar_layouts_give_the_same_images():
+    pixels = np.random.default_rng(0).integers(256, size=(100, 3072), dtype=np.uint8)
+    labels, classes = list(range(99, -1, -1)), [f"c{index}" for index in range(100)]
+    binary, python = Path("a/cifar-100-binary"), Path("b/cifar-100-python")
+    binary.mkdir(parents=True), python.mkdir(parents=True)
+    np.column_stack([np.zeros(100), labels, pixels]).astype(np.uint8).tofile(binary / "train.bin")
+    (binary / "fine_label_names.txt").write_text("\n".join(classes))
+    (python / "train").write_bytes(pickle.dumps({"data": pixels, "fine_labels": labels}, 2))
+    (python / "meta").write_bytes(pickle.dumps({"fine_label_names": classes}, 2))
+    for root in "ab":
+        catalog = read("cifar100", root=Path(root))
+        assert catalog.samples[3, 1, 2, 5] == pixels[3, 1024 + 2 * 32 + 5]
+        assert names(catalog) == classes[::-1]
+        assert catalog.ordered("1993")[:5] == ["c68", "c56", "c78", "c8", "c23"]
+
+    (python / "meta").write_bytes(pickle.dumps(os.getcwd))
+    with pytest.raises(InputError, match="getcwd"):
+        read("cifar100", root=Path("b"))
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "file"),
+    [
+        ("cifar100", "CIFAR100", "cifar-100-python.tar.gz"),
+        ("flowers102", "Flowers102", "setid.mat"),
+    ],
+)
+def test_a_failed_download_says_which_file_goes_where(monkeypatch, name, kind, file):
+    def offline(self):
+        print("torchvision's own chatter")
+        raise OSError("no network")
+
+    monkeypatch.setattr(getattr(datasets, kind), "download", offline)
+    told = refused(f"train-base --data {name} --data-root sets")
+    assert file in told and "sets" in told and "no network" in told
+
+
+def test_real_cifar():
+    root = real_data("cifar-100-binary").parent
+    assert read("cifar100", root=root).labels.bincount().tolist() == [500] * 100
+    assert read("cifar100", "test", root).ordered("1993")[:2] == ["road", "palm_tree"]
+
+
+def test_real_flowers_train_on_the_large_split_and_match_the_folders():
+    root = real_data("flowers-102").parent
+    for split, count in (("train", 6149), ("test", 1020)):
+        both = read("flowers102", split, root), read(real_data("flower-folders"), split)
+        named, folders = (
+            {p.name: n for p, n in zip(c.samples, names(c), strict=True)} for c in both
+        )
+        assert len(named) == count and named == folders
+
+
+def test_folders_sort_numbers_by_value_and_skip_system_files():
+    for file in ("c10/a.JPG", "c2/deep/b.png", "c2/._b.png", "__MACOSX/c2/x.png", ".git/x.png"):
+        paint(Path("photos", file), (9, 9, 9), 0)
+    Path("photos/c2/Thumbs.db").touch()
+    assert names(read("photos")) == ["c2", "c10"]
+
+
+def test_a_class_may_be_called_train():
+    for name in ("train", "test", "bus"):
+        paint(Path("photos", name, "a.png"), (9, 9, 9), 0)
+    assert read("photos").classes == ["bus", "test", "train"]
+
+
+def test_a_position_means_one_class_in_every_split():
+    photo_tree("set/train", ["blue", "green", "red"], 1), photo_tree("set/test", ["red"], 1)
+    assert read("set", "test").choose("natural", "2", ()) == ["red"]
+
+
+def test_names_stay_text_and_their_unicode_form_does_not_matter():
+    classes = ["007", "[bold]x:smile:", "café", "猫\x1b[2J"]
+    for index, name in enumerate(classes):
+        paint(Path("photos", unicodedata.normalize("NFD", name), "a.png"), (60 * index, 0, 0), 0)
+    cilkit("slda-stream --data photos --backbone wide --out m")
+    assert manifest("m")["classes"] == classes
+    assert list(cilkit("eval --model m --data photos --json --class café").json["per_class"]) == [
+        "café"
+    ]
+    shown = cilkit("inspect m").out + cilkit("predict --model m photos").out
+    assert "\t[bold]x:smile:\t" in shown and "'[bold]x:smile:'" in shown and "\x1b" not in shown
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,label\nx/a.png,007\nx/b.png,NA\n",
+        "\ufeffLabel;Path\r\n007;x\\a.png\r\n;\r\nNA;x\\b.png\r\n",
+        'My photos\n\npath\tlabel\tnote\n"x/a.png"\t 007 \ta, b\nx/b.png\tNA\n',
+    ],
+)
+def test_tables_as_people_save_them(text):
+    files = [Path("set/x/a.png"), Path("set/x/b.png")]
+    for file in files:
+        paint(file, (9, 9, 9), 0)
+    Path("set/t.csv").write_bytes(text.encode())
+    catalog = read("set/t.csv")
+    assert (catalog.samples, names(catalog)) == (files, ["007", "NA"])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"file,class\na.png,x", "no header"),
+        (b"path,label\n", "no rows"),
+        (b"path,label\na.png,x\nb.png,x", "line 3: b.png does not exist"),
+        (b"path,label\na.png,", "line 2 has no label"),
+        (b"path,label\na.png,x,y", "more cells"),
+        (b"path,label\na.png,caf\xe9", "UTF-8"),
+        (b"path,label,instance,frame\na.png,x,i,one", "'one' is not a number"),
+    ],
+)
+def test_bad_tables_name_the_cause(content, message):
+    paint(Path("a.png"), (9, 9, 9), 0)
+    Path("t.csv").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read("t.csv")
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"x": [[1.0]]}, "y=labels"),
+        ({"x": [[1.0]], "y": [1, 2]}, "one label a row"),
+        ({"x": [[1.0], [np.nan]], "y": [1, 2]}, "Row 1"),
+        ({"x": [1.0], "y": [1]}, "one row of numbers"),
+        ({"x": [[1.0]], "y": np.array(["a"], object)}, "numbers or str"),
+    ],
+)
+def test_bad_feature_files_name_the_cause(arrays, message):
+    np.savez("f.npz", **arrays)
+    with pytest.raises(InputError, match=message):
+        read("f.npz")
+
+
+def test_a_classifier_trains_on_ready_vectors():
+    labels = np.arange(60) % 3
+    np.savez("f.npz", x=np.eye(3)[labels], y=labels.astype(float))
+    cilkit("train-base --data f.npz --classes 0-1 --memory 12 --out a")
+    cilkit("increment --model a --data f.npz --class 2 --out b")
+    assert cilkit("eval --model b --data f.npz --json").json["per_class"] == {
+        "0": 1,
+        "1": 1,
+        "2": 1,
+    }
+
+
+def test_images_in_other_forms_decode_like_the_clean_one():
+    grey = np.random.default_rng(0).integers(255, size=(8, 8), dtype=np.uint8)
+    grey[0] = 255
+    clean, turned = Image.fromarray(grey).convert("RGB"), Image.Exif()
+    turned[0x0112] = 6
+    clean.transpose(Image.Transpose.ROTATE_90).save("turned.png", exif=turned)
+    Image.fromarray(grey.astype(np.uint16) * 257).save("deep.png")
+    Image.fromarray(np.dstack([grey * (grey < 255), 255 * (grey < 255)]).astype(np.uint8)).save(
+        "alpha.png"
+    )
+    clean.quantize().save("palette.gif"), clean.convert("CMYK").save("cmyk.tif")
+    for path in Path().iterdir():
+        assert Preprocessing.square(8).read(path).tolist() == [grey.tolist()] * 3, path
+
+
+def test_a_holdout_is_never_trained_on_and_survives_renaming():
+    photo_tree("photos", count=10)
+    cilkit("slda-stream --data photos --backbone wide --holdout 0.3 --out m")
+    before = cilkit("eval --model m --data photos --json").json
+    assert before["count"] > 5 and before["count"] + manifest("m")["metrics"]["images"] == 60
+    for path in list(Path("photos").rglob("*.png")):
+        path.rename(path.with_stem(f"new{9 - int(path.stem)}"))
+    assert cilkit("eval --model m --data photos --json").json == before
