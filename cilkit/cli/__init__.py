@@ -1,5 +1,7 @@
 """The command line. Commands import their stage on use, so that `--help` starts at once."""
 
+import ctypes
+import platform
 import sys
 from typing import Annotated
 
@@ -43,7 +45,16 @@ def cilkit(
     """Teach an image classifier new classes without its old training data."""
 
 
+def _reuse_freed_memory() -> None:
+    """glibc hands large blocks back to the system, and each training step faults them in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**30)
+        libc.mallopt(mmap_threshold, 2**25)
+
+
 def main(arguments: list[str] | None = None) -> None:
+    _reuse_freed_memory()
     try:
         with reporting():
             app(arguments, prog_name="cilkit")
