@@ -84,6 +84,8 @@ def training(preset: str, data: str, backbone: str, method: str, from_start: boo
             values |= _FAST_PRETRAINED
         elif backbone == "none":
             values |= {"head_lr": None, **_FAST_VECTORS}
+        if method == "gem" and values["optimizer"] != "sgd":
+            values |= {"optimizer": "sgd", "lr": 2e-3, "head_lr": 0.02}
     if preset == "smoke":
         values |= _SMOKE | ({"balanced_epochs": 1} if method == "end-to-end" else {})
     if data == "digits":

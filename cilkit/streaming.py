@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from cilkit.data.images import ImageSet
+from cilkit.errors import InputError
 from cilkit.heads import FineTune, StreamingHead
 from cilkit.learner import Learner
 from cilkit.progress import track
@@ -69,12 +70,15 @@ def stream(
         return
     for features, labels in embed(learner, images, runtime, "Streaming", shared):
         learner.head.update(features, labels)
+    learner.head.catch_up()
 
 
 def _stream_through_all_layers(learner: Learner, images: ImageSet, runtime: Runtime) -> None:
     """Batch norm stays in evaluation mode: one image has no batch statistics."""
     head = learner.head
     assert isinstance(head, FineTune)
+    if learner.backbone.preprocessing is None:
+        raise InputError("Ready vectors have no layers to train. Drop --layers all.")
     optimizer = torch.optim.SGD(learner.backbone.parameters(), head.options.backbone_lr)
     with track("Streaming", len(images)) as advance:
         for sample in images.batches(1):

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Wu et al. with real exemplars, as one pipe: each stage prints its result's path for the next.
-# Usage: exemplars.sh OUT DATA OLD NEW MEMORY [options for each stage that learns]
+# Usage: exemplars.sh OUT DATA OLD NEW MEMORY [training options, such as --preset]
 set -euo pipefail
 out=$1 data=$2 old=$3 new=$4 memory=$5
 shift 5

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Wu et al. without keeping an image, beside plain fine-tuning.
-# Usage: gan-replay.sh OUT DATA OLD NEW [options for each stage that learns, such as --preset]
+# Usage: gan-replay.sh OUT DATA OLD NEW [--preset, --seed, --device or --precision]
 # OLD and NEW are class positions, such as 0-4 and 5-9. A second call replaces the first's models.
 set -euo pipefail
 out=$1 data=$2 old=$3 new=$4

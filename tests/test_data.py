@@ -110,8 +110,11 @@ def test_a_class_may_be_called_train():
 
 
 def test_a_position_means_one_class_in_every_split():
-    photo_tree("set/train", ["blue", "green", "red"], 1), photo_tree("set/test", ["red"], 1)
-    assert read("set", "test").choose("natural", "2", ()) == ["red"]
+    photo_tree("set/Training", ["blue", "green", "red"], 1), photo_tree("set/Testing", ["red"], 1)
+    photo_tree("set/training.old", ["cyan"], 1)
+    cilkit("slda-stream --data set --backbone wide --out m")
+    assert manifest("m")["classes"] == ["blue", "green", "red"]
+    assert list(cilkit("eval --model m --data set --classes 2 --json").json["per_class"]) == ["red"]
 
 
 def test_names_stay_text_and_their_unicode_form_does_not_matter():
@@ -214,3 +217,7 @@ def test_a_holdout_is_never_trained_on_and_survives_renaming():
     for path in list(Path("photos").rglob("*.png")):
         path.rename(path.with_stem(f"new{9 - int(path.stem)}"))
     assert cilkit("eval --model m --data photos --json").json == before
+
+    other = cilkit(f"eval --model m --data {photo_tree('other', seed=1)} --json").json
+    assert (before["split"], other["split"], other["count"]) == ("holdout", "all", 48)
+    assert "already learnt" in refused("slda-stream --model m --data photos --holdout 0.5")

@@ -1,11 +1,13 @@
 """Everything in examples/ runs under the smoke preset, on small trees with the real naming."""
 
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+import timm
 import yaml
 from conftest import COLOURS, REPOSITORY, cilkit, paint, photo_tree
 from scipy.io import savemat
@@ -55,10 +57,16 @@ def write_eth80(root):
         (root / f"eth80/{split}.csv").write_text("\n".join(rows))
 
 
+def write_backbone(root):
+    """Stands in for the pretrained ResNet-18, which would take most of the suite's time."""
+    model = timm.create_model("test_resnet")
+    timm.models._hub.save_for_hf(model, str(root / "tiny"), safe_serialization=True)
+
+
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     root = tmp_path_factory.mktemp("sets")
-    for write in (write_cifar, write_flowers, write_core50, write_eth80):
+    for write in (write_cifar, write_flowers, write_core50, write_eth80, write_backbone):
         write(root)
     for label in range(10):
         for index in range(3):
@@ -72,16 +80,19 @@ def root(tmp_path_factory):
 
 @pytest.mark.parametrize("file", sorted(EXAMPLES.glob("*.yaml")), ids=lambda file: file.stem)
 def test_experiment(file, root):
-    Path("small.yaml").write_text("image_size: 16")
+    stated = yaml.safe_load(file.read_bytes())
+    pretrained = ":" in stated.get("settings", {}).get("backbone", "")
+    backbone = f"timm:{root / 'tiny'}" if pretrained else "wide"
+    Path("small.yaml").write_text(yaml.dump({"image_size": 16, "backbone": backbone}))
     options = f"--preset smoke --per-class 4 --config small.yaml --data-root {root} --out out"
     cilkit(f"run {options}", file)
     results = json.loads(Path("out/results.json").read_bytes())
-    listed = yaml.safe_load(file.read_bytes())["methods"]
-    assert {name.split()[0] for name in results["methods"]} == set(listed)
+    assert {name.split()[0] for name in results["methods"]} == set(stated["methods"])
     for method in results["methods"].values():
         assert method["steps"][-1]["classes"] == sum(results["protocol"]["steps"])
         assert method["paper"] is None  # smoke size is not the paper's protocol
     assert "Accuracy by step" in Path("out/report.html").read_text()
+    shutil.rmtree("out")
 
 
 def test_core50_is_read_as_the_paper_does(root):

@@ -75,6 +75,12 @@ def test_a_second_call_runs_only_what_is_missing_or_changed(vectors):
     assert "finished" not in run(STREAMS, "--dry-run").out
 
 
+def test_test_data_is_scored_whole_beside_a_holdout(vectors):
+    run("data: train.npz\ntest_data: test.npz\nholdout: 0.2\nmethods: [ncm]")
+    evaluation = Path("out", results()["ncm"]["runs"][0]["evaluation"])
+    assert json.loads(evaluation.read_bytes())["summary"]["count"] == 100
+
+
 def test_names_stay_text_in_every_export(vectors):
     run(STREAMS)
     for suffix in ("csv", "tex", "md"):
@@ -150,6 +156,9 @@ def test_shared_features_change_no_result():
         ("methods: {lwf: {sweep: {lamda: [1]}}}", "'lamda'. Did you mean 'lambda'"),
         ("methods: {lwf: {sweep: {lambda: [0.5, 2]}}}", "lambda cannot be '2'"),
         ("methods: [lwf, icarl]", "memory: N"),
+        ("methods: {lwf: , wu: {memory: 10, backbone: 'timm:nonesuch'}}", "Cannot load"),
+        ("methods: {wu: {replay: gan, sample: {validation: 0}}}", "β needs"),
+        ("methods: {lwf: , slda: {covariance: fixed}}", "base initialisation"),
         ("methods: [lfw]", "Did you mean 'lwf'"),
         ("methods: {ncm: {ordering: instance}}", "needs clips"),
         ("methods: {lwf: {replay: gan}}", "for the method wu"),

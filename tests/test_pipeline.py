@@ -41,6 +41,8 @@ def test_generated_replay_beats_fine_tuning_without_a_real_image(base, finetuned
     assert "--method wu" in chosen.err
     assert top1("final") > max(0.8, finetuned["top1"] + 0.2)
     assert not any(manifest(name)["holds_real_images"] for name in (base, "gan", "replay", "final"))
+    cilkit("slda-stream --model final --data digits --classes 9 --out frozen")
+    assert manifest("frozen")["classes"] == list("0123456789")
 
 
 def test_calibrating_twice_gives_the_same_model(with_memory):
@@ -101,6 +103,12 @@ def test_memory_can_be_everything_or_dropped(base):
     assert load_file("kept/exemplars.safetensors")["labels"].bincount().tolist() == [7] * 5 + [9]
     assert manifest("kept")["holds_real_images"] and not manifest("dropped")["holds_real_images"]
     assert not Path("dropped/exemplars.safetensors").exists()
+
+
+def test_the_default_method_needs_exemplars_of_every_old_class(base):
+    step = "increment --data digits --per-class 4 --preset smoke"
+    cilkit(f"{step} --model {base} --classes 5-6 --memory 14 --out partial")
+    assert "--method lwf" in cilkit(f"{step} --model partial --classes 7-9").err
 
 
 def test_flags_override_the_config_which_overrides_the_preset():

@@ -93,6 +93,8 @@ def test_evaluation_in_mid_stream_covers_the_classes_seen(vectors):
         ("--model first --backbone resnet18", "keeps its own backbone"),
         ("--model first --data digits", "takes 12-wide vectors"),
         ("--eval-every 5", "--eval-data"),
+        ("--eval-data test.npz", "--eval-every"),
+        ("--head finetune --layers all", "no layers"),
     ],
 )
 def test_bad_streams_are_refused(vectors, options, message):

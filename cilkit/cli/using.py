@@ -41,7 +41,7 @@ def eval(
         print_json(summary)
         return
     rows = [(name, f"{summary[k]:.2%}") for k, name in _SCORES.items() if summary[k] is not None]
-    print_table(["", ""], [*rows, ("Images", summary["count"])])
+    print_table(["", ""], [*rows, ("Images", f"{summary['count']} ({summary['split']})")])
 
 
 def predict(

@@ -58,12 +58,7 @@ def find_images(folder: Path) -> list[Path]:
     return images
 
 
-def class_names(folder: Path) -> list[str]:
-    return [nfc(entry.name) for entry in entries(folder) if entry.is_dir()]
-
-
-def read_class_folders(folder: Path, siblings: list[Path]) -> Catalog:
-    """Read one split. Its siblings' classes count too, so a position means one class in all."""
+def read_class_folders(folder: Path) -> Catalog:
     inside = entries(folder)
     if not any(entry.is_dir() for entry in inside):
         cause = "has no class folders" if inside else "is empty"
@@ -74,8 +69,7 @@ def read_class_folders(folder: Path, siblings: list[Path]) -> Catalog:
     if loose:
         log.warning("Left out of %s, as in no class folder: %s.", folder, listing(loose, 3))
     found = [(path, e.name) for e in inside if e.is_dir() for path in find_images(e)]
-    classes = list(dict.fromkeys(n for split in [*siblings, folder] for n in class_names(split)))
-    for name in classes:
+    for name in {name for _, name in found}:
         if os.fsencode(name).decode(errors="replace") != name:
             raise InputError(f"The class folder {name!a} has a name that is not UTF-8. Rename it.")
-    return Catalog.of(str(folder), [path for path, _ in found], [n for _, n in found], classes)
+    return Catalog.of(str(folder), [path for path, _ in found], [name for _, name in found])

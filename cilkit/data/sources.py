@@ -10,7 +10,11 @@ from cilkit.data.named import NAMED, default_root
 from cilkit.data.tables import read_features, read_table
 from cilkit.errors import InputError, listing
 
-_SPLITS = {"train": "train", "test": "test", "val": "val", "valid": "val", "validation": "val"}
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("test", "testing"), "test"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+}
 _FILE_READERS = {".csv": read_table, ".tsv": read_table, ".npz": read_features}
 
 
@@ -37,16 +41,16 @@ def find_splits(data: str, root: Path | None = None) -> dict[str, Callable[[], C
                 f"{path} is one file. Give a folder of class folders, a .csv table or an .npz file."
             )
         return {"train": partial(_FILE_READERS[path.suffix.lower()], path)}
-    parts = [(_SPLITS[e.stem.lower()], e) for e in entries(path) if e.stem.lower() in _SPLITS]
+    named = [((e.name if e.is_dir() else e.stem).lower(), e) for e in entries(path)]
+    parts = [(_SPLITS[name], entry) for name, entry in named if name in _SPLITS]
     files = {name: part for name, part in parts if part.suffix.lower() in _FILE_READERS}
     if "train" in files:
         return {name: partial(_FILE_READERS[f.suffix.lower()], f) for name, f in files.items()}
     folders = {name: part for name, part in parts if part.is_dir()}
     # A class may be called "train", but then it holds images, not class folders alone.
     if "train" in folders and _holds_classes(folders["train"]):
-        first = [folders["train"]]
-        return {name: partial(read_class_folders, part, first) for name, part in folders.items()}
-    return {"train": partial(read_class_folders, path, [])}
+        return {name: partial(read_class_folders, part) for name, part in folders.items()}
+    return {"train": partial(read_class_folders, path)}
 
 
 def _holds_classes(folder: Path) -> bool:

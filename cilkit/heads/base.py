@@ -42,6 +42,9 @@ class StreamingHead(Head):
         """Learn the base classes, which may be seen all at once, before the stream."""
         self.update(features, labels)
 
+    def catch_up(self) -> None:
+        """Do any learning that `update` put off."""
+
 
 def grown(rows: Tensor, count: int) -> Tensor:
     """The tensor with zero rows added, up to `count`."""

@@ -30,7 +30,7 @@ class Offline(SoftmaxLayer):
         self.admit(labels)
         self._waiting.append((rescaled(features), labels))
 
-    def _catch_up(self) -> None:
+    def catch_up(self) -> None:
         if self._waiting:
             inputs, labels = zip(*self._waiting, strict=True)
             self.inputs = torch.cat([self.inputs, *inputs])
@@ -39,9 +39,9 @@ class Offline(SoftmaxLayer):
             self._converge(self.inputs, self.labels, self.options.penalty)
 
     def forward(self, features: Tensor) -> Tensor:
-        self._catch_up()
+        self.catch_up()
         return super().forward(features)
 
     def tensors(self) -> dict[str, Tensor]:
-        self._catch_up()
+        self.catch_up()
         return super().tensors()

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from cilkit.config import Fraction, Rate, settings
+from cilkit.errors import InputError
 from cilkit.fit import fit
 from cilkit.learner import Learner
 from cilkit.losses import distillation
@@ -23,6 +24,11 @@ class Lwf(Method):
         old = student.old_count
         # Cross-entropy over the absent classes too would push them down, as fine-tuning does.
         counts = lesson.images.labels.bincount(minlength=len(student.classes))
+        if counts.count_nonzero() < 2:
+            raise InputError(
+                "lwf learns by telling the new classes apart, so it needs at least two. For one, "
+                "use slda-stream --model, or --method wu with exemplars or --replay."
+            )
         absent = (counts == 0).to(lesson.runtime.device)
 
         def loss(logits: Tensor, labels: Tensor, batch: Tensor) -> Tensor:

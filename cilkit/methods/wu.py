@@ -8,6 +8,7 @@ from torch import Tensor
 from cilkit.calibration import HeldOutLogits
 from cilkit.config import Fractions, Rate, settings
 from cilkit.data.images import ImageSet, join
+from cilkit.errors import InputError
 from cilkit.fit import fit
 from cilkit.learner import Learner
 from cilkit.losses import wu_loss
@@ -28,20 +29,30 @@ class Wu(Method):
         train, held_out = real.hold_out(self.validation or (10 if generated else 5))
         train, held_out = join(lesson.replay, train), join(lesson.replay_validation, held_out)
 
+        is_new = held_out.labels >= len(previous.classes)
+        comparable = bool(is_new.any() and not is_new.all())  # β weighs old against new
+        weights = self.lambda_ or (0.9 if generated else 0.5,)
+        if len(weights) > 1 and not comparable:
+            raise InputError(
+                "A search of λ needs validation images of old and new classes. Give one --lambda, "
+                "or at least two images a class."
+            )
+
         best, scores = None, {}
-        for weight in self.lambda_ or (0.9 if generated else 0.5,):
-            outcome = self._train(previous, lesson, weight, train, held_out)
+        for weight in weights:
+            outcome = self._train(previous, lesson, weight, train)
+            if not comparable:
+                return outcome
+            validation = HeldOutLogits.measure(outcome.learner, held_out, lesson.runtime)
             # λ is judged at its own best β, because that is how the model will be used.
-            scores[weight] = max(outcome.validation.curve().values()) if outcome.validation else 0
+            scores[weight] = max(validation.curve().values())
             if best is None or scores[weight] > scores[best.metrics["lambda"]]:
-                best = outcome
+                best = replace(outcome, validation=validation)
         assert best is not None
         search = [{"lambda": weight, "accuracy": score} for weight, score in scores.items()]
         return replace(best, metrics={**best.metrics, "lambda_search": search})
 
-    def _train(
-        self, previous: Learner, lesson: Lesson, weight: float, train: ImageSet, held_out: ImageSet
-    ) -> Outcome:
+    def _train(self, previous: Learner, lesson: Lesson, weight: float, train: ImageSet) -> Outcome:
         lesson.runtime.reseed()  # every λ gets the same start and the same batches
         student, old_logits = previous.student(lesson.step, lesson.runtime), teacher(previous)
 
@@ -49,9 +60,4 @@ class Wu(Method):
             return wu_loss(logits, labels, old_logits(batch), weight, self.temperature)
 
         losses = fit(student, train, loss, lesson.recipe, lesson.runtime)
-        is_new = held_out.labels >= student.old_count
-        comparable = is_new.any() and not is_new.all()  # β weighs old against new
-        validation = (
-            HeldOutLogits.measure(student, held_out, lesson.runtime) if comparable else None
-        )
-        return Outcome(student, losses, validation, {"lambda": weight})
+        return Outcome(student, losses, metrics={"lambda": weight})

@@ -16,10 +16,11 @@ from typing import Any
 
 from torch import Tensor
 
-from cilkit.config import Memory, Network, Values, as_values, keys
+from cilkit.config import Memory, Network, Sampling, Values, as_values, build, keys
 from cilkit.data.catalog import Catalog
 from cilkit.data.orderings import stream_order
 from cilkit.errors import InputError
+from cilkit.methods import Method
 from cilkit.protocol.spec import Entry, Protocol, pick
 from cilkit.stages import settings
 from cilkit.stages.calibrate_beta import calibrate_beta
@@ -28,7 +29,7 @@ from cilkit.stages.increment import increment
 from cilkit.stages.keep_exemplars import keep_exemplars
 from cilkit.stages.request import Job, Selection
 from cilkit.stages.sample import sample
-from cilkit.stages.slda_stream import slda_stream
+from cilkit.stages.slda_stream import check_start, slda_stream
 from cilkit.stages.train_base import train_base
 from cilkit.stages.train_gan import train_gan
 from cilkit.streaming import SharedFeatures
@@ -90,7 +91,7 @@ class Trial:
         try:
             if entry.choice.head:
                 return list(self._streams(entry, entry.choice.head, ranges))
-            return list(self._increments(entry, entry.choice.method or "", ranges, sum(sizes)))
+            return list(self._increments(entry, entry.choice.method or "", ranges, sizes))
         except InputError as error:
             raise InputError(f"In {entry.name!r}: {error}") from None
 
@@ -112,7 +113,8 @@ class Trial:
         return replace(self.selection, classes=classes)
 
     def _base(self, overrides: Values, classes: str) -> tuple[Call, Network]:
-        resolved = settings.for_base(self.protocol.preset, self.protocol.data, overrides)
+        vectors = bool(self.catalog.vector_width)
+        resolved = settings.for_base(self.protocol.preset, self.protocol.data, overrides, vectors)
 
         def run(job: Job) -> Path:
             return train_base(self._select(classes), job)
@@ -120,7 +122,7 @@ class Trial:
         return self._call("train-base", classes, run, overrides, as_values(*resolved)), resolved[0]
 
     def _increments(
-        self, entry: Entry, method: str, ranges: list[str], total: int
+        self, entry: Entry, method: str, ranges: list[str], sizes: list[int]
     ) -> Iterator[Call]:
         loss = {"loss": "sigmoid"} if method == "icarl" else {}
         model, network = self._base({**loss, **entry.blocks["base"]}, ranges[0])
@@ -128,10 +130,7 @@ class Trial:
         learning, recipe, memory = settings.for_increment(
             self.protocol.preset, self.protocol.data, network.backbone, method, overrides
         )
-        check_memory(memory, total)
-        if "exemplars" in learning.needs and not memory.memory and not entry.choice.replay:
-            alternative = ", or `replay: gan`" if "replay" in learning.needs else ""
-            raise InputError(f"{method} rehearses the old classes. Add `memory: N`{alternative}.")
+        self._check_method(entry, learning, memory, sizes)
         if memory.memory:
             model = self._keep(model, pick(overrides, Memory), memory, ranges[0])
         yield model
@@ -153,6 +152,27 @@ class Trial:
             if method == "wu":
                 model = self._calibrate(model, entry.choice.beta, classes)
             yield model
+
+    def _check_method(
+        self, entry: Entry, learning: Method, memory: Memory, sizes: list[int]
+    ) -> None:
+        """Refuse now what a stage would refuse only after the steps before it have trained."""
+        method, generated = entry.choice.method, entry.choice.replay
+        if len(sizes) < 2:
+            raise InputError("A method needs at least two steps. Add `parts` or `steps`.")
+        check_memory(memory, sum(sizes))
+        if "exemplars" in learning.needs and not memory.memory and not generated:
+            alternative = ", or `replay: gan`" if "replay" in learning.needs else ""
+            raise InputError(f"{method} rehearses the old classes. Add `memory: N`{alternative}.")
+        if method == "lwf" and min(sizes[1:]) < 2:
+            raise InputError("lwf needs at least two new classes a step. Make the steps larger.")
+        if generated and self.catalog.vector_width:
+            raise InputError("A GAN needs images, and the data holds vectors. Use `memory: N`.")
+        if generated and not build(Sampling, entry.blocks["sample"]).validation:
+            raise InputError("β needs generated validation images. Raise `validation` above 0.")
+        least = 2 * sum(sizes[:-1])
+        if method == "wu" and not generated and memory.memory != "all" and memory.memory < least:
+            raise InputError(f"β needs two exemplars of each old class. Use `memory: {least}`.")
 
     def _keep(self, model: Call, overrides: Values, memory: Memory, classes: str) -> Call:
         def run(job: Job, base: Path) -> Path:
@@ -186,20 +206,21 @@ class Trial:
 
     def _streams(self, entry: Entry, head: str, ranges: list[str]) -> Iterator[Call]:
         protocol, first = self.protocol, dict(entry.values)
-        network, plan, _ = settings.for_stream(protocol.preset, head, first)
+        network, plan, options = settings.for_stream(protocol.preset, head, first)
         stream_order(plan.ordering, self.catalog.labels, self.catalog.clips)  # refuses it early
         later = {k: v for k, v in first.items() if k not in [*keys(Network), "base_classes"]}
         inputs = []
         if ":" not in network.backbone:  # the paper's protocol: the first classes train it
             inputs = [self._base(entry.blocks["base"], ranges[0])[0]]
             first = {**later, "base_classes": ranges[0]}
+        check_start(options, bool(first.get("base_classes")))
         for index, classes in enumerate(ranges):
             overrides = later if index else first
             resolved = head, as_values(*settings.for_stream(protocol.preset, head, overrides))
             tests = (protocol.test_data, protocol.split) if plan.eval_every else None
 
             def run(job: Job, previous: Path | None = None, classes: str = classes) -> Path:
-                test = protocol.test_data, protocol.split
+                test = protocol.test_data if plan.eval_every else None, protocol.split
                 return slda_stream(self._select(classes), job, previous, head, *test, self.shared)
 
             inputs = [self._call("slda-stream", classes, run, overrides, (resolved, tests), inputs)]

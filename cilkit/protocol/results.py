@@ -84,12 +84,21 @@ def _bytes(artifact: Artifact) -> int:
     return sum(file.stat().st_size for file in files)
 
 
+def _bytes_reread(model: dict[str, Any]) -> int:
+    """The offline method stores no image, but the data that it reads again had to be kept."""
+    if model["settings"].get("method") != "offline" or model["settings"]["memory"] == "all":
+        return 0
+    fit = model["preprocessing"]
+    each = 3 * fit["size"][0] * fit["size"][1] if fit else 4 * model["backbone"]["width"]
+    return int(model["metrics"]["images"] * each)
+
+
 def _run(trial: Measured) -> dict[str, Any]:
     points, generator_bytes, seconds, kept = [], 0, 0.0, 0
     for step in trial.steps:
         model = step.made[-1].manifest
         generator_bytes += sum(_bytes(a) for a in step.made if a.manifest["kind"] == "gan")
-        kept = generator_bytes + _bytes(step.made[-1])
+        kept = generator_bytes + _bytes(step.made[-1]) + _bytes_reread(model)
         # calibrate-beta takes no time, and its manifest repeats its parent's.
         timed = (a.manifest for a in step.made if a.manifest["stage"] != "calibrate-beta")
         seconds += sum(manifest["metrics"]["seconds"] for manifest in timed)

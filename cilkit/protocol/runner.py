@@ -7,7 +7,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from cilkit import backbones
 from cilkit.artifact import MANIFEST, Artifact, write_file
+from cilkit.config import Network, build
 from cilkit.data.sources import find_splits
 from cilkit.errors import InputError
 from cilkit.protocol import results
@@ -45,11 +47,12 @@ class Run:
         )
         self.tests = replace(selection, data=protocol.test_data or protocol.data)
         if protocol.split in ("test", "val") or protocol.test_data:
-            self.tests = replace(self.tests, holdout=None)
+            self.tests = replace(self.tests, holdout=0)
         test = self.tests.testing(None, catalog.classes, protocol.split)
         if test.split == "train" and not protocol.test_data:
             raise InputError(f"{protocol.data} has no test split. Add `test_data` or `holdout`.")
         test.catalog.check_files()
+        catalog.only(catalog.classes, protocol.per_class).check_files()
         self.split = "test" if test.split == "train" else test.split
         self.test_digest = digest(fingerprint(test.catalog), test.split)
         self.sizes = protocol.step_sizes(len(catalog.classes))
@@ -83,8 +86,11 @@ class Run:
 
     def execute(self) -> dict[str, Any]:
         """Run the wanted entries. The results also cover entries that finished earlier."""
-        (self.folder / "artifacts").mkdir(parents=True, exist_ok=True)
         entries, measured = self.experiment.entries, {}
+        waiting = [e for e in entries if e.name in self.experiment.wanted and not self._complete(e)]
+        for network in {build(Network, entry.blocks["base"]) for entry in waiting}:
+            backbones.create(network, 32)  # a name that will not load fails now, not hours in
+        (self.folder / "artifacts").mkdir(parents=True, exist_ok=True)
         for entry in sorted(entries, key=lambda entry: not self._complete(entry)):
             if entry.name in self.experiment.wanted or self._complete(entry):
                 measured[entry.name] = self._measure(entry)

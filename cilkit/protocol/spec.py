@@ -159,7 +159,9 @@ def _entry(name: str, title: str, body: Values, shared: Values, file: Values) ->
         if "exemplars" not in method.needs or choice.replay:  # a shared memory is not for these
             shared = {key: value for key, value in shared.items() if key not in keys(Memory)}
     check_keys(body, [*keys(Choice, *kinds), *_BLOCKS, "sweep"], repr(name))
-    values = pick({**shared, **body}, *kinds)
+    # A shared rate is the training loop's, and would not suit a streaming head.
+    inherited = {k: v for k, v in shared.items() if not (choice.head and k in keys(Recipe))}
+    values = pick({**inherited, **body}, *kinds)
     blocks: dict[str, Values] = {
         block: as_mapping(file.get(block), f"`{block}`") | as_mapping(body.get(block), f"`{block}`")
         for block in _BLOCKS

@@ -16,7 +16,7 @@ def calibrate_beta(
     if not parent.has("validation"):
         raise InputError(
             f"{model} holds no validation logits of old and new classes. Give the result of "
-            "increment --method wu, on new classes with at least two images each."
+            "increment --method wu, with at least two images of each class."
         )
     if beta is not None and not 0 <= beta <= 1:
         raise InputError(f"β cannot be {beta}. Give a value from 0 to 1.")

@@ -36,7 +36,12 @@ def check_memory(memory: Memory, classes: int) -> None:
 
 
 def consolidate(
-    learner: Learner, earlier: ImageSet | None, new: ImageSet, memory: Memory, runtime: Runtime
+    learner: Learner,
+    earlier: ImageSet | None,
+    new: ImageSet,
+    memory: Memory,
+    runtime: Runtime,
+    replay: ImageSet | None = None,
 ) -> dict[str, dict[str, Tensor]]:
     """What outlives the images: class statistics for `slda-stream`, and exemplars if asked for."""
     images, statistics = join(earlier, new), ClassStatistics(learner.backbone.width)
@@ -46,6 +51,10 @@ def consolidate(
         statistics.add(batch.cpu(), labels.cpu())
         if memory.memory:
             batches.append(batch.cpu())
+    if replay:  # generated images stand in only where a class has no real ones
+        stand_ins = replay[statistics.counts[replay.labels] == 0]
+        for batch, labels in learner.embed(stand_ins, runtime, "Summarising replay"):
+            statistics.add(batch.cpu(), labels.cpu())
     extras = {"statistics": statistics.tensors()}
     if memory.memory:
         features = torch.cat(batches)

@@ -36,7 +36,8 @@ def evaluate(
     learner = load_learner(artifact, runtime)
     images = test.catalog.images(learner.classes, learner.backbone.preprocessing)
     result = score(learner, images, runtime, shared, BETAS if artifact.has("validation") else ())
-    return replace(result, summary={**result.summary, "unknown_classes": test.unknown_classes})
+    scored = {"split": "all" if test.whole else test.split, "unknown_classes": test.unknown_classes}
+    return replace(result, summary={**result.summary, **scored})
 
 
 def score(

@@ -33,7 +33,7 @@ def increment(
     replays = [Artifact.open(path, "replay") for path in replay]
     exemplars = load_exemplars(parent)
     if method is None:
-        method = "wu" if exemplars or replays else "lwf"
+        method = "wu" if replays or _remembered(parent, exemplars) == set(parent.classes) else "lwf"
         log.info("Using --method %s, the best that these inputs allow.", method)
     budget = {key: parent.manifest["settings"][key] for key in ("memory", "selection")}
     learning, recipe, memory = settings.for_increment(
@@ -71,15 +71,22 @@ def increment(
         exemplars = None  # they are among the images again
     lesson = Lesson(step, images, recipe, work.runtime, exemplars, *_generated(replays, previous))
     outcome = learning.learn(previous, lesson)
-    extras = consolidate(outcome.learner, exemplars, images, memory, work.runtime)
+    extras = consolidate(outcome.learner, exemplars, images, memory, work.runtime, lesson.replay)
     if outcome.validation:
         extras["validation"] = vars(outcome.validation)
         log.info("Run calibrate-beta on the result, to remove its bias towards the new classes.")
+    elif method == "wu":
+        log.warning("β cannot be calibrated: that takes old and new classes of two images or more.")
 
     metrics = {"images": len(images), "losses": outcome.losses, **outcome.metrics}
     record = work.record({"method": method, **as_values(learning, recipe, memory)}, metrics)
     record = {**selection.record(parent), **record}
     return save_learner(work, outcome.learner, record, extras, [parent, *replays])
+
+
+def _remembered(parent: Artifact, exemplars: ImageSet | None) -> set[str]:
+    old = parent.classes
+    return {old[label] for label in exemplars.labels.unique().tolist()} if exemplars else set()
 
 
 def _check_rehearsal(
@@ -99,7 +106,7 @@ def _check_rehearsal(
             "--method lwf needs no old image."
         )
     old = parent.classes
-    covered = {old[label] for label in exemplars.labels.unique().tolist()} if exemplars else set()
+    covered = _remembered(parent, exemplars)
     for replay in replays:
         if strangers := sorted(set(replay.classes).difference(old)):
             raise InputError(

@@ -83,8 +83,14 @@ class Selection:
         return self.holdout
 
     def record(self, parent: Artifact | None) -> dict[str, Any]:
-        name = Path(self.data).absolute().name  # a full path would give away the user's folders
-        return {"data": name, "class_order": self.order(parent), "holdout": self.share(parent)}
+        return {"data": self.name, "class_order": self.order(parent), "holdout": self.share(parent)}
+
+    @property
+    def name(self) -> str:
+        return Path(self.data).absolute().name  # a full path would give away the user's folders
+
+    def _is_data_of(self, model: Artifact | None) -> bool:
+        return model is not None and model.manifest["data"] == self.name
 
     def training(
         self, parent: Artifact | None = None, also: tuple[str, ...] = ()
@@ -93,7 +99,13 @@ class Selection:
         source = find_splits(self.data, self.root)["train"]()
         classes = source.choose(self.order(parent), self.classes, self.names)
         catalog = source.only([*classes, *also])
-        if share := self.share(parent):
+        share = self.share(parent)
+        if parent and self._is_data_of(parent) and share > parent.manifest["holdout"]:
+            raise InputError(
+                f"{parent.path} has already learnt from images that --holdout {share} would set "
+                "aside. Drop --holdout, or use it from the first step on."
+            )
+        if share:
             catalog, _ = catalog.split(share)
         catalog = catalog.only([*classes, *also], self.per_class)
         if missing := set(classes).difference(catalog.present()):
@@ -109,13 +121,20 @@ class Selection:
         splits, share = find_splits(self.data, self.root), self.share(model)
         if split is None:
             named = [name for name in ("test", "val") if name in splits and not self.holdout]
-            split = named[0] if named else "holdout" if share else "train"
-        if split == "holdout" and not share:
-            raise InputError("The model was trained without --holdout, so no image was held out.")
+            own_holdout = share and (self.holdout or self._is_data_of(model))
+            split = named[0] if named else "holdout" if own_holdout else "train"
+        unseen = model.manifest["holdout"] if model else share
+        if split == "holdout" and not 0 < share <= unseen:
+            raise InputError(
+                f"Training held out {unseen:.0%} of the images, so the model has seen the rest. "
+                "Train with --holdout, or give test images."
+            )
         if split != "holdout" and split not in splits:
             raise InputError(f"{self.data} has no {split} split. Choose from {listing(splits)}.")
         source = splits["train" if split == "holdout" else split]()
-        classes = source.choose(self.order(model), self.classes, self.names)
+        # A position means the same class as in training, even if this split lacks some.
+        numbered = splits["train"]() if self.classes and split in ("test", "val") else source
+        classes = numbered.choose(self.order(model), self.classes, self.names)
         table = set(known)
         strangers = [name for name in classes if name not in table]
         if strangers and (self.classes or self.names or strangers == classes):
@@ -129,11 +148,12 @@ class Selection:
         catalog = catalog.only(classes, self.per_class)
         if not len(catalog.rows):
             raise InputError(f"The {split} split has no image of {listing(classes)}. Add some.")
-        return Test(catalog, split, strangers)
+        return Test(catalog, split, split == "train" and len(splits) == 1, strangers)
 
 
 @dataclass(frozen=True)
 class Test:
     catalog: Catalog
     split: str
+    whole: bool  # the data has no splits, and all of it is scored
     unknown_classes: list[str]

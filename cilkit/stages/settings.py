@@ -22,12 +22,12 @@ from cilkit.methods import METHODS, Method
 
 
 def for_base(
-    preset: str, data: str, overrides: Values
+    preset: str, data: str, overrides: Values, vectors: bool
 ) -> tuple[Network, FirstStep, Recipe, Memory]:
     check_keys(overrides, keys(Network, FirstStep, Recipe, Memory), "train-base")
-    default = "none" if data.lower().endswith(".npz") else presets.backbone(preset, data)
+    default = "none" if vectors else presets.backbone(preset, data)
     network = build(Network, {"backbone": default, **overrides})
-    if network.backbone != "none" or default != "none":
+    if not vectors:
         backbones.check_name(network.backbone)
     first = build(FirstStep, overrides)
     method = "icarl" if first.loss == "sigmoid" else "base"

@@ -45,13 +45,12 @@ def slda_stream(
     network, plan, options = settings.for_stream(job.preset, head, overrides)
     if parent and parent.manifest["kind"] == "stream":
         _check_unchanged(parent, as_values(options))
+    if eval_data and not plan.eval_every:
+        raise InputError("--eval-data is for scores in mid-stream. Add --eval-every N, or drop it.")
     catalog, chosen = selection.training(parent)
     base = _base_classes(plan, catalog, chosen, selection.order(parent), parent)
     continues = parent is not None and (plan.inherit or parent.manifest["kind"] == "stream")
-    if getattr(options, "covariance", None) == "fixed" and not base and not continues:
-        raise InputError(
-            "A fixed Σ needs a base initialisation. Add --base-classes, or start from a --model."
-        )
+    check_start(options, bool(base) or continues)
 
     if parent:
         check_data(parent, catalog)
@@ -77,7 +76,8 @@ def slda_stream(
     images = images[stream_order(plan.ordering, images.labels, clips)]
     tests = None
     if plan.eval_every:
-        test = replace(selection, data=eval_data or selection.data, classes=None, names=())
+        test = replace(selection, classes=None, names=())
+        test = replace(test, data=eval_data, holdout=0) if eval_data else test
         held = test.testing(parent, learner.classes, split)
         if held.split == "train" and not eval_data:
             raise InputError(f"{selection.data} has no test split. Add --eval-data or --holdout.")
@@ -91,6 +91,13 @@ def slda_stream(
     record = work.record({"head": head, **as_values(plan, options)}, metrics, other_seconds)
     record = {**selection.record(parent), **record}
     return save_learner(work, learner, record, {}, [parent] if parent else [])
+
+
+def check_start(options: Any, has_base: bool) -> None:
+    if getattr(options, "covariance", None) == "fixed" and not has_base:
+        raise InputError(
+            "A fixed Σ needs a base initialisation. Add --base-classes, or start from a --model."
+        )
 
 
 def _with_parents_choices(

@@ -14,8 +14,10 @@ from cilkit.stages.store import save_learner
 
 def train_base(selection: Selection, job: Job) -> Path:
     work = job.start("train-base")
-    network, first, recipe, memory = settings.for_base(job.preset, selection.data, job.overrides)
     catalog, classes = selection.training()
+    network, first, recipe, memory = settings.for_base(
+        job.preset, selection.data, job.overrides, bool(catalog.vector_width)
+    )
     check_memory(memory, len(classes))
     backbone = new_backbone(network, catalog, "backbone" in job.overrides)
     images = catalog.images(classes, backbone.preprocessing)
