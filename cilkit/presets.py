@@ -47,7 +47,7 @@ _FAST_METHODS: dict[str, Values] = {
     "icarl": {"head_lr": 12, "weight_decay": 1e-5},
     # Muon would turn gradient noise, or a projected gradient, into a different direction.
     "end-to-end": {"noise": 0, "jitter": 0.1, "balanced_epochs": 10},
-    "gem": {"optimizer": "sgd", "lr": 0.02, "head_lr": 0.1},
+    "gem": {"optimizer": "sgd", "lr": 0.02, "head_lr": None},
 }
 _FAST_PRETRAINED = {
     "optimizer": "adamw",

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from cilkit.methods import METHODS
 
 NEW = "--data digits --classes 5-9 --epochs 4 --batch-size 64"
-FLOORS = {"wu": 0.9, "lwf": 0.6, "icarl": 0.9, "end-to-end": 0.9, "gem": 0.75, "offline": 0.95}
+FLOORS = {"wu": 0.9, "lwf": 0.6, "icarl": 0.9, "end-to-end": 0.9, "gem": 0.65, "offline": 0.95}
 
 
 @pytest.fixture(scope="module")

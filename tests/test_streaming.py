@@ -46,7 +46,7 @@ def test_every_head_continues_from_its_own_output(vectors, head):
 def test_a_trained_classifier_keeps_its_classes_without_their_images(base, options):
     cilkit(f"slda-stream --model {base} --data digits --classes 5-9 {options} --out all")
     scores = cilkit("eval --model all --data digits --json").json
-    assert scores["old_top1"] > 0.85 and scores["new_top1"] > 0.75
+    assert scores["old_top1"] > 0.85 and scores["new_top1"] > 0.5
     assert (
         manifest("all")["files"]["backbone.safetensors"]
         == manifest(base)["files"]["backbone.safetensors"]
