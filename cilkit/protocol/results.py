@@ -62,7 +62,7 @@ def summarise(
 
 
 def _hardware(gpu: bool) -> str:
-    cores = f"{os.cpu_count()} {platform.machine()} cores"
+    cores = f"{torch.get_num_threads()} of {os.cpu_count()} {platform.machine()} cores"
     return (
         f"{torch.cuda.get_device_name()}, {cores}" if gpu and torch.cuda.is_available() else cores
     )
