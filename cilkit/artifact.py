@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 import secrets
-import shutil
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 from cilkit import __version__
 from cilkit.errors import DivergedError, InputError
+from cilkit.files import check_writable, drafting, recover, sha256, store
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -30,11 +29,34 @@ KINDS = {
 }
 MODEL_KINDS = ("classifier", "stream")
 _LIBRARIES = ("torch", "torchvision", "timm", "transformers", "safetensors", "numpy", "pillow")
+_MAX_MANIFEST_BYTES = 64 * 2**20
+_MAX_MANIFEST_DEPTH = 32
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def checksum(manifest: Mapping[str, Any]) -> str:
+    """Of the content, so that a tool that changes line endings or indentation does no harm."""
+    content = {key: value for key, value in manifest.items() if key != "checksum"}
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def _parse(file: Path) -> Any:
+    remedy = "Restore a copy."
+    if file.stat().st_size > _MAX_MANIFEST_BYTES:
+        raise InputError(f"{file} is over the limit of {_MAX_MANIFEST_BYTES >> 20} MiB. {remedy}")
+    too_deep = InputError(f"{file} is nested over {_MAX_MANIFEST_DEPTH} levels deep. {remedy}")
+    try:
+        manifest = json.loads(file.read_bytes())
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        raise InputError(f"{file} is damaged: {error}. {remedy}") from None
+    level = [manifest]
+    for _ in range(_MAX_MANIFEST_DEPTH + 1):
+        nests = (v.values() if isinstance(v, dict) else v for v in level if type(v) in (dict, list))
+        level = [value for nest in nests for value in nest]
+    if level:
+        raise too_deep
+    return manifest
 
 
 @dataclass(frozen=True)
@@ -46,39 +68,43 @@ class Artifact:
     @classmethod
     def open(cls, path: Path, *kinds: str) -> Artifact:
         """Read the manifest, and check the kind and every file's hash."""
-        artifact = cls._read(path)
+        artifact = cls.read(path)
         manifest = artifact.manifest
-        if manifest["format_version"] > FORMAT_VERSION:
+        if outside := [name for name in manifest["files"] if PureWindowsPath(name).name != name]:
             raise InputError(
-                f"{path} has format version {manifest['format_version']}, and this cilkit reads "
-                f"up to {FORMAT_VERSION}. Upgrade cilkit."
+                f"{path / MANIFEST} names {outside[0]!r}, outside its folder. Restore a copy."
+            )
+        if manifest.get("checksum") != checksum(manifest):
+            raise InputError(
+                f"{path / MANIFEST} is damaged or was edited: its checksum differs. Restore a "
+                "copy. To rename a class, use cilkit classes."
             )
         if manifest["kind"] not in (kinds or KINDS):
             wanted = " or ".join(KINDS[kind] for kind in kinds or KINDS)
             found = KINDS.get(manifest["kind"], manifest["kind"])
             raise InputError(f"{path} is {found}. Give {wanted} instead.")
         for name, expected in manifest["files"].items():
-            if Path(name).name != name:
-                raise InputError(f"{path / MANIFEST} names {name!r}, outside its folder.")
             if not (path / name).is_file():
                 raise InputError(f"{path / name} is missing. Copy the whole artifact again.")
-            if _sha256(path / name) != expected:
+            if sha256(path / name) != expected:
                 raise InputError(f"{path / name} is damaged: its hash differs. Restore a copy.")
         return artifact
 
     @classmethod
-    def _read(cls, path: Path) -> Artifact:
+    def read(cls, path: Path) -> Artifact:
+        """The manifest alone, with no hash checked."""
+        recover(path.resolve())
         if not (path / MANIFEST).is_file():
             cause = f"holds no {MANIFEST}" if path.exists() else "does not exist"
             raise InputError(f"{path} {cause}. Give the folder that a cilkit command wrote.")
-        text = (path / MANIFEST).read_bytes()
-        try:
-            manifest = json.loads(text)
-        except ValueError as error:
-            raise InputError(f"{path / MANIFEST} is damaged: {error}. Restore a copy.") from None
-        match manifest:
+        match manifest := _parse(path / MANIFEST):
+            case {"format": "cilkit", "format_version": int(newer)} if newer > FORMAT_VERSION:
+                raise InputError(
+                    f"{path / MANIFEST} has format version {newer}, and this cilkit reads up to "
+                    f"{FORMAT_VERSION}. Upgrade cilkit."
+                )
             case {"format": "cilkit", "format_version": int(), "kind": str(), "files": dict()}:
-                return cls(path, manifest, hashlib.sha256(text).hexdigest())
+                return cls(path, manifest, sha256(path / MANIFEST))
         raise InputError(f"{path / MANIFEST} is not cilkit's. Give a folder that cilkit wrote.")
 
     @property
@@ -91,6 +117,8 @@ class Artifact:
     def tensors(self, name: str) -> dict[str, Tensor]:
         from safetensors.torch import load
 
+        if not self.has(name):
+            raise InputError(f"{self.path / MANIFEST} lists no {name}.safetensors. Restore a copy.")
         # From bytes, because tensors that map the file would break when it is replaced.
         return load((self.path / f"{name}.safetensors").read_bytes())
 
@@ -106,27 +134,27 @@ class Destination:
     def claim(cls, out: Path | None, name: str, force: bool = False) -> Destination:
         fresh = Path("runs", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}")
         destination = cls(fresh if out is None else out, force)
-        destination._check()
+        destination.check()
         return destination
 
-    def _check(self) -> None:
+    def check(self) -> None:
         target = self.path.resolve()
-        parent = next(folder for folder in target.parents or [target] if folder.exists())
-        if not parent.is_dir() or not os.access(parent, os.W_OK):
-            raise InputError(f"Cannot write under {parent}. Choose another --out.")
+        check_writable(target)
+        recover(target)
         if Path.cwd().is_relative_to(target):
             raise InputError(f"{self.path} holds the current folder. Choose a new --out.")
         if not target.exists() or (target.is_dir() and not any(target.iterdir())):
             return
         try:
-            own = {MANIFEST, *Artifact._read(target).manifest["files"]}
+            own = {MANIFEST, *Artifact.read(target).manifest["files"]}
         except InputError:
             raise InputError(
                 f"{self.path} exists and is not a cilkit artifact. Choose another --out."
             ) from None
         if not self.force:
             raise InputError(f"{self.path} exists. Choose another --out, or add --force.")
-        others = [p.name for p in target.iterdir() if p.name not in own | {".DS_Store"}]
+        own |= {".DS_Store", "Thumbs.db", "desktop.ini", *(f"._{name}" for name in own)}
+        others = [p.name for p in target.iterdir() if p.name not in own]
         if others:
             raise InputError(
                 f"{self.path} also holds {others[0]!r}, which cilkit did not write. "
@@ -141,15 +169,11 @@ class Destination:
         parents: Iterable[Artifact] = (),
     ) -> Path:
         """Write beside the target, then rename into place."""
-        target = self.path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".cilkit-{secrets.token_hex(6)}.partial")
-        draft.mkdir()
-        try:
-            hashes = {name: _store(draft / name, data) for name, data in (files or {}).items()}
+        with drafting(self.path.resolve(), self.check) as draft:
+            hashes = {name: store(draft / name, data) for name, data in (files or {}).items()}
             for name, group in tensors.items():
                 file = draft / f"{name}.safetensors"
-                hashes[file.name] = _store(file, _serialise(group))
+                hashes[file.name] = store(file, _serialise(group))
             whole = {
                 "format": "cilkit",
                 "format_version": FORMAT_VERSION,
@@ -158,11 +182,10 @@ class Destination:
                 "parents": [{"kind": p.manifest["kind"], "sha256": p.digest} for p in parents],
                 "files": hashes,
             }
-            _store(draft / MANIFEST, json.dumps(whole, indent=1, ensure_ascii=False).encode())
-            self._check()  # another writer may have finished first
-            _swap(draft, target)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+            whole = json.loads(json.dumps(whole))  # as it will be read
+            text = json.dumps({**whole, "checksum": checksum(whole)}, indent=1, ensure_ascii=False)
+            # A file name that is not UTF-8 becomes a JSON escape.
+            store(draft / MANIFEST, text.encode(errors="backslashreplace"))
         return self.path
 
 
@@ -174,35 +197,3 @@ def _serialise(tensors: Mapping[str, Tensor]) -> bytes:
         raise DivergedError
     layout = torch.contiguous_format
     return save({k: t.detach().cpu().clone(memory_format=layout) for k, t in tensors.items()})
-
-
-def _store(path: Path, data: bytes) -> str:
-    with path.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    return hashlib.sha256(data).hexdigest()
-
-
-def write_file(path: Path, data: bytes) -> None:
-    """Replace one file, whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".cilkit-{secrets.token_hex(6)}.partial")
-    try:
-        _store(draft, data)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _swap(draft: Path, target: Path) -> None:
-    if not target.exists():
-        draft.rename(target)
-        return
-    replaced = target.rename(draft.with_suffix(".replaced"))
-    try:
-        draft.rename(target)
-    except BaseException:
-        replaced.rename(target)
-        raise
-    shutil.rmtree(replaced)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from cilkit.confidence import Confidence
 from cilkit.data.images import ImageSet
 from cilkit.learner import Learner
 from cilkit.runtime import Runtime
@@ -43,6 +44,10 @@ class HeldOutLogits:
         counts = self.labels.bincount()
         hits = self.labels.bincount((self.predictions(beta) == self.labels).double())
         return round(float((hits / counts)[counts > 0].mean()), 12)
+
+    def confidence(self, beta: float) -> Confidence:
+        scores = torch.cat([self.old_logits, beta * self.new_logits], 1)
+        return Confidence.fit([(scores, self.predictions(beta) == self.labels, scores.amax(1))])
 
     def curve(self) -> dict[float, float]:
         return {beta: self.accuracy(beta) for beta in BETAS}

@@ -1,12 +1,10 @@
-"""Settings: their types, their defaults, and how YAML files and flags become them."""
+"""Settings: their types, their defaults, and how plain values become them."""
 
 import dataclasses
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, dataclass_transform
 
 import pydantic
-import yaml
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from cilkit.errors import InputError, unknown
@@ -76,6 +74,11 @@ class Memory:
 
 
 @settings
+class Calibration:
+    calibration: Annotated[float, Field(ge=0, le=0.5)] = 0.1  # the share of images that are probes
+
+
+@settings
 class GanRecipe:
     image_size: Side | None = None
     steps: PositiveInt = 5000
@@ -139,34 +142,3 @@ def build(kind: type[T], values: Values) -> T:
 def as_values(*groups: Any) -> dict[str, Any]:
     """The inverse of `build`, for manifests."""
     return {_key(f): getattr(group, f.name) for group in groups for f in dataclasses.fields(group)}
-
-
-class _TextLoader(yaml.BaseLoader):
-    """Leaves scalars as text, so `no` and `007` survive and each setting's type decides."""
-
-    def construct_scalar(self, node: Any) -> Any:
-        return None if not node.style and node.value in ("", "~", "null") else node.value
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-        mapping = super().construct_mapping(node, deep)
-        names = [key.value for key, _ in node.value]
-        if len(mapping) < len(names):
-            raise yaml.YAMLError(f"the key {max(names, key=names.count)!r} appears twice")
-        return mapping
-
-
-def as_mapping(value: Any, where: str) -> dict[str, Any]:
-    """Read a block of YAML settings, whose keys may be spelt like flags."""
-    if not isinstance(value, Mapping | None):
-        raise InputError(f"{where} must hold `key: value` lines.")
-    return {str(key).replace("-", "_"): item for key, item in (value or {}).items()}
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            return as_mapping(yaml.load(file, _TextLoader), str(path))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from None

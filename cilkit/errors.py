@@ -1,4 +1,4 @@
-"""The two kinds of failure that end in a message instead of a traceback."""
+"""The kinds of failure that end in a message instead of a traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -13,6 +13,13 @@ class DivergedError(Exception):
 
     def __init__(self) -> None:
         super().__init__("Training diverged, so nothing was saved. Try a lower --lr.")
+
+
+class ExportError(Exception):
+    """A model could not be turned into an ONNX graph that answers as it does."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause} Nothing was saved.")
 
 
 def listing(names: Iterable[object], limit: int = 8) -> str:

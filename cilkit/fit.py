@@ -1,7 +1,7 @@
 """The one training loop for classifiers."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -15,7 +15,6 @@ from cilkit.errors import DivergedError, InputError
 from cilkit.learner import Learner
 from cilkit.losses import Loss
 from cilkit.optimizers import make_optimizers, rate_factor
-from cilkit.progress import track
 from cilkit.runtime import Runtime
 
 # Changes the gradients of these parameters in place, given the epoch, before each update.
@@ -46,50 +45,48 @@ def fit(
     schedules = [LambdaLR(optimizer, factor) for optimizer in optimizers]
     scaler = torch.GradScaler(device.type, enabled=runtime.precision == "fp16")
 
-    settling, history = _settle_batch_norms(learner), []
-    with track("Training", epochs * len(images)) as advance:
-        for epoch in range(epochs):
-            total = torch.zeros((), device=device)
-            order = torch.randperm(len(images), device=images.rows.device)
-            for chosen in map(images.__getitem__, order.tensor_split(batches)):
-                next(settling, None)
-                batch = augment(chosen.load().to(device), recipe)
-                with runtime.autocast():
-                    value = loss(learner.logits(batch), chosen.labels.to(device), batch)
-                scaler.scale(value).backward()
-                for optimizer in optimizers:
-                    scaler.unscale_(optimizer)
-                if adjust:
-                    adjust(backbone + head, epoch)
-                for optimizer, schedule in zip(optimizers, schedules, strict=True):
-                    scaler.step(optimizer)
-                    schedule.step()
-                scaler.update()
-                learner.zero_grad()
-                total += value.detach()
-                advance(len(chosen))
+    fresh_norms = _fresh_norms(learner)
+    history: list[float] = []
+    total = torch.zeros((), device=device)
+    order = torch.arange(len(images), device=images.rows.device)
+    shares = order.tensor_split(batches)  # views, which follow each shuffle
+    state = [learner, *optimizers, *schedules, scaler, history, total, order]
+    for step in runtime.checkpoint.loop("Training", epochs * batches, epochs * len(images), state):
+        epoch, position = divmod(step, batches)
+        if position == 0:
+            total.zero_()
+            torch.randperm(len(images), out=order)
+        for norm, momentum in fresh_norms.items():
+            norm.momentum = max(momentum, 1 / (step + 1))
+        chosen = images[shares[position]]
+        batch = augment(chosen.load().to(device), recipe)
+        with runtime.autocast():
+            value = loss(learner.logits(batch), chosen.labels.to(device), batch)
+        scaler.scale(value).backward()
+        for optimizer in optimizers:
+            scaler.unscale_(optimizer)
+        if adjust:
+            adjust(backbone + head, epoch)
+        for optimizer, schedule in zip(optimizers, schedules, strict=True):
+            scaler.step(optimizer)
+            schedule.step()
+        scaler.update()
+        learner.zero_grad()
+        total += value.detach()
+        if position == batches - 1:
             history.append(float(total) / batches)  # the epoch's one wait for the device
             if not math.isfinite(history[-1]):
                 raise DivergedError
-    for _ in settling:
-        pass
+    for norm, momentum in fresh_norms.items():
+        norm.momentum = momentum
     learner.eval()
     return history
 
 
-def _settle_batch_norms(learner: Learner) -> Iterator[None]:
-    """Let new batch norms forget their initial statistics at once, which a short run never would.
-
-    Advance it before each update.
-    """
+def _fresh_norms(learner: Learner) -> dict[nn.BatchNorm2d, float]:
+    """Batch norms that must forget their initial statistics at once: a short run never would."""
     norms = [m for m in learner.modules() if isinstance(m, nn.BatchNorm2d)]
-    fresh = {
-        norm: norm.momentum for norm in norms if norm.momentum and not norm.num_batches_tracked
-    }
-    for seen in range(1, 11):
-        for norm, momentum in fresh.items():
-            norm.momentum = max(momentum, 1 / seen)
-        yield
+    return {norm: norm.momentum for norm in norms if norm.momentum and not norm.num_batches_tracked}
 
 
 def _unfreeze(learner: Learner, frozen_share: float) -> list[Tensor]:

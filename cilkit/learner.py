@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from cilkit.backbones import Backbone
+from cilkit.confidence import Confidence
 from cilkit.data.images import ImageSet
 from cilkit.heads import Head, Linear
 from cilkit.progress import track
@@ -29,6 +30,7 @@ class Learner(nn.Module):
     def __init__(self, backbone: Backbone, head: Head, steps: Sequence[Step] = ()) -> None:
         super().__init__()
         self.backbone, self.head, self.steps = backbone, head, list(steps)
+        self.confidence: Confidence | None = None
         self.eval()
 
     @property
@@ -71,8 +73,26 @@ class Learner(nn.Module):
     def scores(self, features: Tensor) -> Tensor:
         """The one scoring path. A stream's classes that have yet to arrive score −∞."""
         scores = self.head(features)
-        waiting = sum(self.step_sizes) - scores.shape[1]
-        return self.with_beta(nn.functional.pad(scores, (0, waiting), value=-torch.inf))
+        if waiting := sum(self.step_sizes) - scores.shape[1]:
+            scores = nn.functional.pad(scores, (0, waiting), value=-torch.inf)
+        return self.with_beta(scores)
+
+    def calibrated(self, scores: Tensor) -> Tensor:
+        """Logits whose softmax is `confidence`."""
+        return scores / self.confidence.temperature if self.confidence else scores
+
+    @torch.no_grad()
+    def answer(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Calibrated logits, and each image's familiarity."""
+        scores = self.scores(features)
+        return self.calibrated(scores), self.head.familiarity(features, scores)
+
+    @torch.no_grad()
+    def probe(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """What calibration needs of unseen images: the top scores, the hits, the familiarity."""
+        scores = self.scores(features)
+        best = scores.topk(min(100, scores.shape[1]))
+        return best.values, best.indices[:, 0] == labels, self.head.familiarity(features, scores)
 
     @property
     def batch_size(self) -> int:
@@ -88,6 +108,15 @@ class Learner(nn.Module):
             for batch in images.batches(self.batch_size):
                 yield self.features(batch.load(), runtime), batch.labels.to(runtime.device)
                 advance(len(batch))
+
+    def embed_resumably(
+        self, images: ImageSet, runtime: Runtime, description: str, state: Sequence[object]
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """The same, less the batches that a checkpoint of `state` already accounts for."""
+        batches = list(images.batches(self.batch_size))
+        for step in runtime.checkpoint.loop(description, len(batches), len(images), state):
+            batch = batches[step]
+            yield self.features(batch.load(), runtime), batch.labels.to(runtime.device)
 
     def student(self, step: Step, runtime: Runtime, kind: type[Linear] = Linear) -> Learner:
         """A copy to train further, with β folded into its head and rows for the new classes."""

@@ -15,6 +15,7 @@ class Tally:
         self.steps = len(step_sizes)
         self.step_of = torch.arange(self.steps).repeat_interleave(torch.tensor(step_sizes))
         self._parts: list[Tensor] = []
+        self._confidences: list[Tensor] = []
 
     def add(self, scores: Tensor, labels: Tensor) -> None:
         scores, labels = scores.cpu(), labels.cpu()
@@ -22,6 +23,11 @@ class Tally:
         other_steps = self.step_of[labels, None] != self.step_of
         given_task = scores.masked_fill(other_steps, -torch.inf).argmax(1)
         self._parts.append(torch.stack([labels, scores.argmax(1), in_top5, given_task]))
+        self._confidences.append(scores.softmax(1).amax(1))
+
+    def hits(self) -> Tensor:
+        labels, predicted = torch.cat(self._parts, 1)[:2]
+        return labels == predicted
 
     def summary(self, classes: Sequence[str]) -> dict[str, Any]:
         labels, predicted, in_top5, given_task = torch.cat(self._parts, 1)
@@ -35,8 +41,26 @@ class Tally:
             "new_top1": _share(hits[is_new]) if updated else None,
             "task_top1": _share(given_task == labels),
             "step_top1": [_share(hits[step == index]) for index in range(self.steps)],
+            "ece": calibration_error(torch.cat(self._confidences), hits),
             "count": len(labels),
             "per_class": {classes[i]: right[i] / n for i, n in enumerate(counts) if n},
+        }
+
+    def mistakes(self, classes: Sequence[str]) -> dict[str, Any]:
+        """The worst classes and the commonest confusions, ten of each at most."""
+        labels, pairs = torch.cat(self._parts, 1)[0], self.confusion()
+        counts, right = labels.bincount().tolist(), labels.bincount(self.hits().double()).tolist()
+        failing = sorted((right[i] / n, -n, i) for i, n in enumerate(counts) if right[i] < n)
+        wrong = sorted((pair for pair in pairs if pair[0] != pair[1]), key=lambda pair: -pair[2])
+        return {
+            "worst_classes": [
+                {"label": classes[i], "top1": top1, "count": counts[i]}
+                for top1, _, i in failing[:10]
+            ],
+            "confusions": [
+                {"label": classes[truth], "predicted": classes[answer], "count": count}
+                for truth, answer, count in wrong[:10]
+            ],
         }
 
     def confusion(self) -> list[list[int]]:
@@ -51,6 +75,37 @@ def confusion(labels: Tensor, predicted: Tensor) -> list[list[int]]:
     """Rows of true class, predicted class and count, for the pairs that occur."""
     pairs, counts = torch.stack([labels, predicted], 1).unique(dim=0, return_counts=True)
     return torch.cat([pairs, counts[:, None]], 1).tolist()
+
+
+def calibration_error(confidences: Tensor, hits: Tensor, bins: int = 15) -> float:
+    """ECE: the gap between confidence and accuracy in equal bins, weighted by their images."""
+    place = (confidences * bins).long().clamp(0, bins - 1)
+    return float(place.bincount(confidences.double() - hits.double()).abs().sum()) / len(hits)
+
+
+def changes(
+    classes: Sequence[str], labels: Tensor, known: Tensor, before: Tensor, after: Tensor
+) -> dict[str, Any]:
+    """What an update gained and broke. `known` marks the images whose class the old model had."""
+    flags = (torch.ones_like(known), known, before, after, after & ~before, before & ~after)
+    rows = torch.stack([labels.bincount(flag.double()) for flag in flags], 1).long().tolist()
+    return {
+        "count": int(known.sum()),
+        "top1_before": _share(before[known]),
+        "top1_after": _share(after[known]),
+        "gained": int((after & ~before).sum()),
+        "broken": int((before & ~after).sum()),
+        "per_class": {
+            name: {
+                "before": old / count if had else None,
+                "after": new / count,
+                "gained": gained,
+                "broken": broken,
+            }
+            for name, (count, had, old, new, gained, broken) in zip(classes, rows, strict=False)
+            if count
+        },
+    }
 
 
 def average_accuracy(accuracies: Sequence[float]) -> float:

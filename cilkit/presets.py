@@ -118,6 +118,13 @@ def streaming(preset: str, head: str) -> Values:
     return {"covariance": "plastic", "epsilon": 1e-4} if (preset, head) == ("paper", "slda") else {}
 
 
+def calibration(preset: str, streaming: bool) -> Values:
+    """A stream learns from its probes too, so it can afford more. The papers set none aside."""
+    if streaming:
+        return {"calibration": 0.25}
+    return {} if preset == "fast" else {"calibration": 0}
+
+
 def overridden(preset_values: Values, overrides: Values) -> dict[str, Any]:
     """A user's number of epochs is exact, and another optimiser does not get our head's rate."""
     values = dict(preset_values)

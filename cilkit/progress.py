@@ -4,13 +4,13 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 
-Advance = Callable[[int], None]
-Display = Callable[[str, int], AbstractContextManager[Advance]]
+Advance = Callable[[float], None]
+Display = Callable[[str, float], AbstractContextManager[Advance]]
 
 display: ContextVar[Display | None] = ContextVar("display", default=None)
 
 
-def track(description: str, images: int) -> AbstractContextManager[Advance]:
+def track(description: str, images: float) -> AbstractContextManager[Advance]:
     """Open a progress bar. Call the function it yields with each count of finished images."""
     show = display.get()
     return show(description, images) if show else nullcontext(lambda _: None)

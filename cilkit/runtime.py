@@ -1,10 +1,11 @@
 """Where and at what precision the work runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import torch
 
+from cilkit.checkpoint import Checkpoint
 from cilkit.config import Seed, build, settings
 from cilkit.errors import InputError
 
@@ -22,6 +23,7 @@ class Runtime:
     device: torch.device
     precision: str
     seed: int
+    checkpoint: Checkpoint = field(default_factory=Checkpoint)
 
     @classmethod
     def choose(cls, device: str = "auto", precision: str = "auto", seed: int = 0) -> "Runtime":

@@ -1,19 +1,22 @@
 """One pass of images through a streaming head."""
 
+import copy
 import hashlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cilkit.confidence import Confidence, assign_folds
 from cilkit.data.images import ImageSet
-from cilkit.errors import InputError
 from cilkit.heads import FineTune, StreamingHead
 from cilkit.learner import Learner
-from cilkit.progress import track
 from cilkit.runtime import Runtime
+
+Embed = Callable[[ImageSet], Tensor]
 
 
 class SharedFeatures:
@@ -23,71 +26,139 @@ class SharedFeatures:
         self._known: dict[tuple[object, ...], dict[int, tuple[Tensor, float]]] = {}
         self.seconds_saved = 0.0  # so that each head can still be charged for the backbone
 
-    def embed(
-        self, learner: Learner, images: ImageSet, runtime: Runtime, description: str
-    ) -> Iterator[tuple[Tensor, Tensor]]:
+    def embedder(self, learner: Learner, origin: str, runtime: Runtime) -> Embed:
         weights = hashlib.sha256()
         for tensor in learner.backbone.state_dict().values():
             weights.update(tensor.cpu().numpy().tobytes())
-        key = weights.digest(), learner.backbone.preprocessing, runtime.precision, images.origin
+        key = weights.digest(), learner.backbone.preprocessing, runtime.precision, origin
         known = self._known.setdefault(key, {})
-        with track(description, len(images)) as advance:
-            for batch in images.batches(learner.batch_size):
-                rows = batch.rows.tolist()
-                self.seconds_saved += sum(known[row][1] for row in rows if row in known)
-                if missing := [row for row in rows if row not in known]:
-                    start = time.perf_counter()
-                    fresh = learner.features(images.read(torch.tensor(missing)), runtime).cpu()
-                    each = (time.perf_counter() - start) / len(missing)
-                    known.update((r, (f, each)) for r, f in zip(missing, fresh, strict=True))
-                features = torch.stack([known[row][0] for row in rows])
-                yield features.to(runtime.device), batch.labels.to(runtime.device)
-                advance(len(batch))
+
+        def embed(batch: ImageSet) -> Tensor:
+            rows = batch.rows.tolist()
+            self.seconds_saved += sum(known[row][1] for row in rows if row in known)
+            if missing := [row for row in rows if row not in known]:
+                start = time.perf_counter()
+                fresh = learner.features(batch.read(torch.tensor(missing)), runtime).cpu()
+                each = (time.perf_counter() - start) / len(missing)
+                known.update((r, (f, each)) for r, f in zip(missing, fresh, strict=True))
+            return torch.stack([known[row][0] for row in rows]).to(runtime.device)
+
+        return embed
 
 
 def trains_backbone(learner: Learner) -> bool:
     return isinstance(learner.head, FineTune) and learner.head.options.layers == "all"
 
 
-def embed(
-    learner: Learner,
-    images: ImageSet,
-    runtime: Runtime,
-    description: str,
-    shared: SharedFeatures | None,
-) -> Iterator[tuple[Tensor, Tensor]]:
+def embedder(
+    learner: Learner, images: ImageSet, runtime: Runtime, shared: SharedFeatures | None
+) -> Embed:
+    """A function from any batch of these images to its features."""
     if shared and images.origin and isinstance(learner.head, StreamingHead):
-        return shared.embed(learner, images, runtime, description)
-    return learner.embed(images, runtime, description)
+        return shared.embedder(learner, images.origin, runtime)
+    return lambda batch: learner.features(batch.load(), runtime)
+
+
+class Understudies:
+    """Copies of a head that each miss one fold, so that they score it as unseen images.
+
+    The head itself learns from every image.
+    """
+
+    def __init__(self, head: StreamingHead, folds: Tensor) -> None:
+        self._folds = folds
+        self._heads = [copy.deepcopy(head) for _ in range(int(folds.max()) + 1)]
+        self._probes: list[list[tuple[Tensor, Tensor]]] = [[] for _ in self._heads]
+
+    def learn(self, features: Tensor, labels: Tensor, rows: Tensor, base: bool = False) -> None:
+        for fold, head in enumerate(self._heads):
+            held = self._folds[rows] == fold
+            if held.any():
+                self._probes[fold].append((features[held].cpu(), labels[held].cpu()))
+            if not held.all():
+                (head.initialise if base else head.update)(features[~held], labels[~held])
+
+    def confidence(self, learner: Learner, runtime: Runtime) -> Confidence | None:
+        batches = [
+            Learner(learner.backbone, head, learner.steps).probe(
+                features.to(runtime.device), labels.to(runtime.device)
+            )
+            for head, probes in zip(self._heads, self._probes, strict=True)
+            for features, labels in probes
+        ]
+        return Confidence.fit(batches) if batches else None
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"heads": [head.state_dict() for head in self._heads], "probes": self._probes}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._probes = state["probes"]
+        for head, saved in zip(self._heads, state["heads"], strict=True):
+            head.load_state_dict(saved)
 
 
 def stream(
-    learner: Learner, images: ImageSet, runtime: Runtime, shared: SharedFeatures | None = None
-) -> None:
-    assert isinstance(learner.head, StreamingHead)
-    if trains_backbone(learner):
-        _stream_through_all_layers(learner, images, runtime)
-        return
-    for features, labels in embed(learner, images, runtime, "Streaming", shared):
-        learner.head.update(features, labels)
-    learner.head.catch_up()
+    learner: Learner,
+    images: ImageSet,
+    in_base: Tensor,
+    runtime: Runtime,
+    probe_share: float = 0,
+    pause_every: int | None = None,
+    notes: list[Any] | None = None,
+    shared: SharedFeatures | None = None,
+) -> Iterator[Tensor]:
+    """Learn the base images at once, then the others in order, and set the confidence.
+
+    At each pause it yields the positions learnt so far. What the caller then adds to `notes` is
+    checkpointed with the rest.
+    """
+    head, whole = learner.head, trains_backbone(learner)
+    assert isinstance(head, StreamingHead)
+    embed, checkpoint = embedder(learner, images, runtime, shared), runtime.checkpoint
+    understudies = Understudies(head, assign_folds(images, 0 if whole else probe_share))
+    labels = images.labels.to(runtime.device)
+    base, later = in_base.nonzero()[:, 0], (~in_base).nonzero()[:, 0]
+
+    if len(base):
+        batches = base.split(learner.batch_size)
+        found: list[Tensor] = []
+        for step in checkpoint.loop("Base classes", len(batches), len(base), [found]):
+            found.append(embed(images[batches[step]]).cpu())
+        features = torch.cat(found).to(runtime.device)
+        head.initialise(features, labels[base])
+        understudies.learn(features, labels[base], base, base=True)
+
+    steps, learnt = [], 0
+    for part in later.split(pause_every or len(later)) if len(later) else ():
+        learnt += len(part)
+        *first, last = part.split(1 if whole else learner.batch_size)
+        steps += [*((rows, 0) for rows in first), (last, learnt)]
+    state = [head, understudies, [] if notes is None else notes, *[learner.backbone] * whole]
+    for step in checkpoint.loop("Streaming", len(steps), len(later), state):
+        rows, pause_after = steps[step]
+        if whole:
+            _learn_in_all_layers(learner, images[rows], runtime)
+        else:
+            features = embed(images[rows])
+            head.update(features, labels[rows])
+            understudies.learn(features, labels[rows], rows)
+        if pause_after:
+            head.catch_up()
+            yield torch.cat([base, later[:pause_after]])
+
+    if measured := understudies.confidence(learner, runtime):
+        old_share = learner.old_count / len(learner.classes)
+        learner.confidence = measured.after(learner.confidence, old_share)
 
 
-def _stream_through_all_layers(learner: Learner, images: ImageSet, runtime: Runtime) -> None:
+def _learn_in_all_layers(learner: Learner, sample: ImageSet, runtime: Runtime) -> None:
     """Batch norm stays in evaluation mode: one image has no batch statistics."""
-    head = learner.head
+    head, label = learner.head, sample.labels.to(runtime.device)
     assert isinstance(head, FineTune)
-    if learner.backbone.preprocessing is None:
-        raise InputError("Ready vectors have no layers to train. Drop --layers all.")
-    optimizer = torch.optim.SGD(learner.backbone.parameters(), head.options.backbone_lr)
-    with track("Streaming", len(images)) as advance:
-        for sample in images.batches(1):
-            label = sample.labels.to(runtime.device)
-            with runtime.autocast():
-                features = learner.backbone(sample.load().to(runtime.device)).float()
-            head.admit(label)
-            functional.cross_entropy(head(features), label).backward()
-            optimizer.step()
-            optimizer.zero_grad()
-            head.update(features.detach(), label)
-            advance(1)
+    with runtime.autocast():
+        features = learner.backbone(sample.load().to(runtime.device)).float()
+    head.admit(label)
+    functional.cross_entropy(head(features), label).backward()
+    torch.optim.SGD(learner.backbone.parameters(), head.options.backbone_lr).step()
+    learner.zero_grad()
+    head.update(features.detach(), label)

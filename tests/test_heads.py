@@ -30,7 +30,12 @@ def centred(features, labels):
 
 def lda_scores(features, means, covariance):
     weight = np.linalg.inv(covariance) @ means.T
-    return features @ weight - (means.T * weight).sum(0) / 2
+    return margins(features @ weight - (means.T * weight).sum(0) / 2)
+
+
+def margins(scores):
+    """Scores count only up to a constant for each sample."""
+    return scores[:, 1:] - scores[:, :1]
 
 
 def paper_loop(features, labels, means, counts, sigma, plastic):
@@ -53,7 +58,9 @@ def test_exact_slda_is_scikit_learns_lda_in_any_order_and_batch_size(seed, batch
     head = feed(make("slda", epsilon=1e-13), features[order], labels[order], batch)
     lda = LinearDiscriminantAnalysis(solver="lsqr").fit(features.numpy(), labels.numpy())
     without_priors = lda.decision_function(features.numpy()) - np.log(lda.priors_)
-    np.testing.assert_allclose(head(features), without_priors, rtol=1e-6, atol=1e-6)
+    np.testing.assert_allclose(
+        margins(head(features)), margins(without_priors), rtol=1e-6, atol=1e-6
+    )
 
 
 @pytest.mark.parametrize("count", [12, 200])
@@ -62,7 +69,9 @@ def test_default_shrinkage_is_oas(count):
     means, residuals = centred(features.numpy(), labels.numpy())
     covariance = OAS(assume_centered=True).fit(residuals).covariance_
     head = feed(make("slda", 20), features, labels, 5)
-    np.testing.assert_allclose(head(features), lda_scores(features.numpy(), means, covariance))
+    np.testing.assert_allclose(
+        margins(head(features)), lda_scores(features.numpy(), means, covariance)
+    )
 
 
 @pytest.mark.parametrize("batch", [1, 13, 1000])
@@ -72,7 +81,7 @@ def test_vectorised_recurrence_matches_the_per_sample_loop(seed, batch):
     head = feed(make("slda", covariance="plastic", epsilon=1e-4), features, labels, batch)
     start = np.zeros((4, 6)), np.zeros(4), np.zeros((6, 6))
     expected = lda_scores(features.numpy(), *paper_loop(features.numpy(), labels, *start, True))
-    np.testing.assert_allclose(head(features), expected, rtol=1e-7)
+    np.testing.assert_allclose(margins(head(features)), expected, rtol=1e-7)
 
 
 @pytest.mark.parametrize("covariance", ["fixed", "plastic"])
@@ -87,7 +96,9 @@ def test_recurrence_after_base_initialisation(covariance):
     sigma = OAS(assume_centered=True).fit(residuals).covariance_
     start = np.vstack([means, np.zeros((2, 6))]), np.bincount(labels[base], minlength=4), sigma
     state = paper_loop(features[~base].numpy(), labels[~base], *start, covariance == "plastic")
-    np.testing.assert_allclose(head(features), lda_scores(features.numpy(), *state), rtol=1e-7)
+    np.testing.assert_allclose(
+        margins(head(features)), lda_scores(features.numpy(), *state), rtol=1e-7
+    )
 
 
 def test_ncm_is_scikit_learns_nearest_centroid():
@@ -155,7 +166,7 @@ class TestEveryHead:
     def test_a_restored_head_carries_on_as_the_original_does(self, name):
         features, labels = blobs(0)
         original, restored = feed(make(name), features[:60], labels[:60], 16), make(name)
-        restored.restore(original.tensors())
+        restored.load_state_dict(original.tensors())
         for head in (original, restored):
             torch.manual_seed(1)
             feed(head, features[60:], labels[60:], 16)

@@ -9,7 +9,9 @@ def test_accuracies_on_a_case_worked_by_hand():
     tally = metrics.Tally([4, 2])
     tally.add(torch.tensor([[9, 1, 2, 3, 4, 5], [1, 8, 2, 3, 9, 0.0]]), torch.tensor([0, 1]))
     tally.add(torch.tensor([[0, 1, 2, 3, 4, 5], [0, 1, 2, 3, 4, 5.0]]), torch.tensor([0, 5]))
-    assert tally.summary("abcdef") == {
+    summary = tally.summary("abcdef")
+    del summary["ece"]
+    assert summary == {
         "top1": 2 / 4,
         "top5": 3 / 4,
         "old_top1": 1 / 3,

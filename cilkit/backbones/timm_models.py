@@ -1,6 +1,7 @@
 """`timm:` backbones, from the hub or from a folder with `config.json` and the weights."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,9 @@ from torch import Tensor
 
 from cilkit.backbones.base import Backbone
 from cilkit.data.preprocessing import Preprocessing
+from cilkit.errors import InputError
+
+_OUTSIDE = re.compile("pretrained|checkpoint|cache")
 
 
 def pretrained(name: str) -> Backbone:
@@ -39,6 +43,9 @@ def pretrained(name: str) -> Backbone:
 def restore(
     spec: dict[str, Any], preprocessing: Preprocessing, weights: dict[str, Tensor]
 ) -> Backbone:
+    # Through these, a manifest could make timm read other files or the network.
+    if not spec["architecture"].isidentifier() or any(map(_OUTSIDE.match, spec["arguments"])):
+        raise InputError("The manifest's backbone points outside its folder. Restore a copy.")
     network = timm.create_model(
         spec["architecture"],
         pretrained_cfg_overlay={"input_size": tuple(spec["input_size"])},

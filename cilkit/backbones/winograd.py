@@ -75,6 +75,8 @@ class Conv3x3(nn.Conv2d):
         super().__init__(inputs, outputs, 3, padding=1, bias=False)
 
     def forward(self, input: Tensor) -> Tensor:
+        if torch.compiler.is_exporting():
+            return super().forward(input)
         pays = input.shape[2:] in ((4, 4), (8, 8)) and self.in_channels >= 64 and len(input) >= 16
         if pays and input.is_cpu and not torch.is_autocast_enabled("cpu"):
             return _Winograd.apply(input, self.weight)

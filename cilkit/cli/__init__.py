@@ -8,9 +8,11 @@ from typing import Annotated
 import typer
 
 from cilkit import __version__
-from cilkit.cli import experiments, learning, replay, using
+from cilkit.cli import classes, experiments, learning, replay, scoring, using
 from cilkit.cli.terminal import reporting, say
-from cilkit.errors import DivergedError, InputError
+from cilkit.errors import DivergedError, ExportError, InputError
+
+_INTERRUPTED = 130
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for command in (
@@ -21,8 +23,10 @@ for command in (
     learning.calibrate_beta,
     learning.keep_exemplars,
     learning.slda_stream,
-    using.eval,
+    scoring.eval,
     using.predict,
+    classes.classes,
+    using.export,
     using.inspect,
     experiments.run,
     experiments.report,
@@ -58,6 +62,10 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         with reporting():
             app(arguments, prog_name="cilkit")
-    except (InputError, DivergedError, OSError) as error:
+    except SystemExit as stopped:
+        if stopped.code == _INTERRUPTED:
+            say("Interrupted. To carry on from a stage's last checkpoint, repeat it with --resume.")
+        raise
+    except (InputError, DivergedError, ExportError, OSError) as error:
         say(f"Error: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -20,6 +20,7 @@ def train_base(
     per_class: o.PerClass = None,
     holdout: o.Holdout = None,
     data_root: o.DataRoot = None,
+    skip_bad: o.SkipBad = False,
     backbone: o.Backbone = None,
     image_size: o.ImageSize = None,
     loss: Annotated[str | None, setting("softmax, or sigmoid for iCaRL's first step.")] = None,
@@ -28,12 +29,15 @@ def train_base(
     epochs: o.Epochs = None,
     batch_size: o.BatchSize = None,
     lr: o.Rate = None,
+    calibration: o.Calibration = None,
     out: o.Out = None,
     force: o.Force = False,
     json: o.Json = False,
     preset: o.Preset = "fast",
     config: o.Config = None,
     seed: o.Seed = 0,
+    resume: o.Resume = False,
+    checkpoint_every: o.CheckpointEvery = None,
     device: o.Device = "auto",
     precision: o.Precision = "auto",
 ) -> None:
@@ -66,6 +70,7 @@ def increment(
     per_class: o.PerClass = None,
     holdout: o.Holdout = None,
     data_root: o.DataRoot = None,
+    skip_bad: o.SkipBad = False,
     lambda_: Annotated[
         str | None, setting("The distillation's weight. For wu, 0.3,0.5,0.7 searches.", "--lambda")
     ] = None,
@@ -75,12 +80,15 @@ def increment(
     epochs: o.Epochs = None,
     batch_size: o.BatchSize = None,
     lr: o.Rate = None,
+    calibration: o.Calibration = None,
     out: o.Out = None,
     force: o.Force = False,
     json: o.Json = False,
     preset: o.Preset = "fast",
     config: o.Config = None,
     seed: o.Seed = 0,
+    resume: o.Resume = False,
+    checkpoint_every: o.CheckpointEvery = None,
     device: o.Device = "auto",
     precision: o.Precision = "auto",
 ) -> None:
@@ -126,10 +134,13 @@ def keep_exemplars(
     per_class: o.PerClass = None,
     holdout: o.Holdout = None,
     data_root: o.DataRoot = None,
+    skip_bad: o.SkipBad = False,
     out: o.Out = None,
     force: o.Force = False,
     json: o.Json = False,
     seed: o.Seed = 0,
+    resume: o.Resume = False,
+    checkpoint_every: o.CheckpointEvery = None,
     device: o.Device = "auto",
     precision: o.Precision = "auto",
 ) -> None:
@@ -157,6 +168,7 @@ def slda_stream(
     per_class: o.PerClass = None,
     holdout: o.Holdout = None,
     data_root: o.DataRoot = None,
+    skip_bad: o.SkipBad = False,
     backbone: o.Backbone = None,
     image_size: o.ImageSize = None,
     covariance: Annotated[
@@ -172,6 +184,7 @@ def slda_stream(
     layers: Annotated[str | None, setting("finetune: output or all.")] = None,
     prototypes: Annotated[int | None, setting("exstream: vectors kept a class.")] = None,
     lr: o.Rate = None,
+    calibration: o.Calibration = None,
     eval_every: Annotated[int | None, setting("Score the model after every N images.")] = None,
     eval_data: Annotated[
         str | None, Option(help="The images for --eval-every. Default: the test split of --data.")
@@ -182,6 +195,8 @@ def slda_stream(
     preset: o.Preset = "fast",
     config: o.Config = None,
     seed: o.Seed = 0,
+    resume: o.Resume = False,
+    checkpoint_every: o.CheckpointEvery = None,
     device: o.Device = "auto",
     precision: o.Precision = "auto",
 ) -> None:

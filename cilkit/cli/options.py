@@ -17,7 +17,8 @@ from cilkit.cli.terminal import print_json
 from cilkit.errors import InputError
 
 if TYPE_CHECKING:
-    from cilkit.stages.request import Job, Selection
+    from cilkit.stages.job import Job
+    from cilkit.stages.selection import Selection
 
 _SETTINGS = "Settings"
 
@@ -49,6 +50,7 @@ Holdout = Annotated[
 DataRoot = Annotated[
     Path | None, _data(help="Where named sets live. Default: $CILKIT_DATA, else the cache folder.")
 ]
+SkipBad = Annotated[bool, _data("--skip-bad", help="Go on without unreadable images.")]
 Split = Annotated[
     str | None, _data(help="test, val, holdout or train. Default: the first that exists.")
 ]
@@ -61,6 +63,12 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Preset = Annotated[str, _running(help="fast, paper or smoke.")]
 Config = Annotated[Path | None, _running(help="A YAML file of settings, over the preset.")]
 Seed = Annotated[int, _running(help="Seeds every random choice.")]
+Resume = Annotated[
+    bool, _running("--resume", help="Carry on where this same command was interrupted.")
+]
+CheckpointEvery = Annotated[
+    float | None, _running(min=0, help="Seconds between checkpoints. Default: 30.")
+]
 Device = Annotated[str, _running(help="auto, cpu, cuda or cuda:N.")]
 Precision = Annotated[str, _running(help="auto, fp32, bf16 or fp16.")]
 
@@ -72,6 +80,9 @@ Epochs = Annotated[int | None, setting("Passes over the images.")]
 BatchSize = Annotated[int | None, setting("Images an update.")]
 Rate = Annotated[float | None, setting("The learning rate.")]
 Memory = Annotated[str | None, setting("Real images to keep over all classes, or all.")]
+Calibration = Annotated[
+    float | None, setting("The share of images that calibrates confidence and --reject, or 0.")
+]
 Picking = Annotated[str | None, setting("How exemplars are chosen: herding or random.")]
 
 
@@ -85,7 +96,7 @@ def model_path(model: str) -> Path:
 
 
 def selection(context: typer.Context) -> Selection:
-    from cilkit.stages.request import Selection
+    from cilkit.stages.selection import Selection
 
     given = context.params
     return Selection(
@@ -96,13 +107,14 @@ def selection(context: typer.Context) -> Selection:
         given["per_class"],
         given["holdout"],
         Path(given["data_root"]) if given["data_root"] else None,
+        given["skip_bad"],
     )
 
 
 def job(context: typer.Context) -> Job:
     """Flags override the `--config` file, which overrides the preset."""
-    from cilkit.config import read_yaml
-    from cilkit.stages.request import Job
+    from cilkit.stages.job import Job
+    from cilkit.yaml_files import read_yaml
 
     given = context.params
     overrides = read_yaml(Path(given["config"])) if given.get("config") else {}
@@ -110,7 +122,8 @@ def job(context: typer.Context) -> Job:
         p.name for p in context.command.params if getattr(p, "rich_help_panel", "") == _SETTINGS
     ]
     overrides |= {f.rstrip("_"): given[f] for f in flags if f and given[f] is not None}
-    shared = {k: given[k] for k in ("force", "preset", "seed", "device", "precision") if k in given}
+    running = ("force", "preset", "seed", "device", "precision", "resume", "checkpoint_every")
+    shared = {key: given[key] for key in running if given.get(key) is not None}
     return Job(Path(given["out"]) if given.get("out") else None, overrides=overrides, **shared)
 
 

@@ -18,6 +18,7 @@ def train_gan(
     per_class: o.PerClass = None,
     holdout: o.Holdout = None,
     data_root: o.DataRoot = None,
+    skip_bad: o.SkipBad = False,
     image_size: o.ImageSize = None,
     steps: Annotated[int | None, setting("Updates of the generator.")] = None,
     epochs: Annotated[int | None, setting("Passes over the images, instead of --steps.")] = None,
@@ -32,6 +33,8 @@ def train_gan(
     preset: o.Preset = "fast",
     config: o.Config = None,
     seed: o.Seed = 0,
+    resume: o.Resume = False,
+    checkpoint_every: o.CheckpointEvery = None,
     device: o.Device = "auto",
     precision: o.Precision = "auto",
 ) -> None:
@@ -61,6 +64,8 @@ def sample(
     preset: o.Preset = "fast",
     config: o.Config = None,
     seed: o.Seed = 0,
+    resume: o.Resume = False,
+    checkpoint_every: o.CheckpointEvery = None,
     device: o.Device = "auto",
     precision: o.Precision = "auto",
 ) -> None:

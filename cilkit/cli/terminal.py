@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from rich.console import Console
@@ -43,19 +44,29 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 class _Messages(logging.Handler):
+    """Gives each warning once, although the stages of an experiment all meet the same files."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._given: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        say(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        message = record.getMessage()
+        if record.levelno < logging.WARNING:
+            say(message)
+        elif message not in self._given:
+            self._given.add(message)
+            say(f"Warning: {message}")
 
 
 @contextmanager
-def _bar(description: str, total: int) -> Iterator[progress.Advance]:
+def _bar(console: Console, description: str, total: float) -> Iterator[progress.Advance]:
     columns = (
         TextColumn(description),
         BarColumn(),
         TextColumn("{task.percentage:3.0f}%  {task.fields[rate]:,.0f} images/s"),
         TimeRemainingColumn(),
     )
-    console = Console(stderr=True)
     with Progress(
         *columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()
     ) as bar:
@@ -64,11 +75,11 @@ def _bar(description: str, total: int) -> Iterator[progress.Advance]:
 
 
 @contextmanager
-def _lines(description: str, total: int) -> Iterator[progress.Advance]:
-    start, done = time.monotonic(), 0
+def _lines(description: str, total: float) -> Iterator[progress.Advance]:
+    start, done = time.monotonic(), 0.0
     due = start + _SECONDS_BETWEEN_LINES / 5
 
-    def advance(count: int) -> None:
+    def advance(count: float) -> None:
         nonlocal done, due
         done += count
         if (now := time.monotonic()) >= due:
@@ -85,7 +96,8 @@ def reporting() -> Iterator[None]:
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     log.propagate = False
-    token = progress.display.set(_bar if sys.stderr.isatty() else _lines)
+    bar = partial(_bar, Console(stderr=True))  # one console, so that bars can nest
+    token = progress.display.set(bar if sys.stderr.isatty() else _lines)
     try:
         yield
     finally:

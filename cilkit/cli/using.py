@@ -1,5 +1,6 @@
 """The commands that use a model and change nothing."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,41 +8,8 @@ from typer import Argument, Context, Option
 
 from cilkit.artifact import Artifact
 from cilkit.cli import options as o
-from cilkit.cli.terminal import print_json, print_table, printable, say
+from cilkit.cli.terminal import print_json, print_table, printable
 from cilkit.errors import listing
-
-_SCORES = {"top1": "Top-1", "top5": "Top-5", "old_top1": "Old classes", "new_top1": "New classes"}
-
-
-def eval(
-    context: Context,
-    model: o.Model,
-    data: o.Data,
-    split: o.Split = None,
-    classes: o.Classes = None,
-    names: o.Names = None,
-    class_order: o.ClassOrder = None,
-    per_class: o.PerClass = None,
-    holdout: o.Holdout = None,
-    data_root: o.DataRoot = None,
-    json: o.Json = False,
-    device: o.Device = "auto",
-    precision: o.Precision = "auto",
-) -> None:
-    """Score a model on labelled images.
-
-    Example: `cilkit eval --model runs/final --data digits`
-    """
-    from cilkit.stages.evaluate import evaluate
-
-    summary = evaluate(o.model_path(model), o.selection(context), o.job(context), split).summary
-    if summary["unknown_classes"]:
-        say(f"Left out, as the model does not know them: {listing(summary['unknown_classes'])}.")
-    if json:
-        print_json(summary)
-        return
-    rows = [(name, f"{summary[k]:.2%}") for k, name in _SCORES.items() if summary[k] is not None]
-    print_table(["", ""], [*rows, ("Images", f"{summary['count']} ({summary['split']})")])
 
 
 def predict(
@@ -49,22 +17,48 @@ def predict(
     inputs: Annotated[list[Path], Argument(help="Image files, folders, or one .npz file.")],
     model: o.Model,
     top: Annotated[int, Option(min=1, help="How many classes `top` lists in the JSON.")] = 5,
+    reject: Annotated[
+        bool, Option("--reject", help="Answer unknown for what is of no class that was taught.")
+    ] = False,
+    threshold: Annotated[
+        float | None, Option(help="Reject below this familiarity, instead of the model's own.")
+    ] = None,
+    skip_bad: o.SkipBad = False,
     json: o.Json = False,
     device: o.Device = "auto",
     precision: o.Precision = "auto",
 ) -> None:
     """Name the class of each image.
 
-    Example: `cilkit predict --model shop-v2 photo.jpg more-photos/`
+    Example: `cilkit predict --model shop-v2 --reject photo.jpg more-photos/`
     """
-    from cilkit.stages.predict import predict
+    from cilkit.stages.predict import Predictor
 
-    for answer in predict(o.model_path(model), inputs, o.job(context), top):
+    predictor = Predictor(o.model_path(model), o.job(context))
+    for answer in predictor.predict(inputs, top, reject, threshold, skip_bad):
         if json:
-            print_json(answer)
+            print_json(asdict(answer))
         else:
-            cells = answer["path"], answer["label"], f"{answer['confidence']:.3f}"
-            print("\t".join(map(printable, cells)))
+            confidence = "-" if answer.confidence is None else f"{answer.confidence:.3f}"
+            print("\t".join(map(printable, (answer.path, answer.label, confidence))))
+
+
+def export(
+    model: o.Model,
+    out: Annotated[
+        Path | None, Option(help="The .onnx file. Default: the model's name, in this folder.")
+    ] = None,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Write a model as one ONNX file, and check it against onnxruntime.
+
+    Example: `cilkit export --model shop-v2 --out shop.onnx`
+    """
+    from cilkit.stages.export import export
+
+    path = export(o.model_path(model), out, force)
+    print_json({"path": str(path)}) if json else print(path)
 
 
 def inspect(
@@ -91,6 +85,10 @@ def _facts(artifact: Artifact) -> list[tuple[str, Any]]:
     ]
     if "backbone" in manifest:
         facts += [("Backbone", manifest["backbone"]["name"]), ("Head", manifest["head"]["name"])]
+        probes = (manifest["confidence"] or {}).get("images")
+        facts.append(("Confidence", f"calibrated on {probes} images" if probes else "uncalibrated"))
+    if skipped := manifest.get("skipped"):
+        facts.append(("Skipped files", listing(file["path"] for file in skipped)))
     for number, step in enumerate(manifest.get("steps", ()), 1):
         beta = f", β = {step['beta']}" if step["beta"] != 1 else ""
         facts.append((f"Step {number}", f"{len(step['classes'])} classes, {step['method']}{beta}"))

@@ -6,7 +6,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +14,9 @@ import torch
 from torch import Tensor
 
 from cilkit.data.images import ImageSet, file_reader
-from cilkit.data.preprocessing import Preprocessing, check_images
+from cilkit.data.preprocessing import Preprocessing
 from cilkit.errors import InputError, unknown
+from cilkit.files import digest, sha256
 
 
 def nfc(name: str) -> str:
@@ -57,6 +58,8 @@ class Catalog:
     rows: Tensor  # the samples that are chosen
     clips: Tensor | None = None  # (samples, 2): each frame's instance and time
     side: int | None = None  # the size to train at from scratch, where the set has one
+    digests: Sequence[str] = ()  # of the chosen files, once they are checked
+    skipped: dict[str, str] = field(default_factory=dict)  # unreadable files, with the cause
 
     @classmethod
     def of(
@@ -107,24 +110,34 @@ class Catalog:
         if per_class is not None and len(rows):
             groups = ImageSet.of(rows, self.labels[rows]).by_class().values()
             rows = rows[torch.cat([members[:per_class] for members in groups]).sort().values]
-        return replace(self, rows=rows)
+        return replace(self, rows=rows, digests=())
 
     def split(self, share: float) -> tuple[Catalog, Catalog]:
         """Set a share aside by content, so an image keeps its side when others come or go."""
-        draws = [int.from_bytes(self._digest(row)[:4]) / 2**32 for row in self.rows.tolist()]
+        draws = [int(self.digest(row)[:8], 16) / 2**32 for row in self.rows.tolist()]
         held = torch.tensor(draws, dtype=torch.float64) < share
         return replace(self, rows=self.rows[~held]), replace(self, rows=self.rows[held])
 
-    def _digest(self, row: int) -> bytes:
+    def digest(self, row: int) -> str:
         sample = self.samples[row]
-        content = sample.read_bytes() if isinstance(sample, Path) else sample.numpy().tobytes()
-        return hashlib.sha256(content).digest()
+        if isinstance(sample, Tensor):
+            return hashlib.sha256(sample.numpy().tobytes()).hexdigest()
+        try:
+            return sha256(sample)
+        except OSError:  # it counts as a training file, and the check of those names it
+            return "f" * 64
 
-    def check_files(self) -> int | None:
-        """Refuse unreadable files from their headers. Returns the median short side."""
+    def fingerprint(self) -> str:
+        """Changes when images are added, removed or relabelled, or edited if they are checked."""
         if isinstance(self.samples, Tensor):
-            return None
-        return check_images([self.samples[row] for row in self.rows.tolist()])
+            content: object = hashlib.sha256(self.samples.contiguous().numpy().data).hexdigest()
+        else:
+            content = self.digests or [(path.name, path.stat().st_size) for path in self.paths()]
+        return digest(self.classes, self.rows.tolist(), self.labels[self.rows].tolist(), content)
+
+    def paths(self) -> list[Path]:
+        assert not isinstance(self.samples, Tensor)
+        return [self.samples[row] for row in self.rows.tolist()]
 
     def images(self, table: Sequence[str], preprocessing: Preprocessing | None) -> ImageSet:
         """The chosen samples, labelled by their class's place in a model's table."""

@@ -2,22 +2,14 @@
 
 import logging
 import os
-from functools import cache
 from pathlib import Path
 
-from PIL import Image
-
 from cilkit.data.catalog import Catalog, natural_key, nfc
+from cilkit.data.decoding import SUFFIXES
 from cilkit.errors import InputError, listing
 
 log = logging.getLogger(__name__)
 _SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini"}
-_NOT_PHOTOS = {"PDF", "EPS", "MPEG", "HDF5", "GRIB", "BUFR", "WMF"}
-
-
-@cache
-def _image_suffixes() -> set[str]:
-    return {s for s, kind in Image.registered_extensions().items() if kind not in _NOT_PHOTOS}
 
 
 def entries(folder: Path) -> list[Path]:
@@ -46,8 +38,8 @@ def _files(folder: Path, above: frozenset[Path] = frozenset()) -> list[Path]:
 def find_images(folder: Path) -> list[Path]:
     """Every image in or below the folder. An empty result is an error."""
     files = _files(folder)
-    images = [path for path in files if path.suffix.lower() in _image_suffixes()]
-    others = listing((p.name for p in files if p.suffix.lower() not in _image_suffixes()), 3)
+    images = [path for path in files if path.suffix.lower() in SUFFIXES]
+    others = listing((p.name for p in files if p.suffix.lower() not in SUFFIXES), 3)
     if not images:
         found = f", only {others}" if others else ""
         raise InputError(
@@ -65,7 +57,7 @@ def read_class_folders(folder: Path) -> Catalog:
         raise InputError(
             f"The folder {folder} {cause}. Put each class's images in a folder named after it."
         )
-    loose = [p.name for p in inside if p.is_file() and p.suffix.lower() in _image_suffixes()]
+    loose = [p.name for p in inside if p.is_file() and p.suffix.lower() in SUFFIXES]
     if loose:
         log.warning("Left out of %s, as in no class folder: %s.", folder, listing(loose, 3))
     found = [(path, e.name) for e in inside if e.is_dir() for path in find_images(e)]

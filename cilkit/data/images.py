@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
+from PIL.Image import Image
 from torch import Tensor
 
 from cilkit.data.preprocessing import Preprocessing
@@ -87,7 +88,7 @@ def join(*sets: ImageSet | None) -> ImageSet:
     return ImageSet(read, torch.arange(len(owner)), torch.cat([part.labels for part in parts]))
 
 
-def file_reader(paths: Sequence[Path], preprocessing: Preprocessing) -> Reader:
+def file_reader(paths: Sequence[Path | Image], preprocessing: Preprocessing) -> Reader:
     def read(rows: Tensor) -> Tensor:
         chosen = [paths[row] for row in rows.tolist()]
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:

@@ -1,20 +1,17 @@
 """From a file or an array to the pixels that a network takes."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image
 from torch import Tensor
 from torchvision.transforms.v2 import InterpolationMode
 from torchvision.transforms.v2 import functional as transforms
 
-from cilkit.errors import InputError
-from cilkit.progress import track
+from cilkit.data.decoding import decode
 
 
 @dataclass(frozen=True)
@@ -47,42 +44,10 @@ class Preprocessing:
         resized = transforms.resize(images, list(self.resize), mode)
         return transforms.center_crop(resized, list(self.size))
 
-    def read(self, path: Path) -> Tensor:
-        with open_image(path) as image:
-            margin = 2 * max(self.resize)  # large JPEGs decode at reduced size, well above ours
-            image.draft(None, (margin, margin))
-            pixels = np.array(_as_rgb(ImageOps.exif_transpose(image)))
+    def read(self, source: Path | Image.Image) -> Tensor:
+        pixels = np.array(decode(source, 2 * max(self.resize)))
         return self.fit(torch.from_numpy(pixels).permute(2, 0, 1))
 
 
 def stretch(images: Tensor, size: tuple[int, int]) -> Tensor:
     return transforms.resize(images, list(size))
-
-
-@contextmanager
-def open_image(path: Path) -> Iterator[Image.Image]:
-    try:
-        with Image.open(path) as image:
-            yield image
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        cause = "not a known image format" if isinstance(error, UnidentifiedImageError) else error
-        raise InputError(f"Cannot read the image {path} ({cause}). Replace or remove it.") from None
-
-
-def check_images(paths: Sequence[Path]) -> int:
-    """Refuse unreadable files from their headers. Returns the median short side."""
-    sides = []
-    with track("Checking files", len(paths)) as advance:
-        for path in paths:
-            with open_image(path) as image:
-                sides.append(min(image.size))
-            advance(1)
-    return int(np.median(sides))
-
-
-def _as_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith("I;16"):  # Pillow's own conversion clips at 255
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")

@@ -11,6 +11,7 @@ import torch
 
 from cilkit.data.catalog import Catalog, natural_key, nfc
 from cilkit.errors import InputError
+from cilkit.files import typed_path
 
 _COLUMNS = ("path", "label", "instance", "frame")
 
@@ -52,7 +53,7 @@ def read_table(table: Path) -> Catalog:
         raise InputError(f"{table} is not a readable table: {error}. Check its quotes.") from None
     if not rows:
         raise InputError(f"{table} has no rows below its header. Add a row for each image.")
-    paths = [table.parent / row["path"].replace("\\", "/") for _, row in rows]
+    paths = [typed_path(table.parent, row["path"]) for _, row in rows]
     for (line, _), path in zip(rows, paths, strict=True):
         if not path.is_file():
             raise InputError(

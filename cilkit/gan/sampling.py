@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -11,7 +12,6 @@ from cilkit.data.images import ImageSet
 from cilkit.data.preprocessing import stretch
 from cilkit.gan.networks import Generator
 from cilkit.learner import Learner
-from cilkit.progress import track
 from cilkit.runtime import Runtime
 
 _RESERVE = 10
@@ -40,6 +40,12 @@ class Shortlist:
         # Well over the quota, since a starved class cannot have a draw that another class keeps.
         self._merits, best = merits.topk(min(_RESERVE * self.quota, self.drawn))
         self._draws = draws.gather(1, best)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "rule"}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
 
     @property
     def full(self) -> bool:
@@ -87,14 +93,12 @@ def sample(
         return stretch(generator.images(latents[rows].to(runtime.device)).cpu(), (side, side))
 
     shortlist = Shortlist(len(learner.classes), rule)
-    with track("Sampling", rule.draws) as advance:
-        for batch in range(len(seeds)):
-            images = generate(batch, slice(rule.draws - shortlist.drawn))
-            scores = learner.scores(learner.features(stretch(images, fit.size), runtime))
-            shortlist.add(scores.softmax(1).cpu())
-            advance(len(images))
-            if shortlist.full and (batch + 1) % len(generators) == 0:
-                break
+    for batch in runtime.checkpoint.loop("Sampling", len(seeds), rule.draws, [shortlist]):
+        if shortlist.full and batch % len(generators) == 0:
+            break
+        images = generate(batch, slice(rule.draws - shortlist.drawn))
+        scores = learner.scores(learner.features(stretch(images, fit.size), runtime))
+        shortlist.add(scores.softmax(1).cpu())
 
     chosen = shortlist.choose()
     draws = torch.tensor([draw for own in chosen for draw in own], dtype=torch.long)

@@ -11,7 +11,6 @@ from cilkit.config import GanRecipe
 from cilkit.data.images import ImageSet
 from cilkit.errors import DivergedError
 from cilkit.gan import networks
-from cilkit.progress import track
 from cilkit.runtime import Runtime
 
 _STEPS_A_RECORD = 200
@@ -65,24 +64,27 @@ def train(
                 parameter.detach().clamp_(-recipe.clip, recipe.clip)
         return distance.detach()
 
-    history, recent = [], []
-    with track("Training the GAN", recipe.steps * size) as advance:
-        for step in range(1, recipe.steps + 1):
-            for remaining in reversed(range(recipe.critic_steps)):
-                # The critic's last fakes also serve the generator's step.
-                with mixed, torch.set_grad_enabled(remaining == 0):
-                    fake = generator(torch.randn(size, recipe.latent, device=device))
-                recent.append(improve_critic(fake.detach()))
-            with mixed:
-                loss = -critic(fake).float().mean()
-            for_generator.zero_grad()
-            loss.backward(inputs=list(generator.parameters()))
-            for_generator.step()
-            _follow(average, generator, max(1 - recipe.average, 10 / (9 + step)))
-            advance(size)
-            if step % _STEPS_A_RECORD == 0 or step == recipe.steps:
-                history.append(float(torch.stack(recent).mean()))
-                recent.clear()
-                if not math.isfinite(history[-1]):
-                    raise DivergedError
+    history: list[float] = []
+    recent = torch.zeros(2, device=device)  # the sum of the latest estimates, and their count
+    state = [generator, critic, average, for_generator, for_critic, history, recent]
+    for done in runtime.checkpoint.loop(
+        "Training the GAN", recipe.steps, recipe.steps * size, state
+    ):
+        for remaining in reversed(range(recipe.critic_steps)):
+            # The critic's last fakes also serve the generator's step.
+            with mixed, torch.set_grad_enabled(remaining == 0):
+                fake = generator(torch.randn(size, recipe.latent, device=device))
+            recent[0] += improve_critic(fake.detach())
+            recent[1] += 1
+        with mixed:
+            loss = -critic(fake).float().mean()
+        for_generator.zero_grad()
+        loss.backward(inputs=list(generator.parameters()))
+        for_generator.step()
+        _follow(average, generator, max(1 - recipe.average, 10 / (10 + done)))
+        if (done + 1) % _STEPS_A_RECORD == 0 or done + 1 == recipe.steps:
+            history.append(float(recent[0] / recent[1]))
+            recent.zero_()
+            if not math.isfinite(history[-1]):
+                raise DivergedError
     return average, history

@@ -1,5 +1,6 @@
 """What every head offers."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import torch
@@ -18,6 +19,7 @@ class Head(nn.Module):
 
     name: ClassVar[str]
     Settings: ClassVar[type[Any]] = NoSettings
+    by_class: ClassVar[tuple[str, ...]]  # the tensors that have a row for each class
 
     def __init__(self, width: int, options: Any = None) -> None:
         super().__init__()
@@ -26,10 +28,21 @@ class Head(nn.Module):
     def tensors(self) -> dict[str, Tensor]:
         return self.state_dict()
 
-    def restore(self, tensors: dict[str, Tensor]) -> None:
-        """Like `load_state_dict`, but the tensors have grown since the head was made."""
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> Any:
+        """Unlike torch's, it takes tensors that have grown since the head was made."""
         for name, slot in self.state_dict(keep_vars=True).items():
-            slot.data = tensors[name].to(slot.device, copy=True)
+            slot.data = state_dict[name].to(slot.device, copy=True)
+
+    def familiarity(self, features: Tensor, scores: Tensor) -> Tensor:
+        """Higher for an image of a known class than for one of a class never taught."""
+        return scores.amax(1)
+
+    def keep(self, classes: Tensor) -> None:
+        """Forget all but these classes."""
+        state = self.state_dict()
+        self.load_state_dict({k: t[classes] if k in self.by_class else t for k, t in state.items()})
 
 
 class StreamingHead(Head):

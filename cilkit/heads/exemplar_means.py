@@ -13,6 +13,7 @@ _SHARPNESS = 20  # spreads cosines enough for a softmax; it changes no predictio
 
 class ExemplarMeans(Linear):
     name = "exemplar-means"
+    by_class = (*Linear.by_class, "means")
     means: Tensor
 
     def __init__(self, width: int, options: Any = None) -> None:

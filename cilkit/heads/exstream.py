@@ -22,6 +22,7 @@ class ExStreamSettings:
 class ExStream(SoftmaxLayer):
     name = "exstream"
     Settings = ExStreamSettings
+    by_class = (*SoftmaxLayer.by_class, "prototypes", "merged")
     prototypes: Tensor  # (classes, slots, width)
     merged: Tensor  # how many samples each slot stands for
 

@@ -1,6 +1,6 @@
 """The output layer of a classifier that the training loop fits."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +11,7 @@ from cilkit.heads.base import Head
 
 class Linear(Head):
     name = "linear"
+    by_class: ClassVar[tuple[str, ...]] = ("weight", "bias")
 
     def __init__(self, width: int, options: Any = None) -> None:
         super().__init__(width, options)

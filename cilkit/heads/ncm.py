@@ -2,13 +2,14 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
-from cilkit.heads.base import StreamingHead, mask_unseen
+from cilkit.heads.discriminant import Discriminant
 from cilkit.heads.statistics import ClassMeans, ClassStatistics
 
 
-class NearestMean(StreamingHead):
+class NearestMean(Discriminant):
     name = "ncm"
 
     def __init__(self, width: int, options: Any = None) -> None:
@@ -16,12 +17,11 @@ class NearestMean(StreamingHead):
         self.statistics = ClassMeans(width)
 
     def inherit(self, statistics: ClassStatistics) -> None:
-        self.statistics.restore(statistics.tensors())
+        self.statistics.load_state_dict(statistics.tensors())
 
     def update(self, features: Tensor, labels: Tensor) -> None:
+        self._solution = None
         self.statistics.absorb(features, labels)
 
-    def forward(self, features: Tensor) -> Tensor:
-        means = self.statistics.means
-        scores = features.double() @ means.T - means.square().sum(1) / 2
-        return mask_unseen(scores, self.statistics.counts)
+    def covariance(self) -> Tensor:
+        return torch.eye(self.statistics.means.shape[1]).to(self.statistics.means)

@@ -19,27 +19,46 @@ class Offline(SoftmaxLayer):
     Settings = OfflineSettings
     inputs: Tensor
     labels: Tensor
+    stale: Tensor  # the layer has yet to be fitted to the latest vectors
 
     def __init__(self, width: int, options: Any = None) -> None:
         super().__init__(width, options)
         self.register_buffer("inputs", torch.zeros(0, width))
         self.register_buffer("labels", torch.zeros(0, dtype=torch.long))
         self._waiting: list[tuple[Tensor, Tensor]] = []
+        self.register_buffer("stale", torch.tensor(False))
 
     def update(self, features: Tensor, labels: Tensor) -> None:
         self.admit(labels)
         self._waiting.append((rescaled(features), labels))
+        self.stale.fill_(True)
 
-    def catch_up(self) -> None:
+    def _gather(self) -> None:
         if self._waiting:
             inputs, labels = zip(*self._waiting, strict=True)
             self.inputs = torch.cat([self.inputs, *inputs])
             self.labels = torch.cat([self.labels, *labels])
             self._waiting.clear()
+
+    def catch_up(self) -> None:
+        if self.stale:
+            self._gather()
             self._converge(self.inputs, self.labels, self.options.penalty)
+            self.stale.fill_(False)
+
+    def state_dict(self, *arguments: Any, **options: Any) -> Any:
+        self._gather()
+        return super().state_dict(*arguments, **options)
+
+    def keep(self, classes: Tensor) -> None:
+        super().keep(classes)
+        kept = torch.isin(self.labels, classes)
+        self.inputs, self.labels = self.inputs[kept], torch.searchsorted(classes, self.labels[kept])
+        self.stale.fill_(True)
 
     def forward(self, features: Tensor) -> Tensor:
-        self.catch_up()
+        if not torch.compiler.is_exporting():
+            self.catch_up()
         return super().forward(features)
 
     def tensors(self) -> dict[str, Tensor]:

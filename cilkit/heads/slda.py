@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor
 
 from cilkit.config import settings
-from cilkit.heads.base import StreamingHead, mask_unseen
+from cilkit.heads.discriminant import Discriminant
 from cilkit.heads.statistics import ClassStatistics, shrunk
 
 Epsilon = Annotated[float, Field(gt=0, le=1)]
@@ -19,16 +19,16 @@ class SldaSettings:
     epsilon: Epsilon | None = None  # None: the data decides the shrinkage
 
 
-class Slda(StreamingHead):
+class Slda(Discriminant):
     name = "slda"
     Settings = SldaSettings
+    statistics: ClassStatistics
     samples: Tensor  # how many stand behind the scatter, which is that many times Σ
 
     def __init__(self, width: int, options: Any = None) -> None:
         super().__init__(width, options)
         self.statistics = ClassStatistics(width)
         self.register_buffer("samples", torch.tensor(0))
-        self._solved: tuple[Tensor, Tensor] | None = None
 
     def initialise(self, features: Tensor, labels: Tensor) -> None:
         self.statistics.add(features, labels)
@@ -36,13 +36,13 @@ class Slda(StreamingHead):
 
     def inherit(self, statistics: ClassStatistics) -> None:
         """Base initialisation. The paper's variants start from the OAS estimate of Σ."""
-        self.statistics, self._solved = statistics, None
+        self.statistics, self._solution = statistics, None
         self.samples = statistics.counts.sum()
         if self.options.covariance != "exact":
             statistics.scatter = self.samples * shrunk(statistics.scatter, int(self.samples))
 
     def update(self, features: Tensor, labels: Tensor) -> None:
-        self._solved = None
+        self._solution = None
         if self.options.covariance == "fixed":
             self.statistics.absorb(features, labels)
         elif self.options.covariance == "exact":
@@ -65,11 +65,5 @@ class Slda(StreamingHead):
         state.absorb(features, labels)
         self.samples += len(labels)
 
-    def forward(self, features: Tensor) -> Tensor:
-        if self._solved is None:
-            state = self.statistics
-            covariance = shrunk(state.scatter, int(self.samples), self.options.epsilon)
-            weight = torch.linalg.solve(covariance, state.means.T)
-            self._solved = weight, -(state.means.T * weight).sum(0) / 2
-        weight, bias = self._solved
-        return mask_unseen(features.double() @ weight + bias, self.statistics.counts)
+    def covariance(self) -> Tensor:
+        return shrunk(self.statistics.scatter, int(self.samples), self.options.epsilon)

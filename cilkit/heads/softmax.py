@@ -1,6 +1,6 @@
 """The softmax layer that the `finetune`, `exstream` and `offline` heads train in their own ways."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -16,6 +16,7 @@ def rescaled(features: Tensor) -> Tensor:
 
 
 class SoftmaxLayer(StreamingHead):
+    by_class: ClassVar[tuple[str, ...]] = ("weight", "bias", "seen")
     weight: Tensor
     bias: Tensor
     seen: Tensor

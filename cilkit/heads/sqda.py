@@ -7,6 +7,7 @@ from torch import Tensor
 
 from cilkit.config import Momentum, settings
 from cilkit.heads.base import StreamingHead, grown, mask_unseen
+from cilkit.heads.discriminant import whitening_of
 from cilkit.heads.slda import Epsilon
 from cilkit.heads.statistics import ClassMeans, shrunk
 
@@ -20,38 +21,40 @@ class SqdaSettings:
 class Sqda(StreamingHead):
     name = "sqda"
     Settings = SqdaSettings
+    by_class = ("statistics.counts", "statistics.means", "scatters")
     scatters: Tensor
 
     def __init__(self, width: int, options: Any = None) -> None:
         super().__init__(width, options)
         self.statistics = ClassMeans(width)
         self.register_buffer("scatters", torch.zeros(0, width, width, dtype=torch.float64))
-        self._factors: list[Tensor] | None = None
+        self._solution: tuple[Tensor, Tensor, Tensor] | None = None
 
     def update(self, features: Tensor, labels: Tensor) -> None:
         rows, owners = self.statistics.absorb(features, labels)
-        self.scatters, self._factors = grown(self.scatters, len(self.statistics.counts)), None
+        self.scatters, self._solution = grown(self.scatters, len(self.statistics.counts)), None
         for label in labels.unique().tolist():
             own = rows[owners == label]
             self.scatters[label].addmm_(own.T, own)
 
-    def _factorise(self) -> list[Tensor]:
-        counts, epsilon, pooling = (
-            self.statistics.counts,
-            self.options.epsilon,
-            self.options.pooling,
-        )
+    def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
+        self._solution = None
+        super().load_state_dict(*arguments, **options)
+
+    def _solve(self, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
+        """Each class's mean, whitening, and log-determinant of that."""
+        counts, epsilon = self.statistics.counts, self.options.epsilon
         pooled = shrunk(self.scatters.sum(0), int(counts.sum()), epsilon)
-        own = (
-            shrunk(scatter, count, epsilon) if count > 1 else pooled
-            for scatter, count in zip(self.scatters, counts.tolist(), strict=True)
-        )
-        return [torch.linalg.cholesky(covariance.lerp(pooled, pooling)) for covariance in own]
+        whitenings = torch.empty_like(self.scatters, dtype=dtype)
+        for label, count in enumerate(counts.tolist()):
+            own = shrunk(self.scatters[label], count, epsilon) if count > 1 else pooled
+            whitenings[label] = whitening_of(own.lerp(pooled, self.options.pooling))
+        volumes = whitenings.diagonal(dim1=1, dim2=2).log().sum(1)
+        return self.statistics.means.to(dtype), whitenings, volumes
 
     def forward(self, features: Tensor) -> Tensor:
-        self._factors = self._factors or self._factorise()
-        scores = []
-        for mean, factor in zip(self.statistics.means, self._factors, strict=True):
-            white = torch.linalg.solve_triangular(factor, (features - mean).T, upper=False)
-            scores.append(-white.square().sum(0) / 2 - factor.diagonal().log().sum())
-        return mask_unseen(torch.stack(scores, 1), self.statistics.counts)
+        if self._solution is None or self._solution[0].dtype != features.dtype:
+            self._solution = self._solve(features.dtype)
+        means, whitenings, volumes = self._solution
+        white = (features - means[:, None]) @ whitenings
+        return mask_unseen(volumes - white.square().sum(2).T / 2, self.statistics.counts)

@@ -7,6 +7,7 @@ from cilkit.heads.base import Head, grown
 
 
 class ClassMeans(Head):
+    by_class = ("counts", "means")
     counts: Tensor
     means: Tensor
 
@@ -45,9 +46,6 @@ class ClassStatistics(ClassMeans):
         """Exact: the result does not depend on order or batch size."""
         rows, _ = self.absorb(features, labels)
         self.scatter.addmm_(rows.T, rows)
-
-    def keep(self, classes: Tensor) -> None:
-        self.counts, self.means = self.counts[classes], self.means[classes]
 
 
 def shrunk(scatter: Tensor, samples: int, epsilon: float | None = None) -> Tensor:

@@ -6,47 +6,33 @@ have in common, and a finished call is found again.
 
 from __future__ import annotations
 
-import hashlib
-import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor
-
 from cilkit.config import Memory, Network, Sampling, Values, as_values, build, keys
 from cilkit.data.catalog import Catalog
 from cilkit.data.orderings import stream_order
 from cilkit.errors import InputError
+from cilkit.files import digest
 from cilkit.methods import Method
 from cilkit.protocol.spec import Entry, Protocol, pick
 from cilkit.stages import settings
 from cilkit.stages.calibrate_beta import calibrate_beta
 from cilkit.stages.classifier import check_memory
 from cilkit.stages.increment import increment
+from cilkit.stages.job import Job
 from cilkit.stages.keep_exemplars import keep_exemplars
-from cilkit.stages.request import Job, Selection
 from cilkit.stages.sample import sample
+from cilkit.stages.selection import Selection
 from cilkit.stages.slda_stream import check_start, slda_stream
 from cilkit.stages.train_base import train_base
 from cilkit.stages.train_gan import train_gan
 from cilkit.streaming import SharedFeatures
 
-
-def digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:10]
-
-
-def fingerprint(catalog: Catalog) -> str:
-    """Changes when images are added, removed, relabelled or edited."""
-    samples = catalog.samples
-    if isinstance(samples, Tensor):
-        content: Any = hashlib.sha256(samples.contiguous().numpy().data).hexdigest()
-    else:
-        content = [(path.name, path.stat().st_size) for path in samples]
-    return digest(catalog.classes, catalog.labels[catalog.rows].tolist(), content)
+_CALIBRATING = ("train-base", "increment", "slda-stream")
 
 
 @dataclass(frozen=True)
@@ -106,7 +92,16 @@ class Trial:
     ) -> Call:
         chosen = self.selection
         source = self.data_digest, chosen.class_order, chosen.per_class, chosen.holdout, classes
-        name = digest(stage, resolved, source, self.seed, [call.folder for call in inputs])
+        name = digest(
+            stage,
+            resolved,
+            overrides.get("calibration"),
+            source,
+            self.seed,
+            [call.folder for call in inputs],
+        )
+        if stage in _CALIBRATING:  # a comparison trains on every image, and needs no confidence
+            overrides = {"calibration": 0, **overrides}
         return Call(stage, f"{stage}-{classes}-{name}", tuple(inputs), run, overrides)
 
     def _select(self, classes: str) -> Selection:

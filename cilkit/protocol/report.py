@@ -10,15 +10,16 @@ import jinja2
 import numpy as np
 import torch
 
-from cilkit.artifact import Artifact, write_file
+from cilkit.artifact import Artifact
 from cilkit.calibration import HeldOutLogits
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.errors import InputError
+from cilkit.files import write_file
 from cilkit.gan.grid import grid_png
 from cilkit.metrics import confusion
 from cilkit.protocol import figures, tables
 from cilkit.protocol.tables import Results
-from cilkit.stages.request import Selection
+from cilkit.stages.selection import Selection
 
 _TABLE_FORMS = {".csv": tables.as_csv, ".tex": tables.as_latex, ".md": tables.as_markdown}
 _SHOWN_BETAS = (1.0, 0.8, 0.6, 0.4)

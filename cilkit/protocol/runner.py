@@ -8,16 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from cilkit import backbones
-from cilkit.artifact import MANIFEST, Artifact, write_file
+from cilkit.artifact import MANIFEST, Artifact
 from cilkit.config import Network, build
+from cilkit.data.checking import checked, warn_of_leaks
 from cilkit.data.sources import find_splits
 from cilkit.errors import InputError
+from cilkit.files import digest, write_file
 from cilkit.protocol import results
-from cilkit.protocol.plan import Call, Trial, digest, fingerprint
+from cilkit.protocol.plan import Call, Trial
 from cilkit.protocol.report import export
 from cilkit.protocol.spec import Entry, Experiment
 from cilkit.stages.evaluate import evaluate
-from cilkit.stages.request import Job, Selection
+from cilkit.stages.job import Job
+from cilkit.stages.selection import Selection
 from cilkit.streaming import SharedFeatures
 
 log = logging.getLogger(__name__)
@@ -38,6 +41,7 @@ class Run:
         ):
             raise InputError(f"{folder} exists and is not a run's folder. Choose another --out.")
         self.job = Job(preset=protocol.preset, device=device, precision=precision)
+        self.job = replace(self.job, resume=True, force=True)  # a changed device starts anew
         self.job.runtime()
         self.shared = SharedFeatures()
 
@@ -51,13 +55,17 @@ class Run:
         test = self.tests.testing(None, catalog.classes, protocol.split)
         if test.split == "train" and not protocol.test_data:
             raise InputError(f"{protocol.data} has no test split. Add `test_data` or `holdout`.")
-        test.catalog.check_files()
-        catalog.only(catalog.classes, protocol.per_class).check_files()
+        scored, learnt = (
+            checked(test.catalog),
+            checked(catalog.only(catalog.classes, protocol.per_class)),
+        )
+        if test.split != "holdout":
+            warn_of_leaks(scored, learnt)
         self.split = "test" if test.split == "train" else test.split
-        self.test_digest = digest(fingerprint(test.catalog), test.split)
+        self.test_digest = digest(scored.fingerprint(), test.split)
         self.sizes = protocol.step_sizes(len(catalog.classes))
 
-        data_digest = fingerprint(catalog)
+        data_digest = learnt.fingerprint()
         self.trials = []
         for order, seed in product(protocol.class_order, protocol.seeds):
             catalog.ordered(order)

@@ -21,18 +21,18 @@ from cilkit.config import (
     Stream,
     Values,
     as_list,
-    as_mapping,
     build,
     check_keys,
     keys,
-    read_yaml,
     settings,
 )
 from cilkit.data.named import NAMED
 from cilkit.errors import InputError, unknown
+from cilkit.files import typed_path
 from cilkit.heads import STREAMING_HEADS
 from cilkit.methods import METHODS
 from cilkit.stages.settings import head_named, method_named
+from cilkit.yaml_files import as_mapping, read_yaml
 
 _BLOCKS = ("base", "gan", "sample")
 
@@ -100,8 +100,9 @@ def read(
     check_keys(file, [*keys(Protocol), *_BLOCKS, "settings", "methods"], "experiment")
     for key in ("data", "test_data"):  # a path is relative to the file, where it exists there
         name = file.get(key)
-        if isinstance(name, str) and name not in NAMED and (path.parent / name).exists():
-            file[key] = str(path.parent / name)
+        if isinstance(name, str) and name not in NAMED:
+            beside = typed_path(path.parent, name)
+            file[key] = str(beside) if beside.exists() else name.replace("\\", "/")
     protocol = build(Protocol, {"name": path.stem, **file, **flags})
     presets.check(protocol.preset)
 

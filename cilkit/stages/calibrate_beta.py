@@ -1,5 +1,6 @@
 """`cilkit calibrate-beta`."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 from cilkit.artifact import Artifact, Destination
@@ -20,7 +21,8 @@ def calibrate_beta(
         )
     if beta is not None and not 0 <= beta <= 1:
         raise InputError(f"β cannot be {beta}. Give a value from 0 to 1.")
-    curve = HeldOutLogits(**parent.tensors("validation")).curve()
+    held_out = HeldOutLogits(**parent.tensors("validation"))
+    curve = held_out.curve()
     beta = best_beta(curve) if beta is None else beta
 
     *earlier, last = parent.manifest["steps"]
@@ -29,6 +31,8 @@ def calibrate_beta(
         **parent.manifest,
         "stage": "calibrate-beta",
         "steps": [*earlier, {**last, "beta": beta}],
+        "request": None,
+        "confidence": asdict(held_out.confidence(beta)),
         "metrics": {**parent.manifest["metrics"], "beta": beta, "beta_curve": points},
     }
     files = {name: (model / name).read_bytes() for name in parent.manifest["files"]}

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from cilkit import backbones, exemplars
 from cilkit.backbones import Backbone
+from cilkit.confidence import Confidence
 from cilkit.config import Memory, Network
 from cilkit.data.catalog import Catalog
 from cilkit.data.images import ImageSet, join
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 
 def new_backbone(network: Network, catalog: Catalog, named_by_user: bool) -> Backbone:
     if catalog.vector_width is None:
-        return backbones.create(network, catalog.check_files() or catalog.side or 32)
+        return backbones.create(network, catalog.side or 32)
     if named_by_user:
         raise InputError(f"{catalog.name} holds ready vectors, which need no backbone. Drop it.")
     return backbones.for_vectors(catalog.vector_width)
@@ -35,6 +36,12 @@ def check_memory(memory: Memory, classes: int) -> None:
         )
 
 
+def calibrate(learner: Learner, probes: ImageSet | None, runtime: Runtime) -> None:
+    if probes:
+        batches = learner.embed(probes, runtime, "Calibrating")
+        learner.confidence = Confidence.fit(learner.probe(*batch) for batch in batches)
+
+
 def consolidate(
     learner: Learner,
     earlier: ImageSet | None,
@@ -46,8 +53,9 @@ def consolidate(
     """What outlives the images: class statistics for `slda-stream`, and exemplars if asked for."""
     images, statistics = join(earlier, new), ClassStatistics(learner.backbone.width)
     statistics.make_room(len(learner.classes))
-    batches = []
-    for batch, labels in learner.embed(images, runtime, "Summarising classes"):
+    batches: list[Tensor] = []
+    state = statistics, batches
+    for batch, labels in learner.embed_resumably(images, runtime, "Summarising classes", state):
         statistics.add(batch.cpu(), labels.cpu())
         if memory.memory:
             batches.append(batch.cpu())

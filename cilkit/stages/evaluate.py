@@ -1,18 +1,25 @@
 """`cilkit eval`."""
 
-from dataclasses import dataclass, replace
+import logging
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cilkit.artifact import MODEL_KINDS, Artifact
 from cilkit.calibration import BETAS
+from cilkit.data.catalog import Catalog
 from cilkit.data.images import ImageSet
+from cilkit.errors import InputError
 from cilkit.learner import Learner
-from cilkit.metrics import Tally
+from cilkit.metrics import Tally, changes
+from cilkit.progress import track
 from cilkit.runtime import Runtime
-from cilkit.stages.request import Job, Selection
-from cilkit.stages.store import check_data, load_learner
-from cilkit.streaming import SharedFeatures, embed
+from cilkit.stages.job import Job
+from cilkit.stages.selection import Selection
+from cilkit.stages.store import check_input, load_learner
+from cilkit.streaming import SharedFeatures, embedder
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -28,16 +35,49 @@ def evaluate(
     job: Job,
     split: str | None = None,
     shared: SharedFeatures | None = None,
+    baseline: Path | None = None,
 ) -> Evaluation:
     runtime, artifact = job.runtime(), Artifact.open(model, *MODEL_KINDS)
     test = selection.testing(artifact, artifact.classes, split)
-    check_data(artifact, test.catalog)
+    check_input(artifact, test.catalog.vector_width)
+    earlier = Artifact.open(baseline, *MODEL_KINDS) if baseline else None
+    if earlier:
+        _check_baseline(earlier, artifact, test.catalog, test.split)
+    catalog = selection.check(test.catalog, test.split)
 
     learner = load_learner(artifact, runtime)
-    images = test.catalog.images(learner.classes, learner.backbone.preprocessing)
-    result = score(learner, images, runtime, shared, BETAS if artifact.has("validation") else ())
-    scored = {"split": "all" if test.whole else test.split, "unknown_classes": test.unknown_classes}
-    return replace(result, summary={**result.summary, **scored})
+    images = catalog.images(learner.classes, learner.backbone.preprocessing)
+    betas = BETAS if artifact.has("validation") else ()
+    tally, by_beta = score(learner, images, runtime, shared, betas)
+    summary = {
+        **tally.summary(learner.classes),
+        **tally.mistakes(learner.classes),
+        "split": "all" if test.whole else test.split,
+        "unknown_classes": test.unknown_classes,
+        "skipped": [{"path": path, "cause": cause} for path, cause in catalog.skipped.items()],
+    }
+    if earlier:
+        old = load_learner(earlier, runtime)
+        seen_by_old = catalog.images(old.classes, old.backbone.preprocessing)
+        known = seen_by_old.labels >= 0
+        before = known.clone()
+        before[known] = score(old, seen_by_old[known], runtime)[0].hits()
+        summary["baseline"] = {
+            **changes(learner.classes, images.labels, known, before, tally.hits()),
+            "removed_classes": [name for name in old.classes if name not in set(learner.classes)],
+        }
+    return Evaluation(summary, tally.confusion(), by_beta)
+
+
+def _check_baseline(baseline: Artifact, model: Artifact, catalog: Catalog, split: str) -> None:
+    check_input(baseline, catalog.vector_width)
+    if set(baseline.classes).isdisjoint(catalog.present()):
+        raise InputError(
+            f"The baseline {baseline.path} knows none of the classes that are being scored. "
+            "Add test images of its classes."
+        )
+    if split == "holdout" and baseline.manifest["holdout"] < model.manifest["holdout"]:
+        log.warning("%s held out less, so it may have learnt these images.", baseline.path)
 
 
 def score(
@@ -46,12 +86,16 @@ def score(
     runtime: Runtime,
     shared: SharedFeatures | None = None,
     betas: tuple[float, ...] = (),
-) -> Evaluation:
+) -> tuple[Tally, dict[float, float]]:
+    """The predictions, and top-1 at each of these βs."""
     tally, hits = Tally(learner.step_sizes), dict.fromkeys(betas, 0)
     variants = {beta: learner.at_beta(beta) for beta in betas}
-    for features, labels in embed(learner, images, runtime, "Evaluating", shared):
-        tally.add(learner.scores(features), labels)
-        for beta, variant in variants.items():
-            hits[beta] += int((variant.scores(features).argmax(1) == labels).sum())
-    by_beta = {beta: count / len(images) for beta, count in hits.items()}
-    return Evaluation(tally.summary(learner.classes), tally.confusion(), by_beta)
+    embed = embedder(learner, images, runtime, shared)
+    with track("Evaluating", len(images)) as advance:
+        for batch in images.batches(learner.batch_size):
+            features = embed(batch)
+            tally.add(learner.calibrated(learner.scores(features)), batch.labels)
+            for beta, variant in variants.items():
+                hits[beta] += int((variant.scores(features).argmax(1).cpu() == batch.labels).sum())
+            advance(len(batch))
+    return tally, {beta: count / len(images) for beta, count in hits.items()}

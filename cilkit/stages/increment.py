@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from cilkit.artifact import Artifact
+from cilkit.confidence import set_aside
 from cilkit.config import as_values
 from cilkit.data.images import ImageSet, join
 from cilkit.data.preprocessing import stretch
@@ -14,9 +15,10 @@ from cilkit.errors import InputError, listing
 from cilkit.learner import Learner, Step
 from cilkit.methods import Lesson
 from cilkit.stages import settings
-from cilkit.stages.classifier import check_memory, consolidate
-from cilkit.stages.request import Job, Selection
-from cilkit.stages.store import check_data, load_exemplars, load_learner, save_learner
+from cilkit.stages.classifier import calibrate, check_memory, consolidate
+from cilkit.stages.job import Job, Work
+from cilkit.stages.selection import Selection
+from cilkit.stages.store import check_input, load_exemplars, load_learner, save_learner
 
 log = logging.getLogger(__name__)
 
@@ -28,10 +30,11 @@ def increment(
     method: str | None = None,
     replay: Sequence[Path] = (),
 ) -> Path:
-    work = job.start("increment")
+    work = Work("increment", job)
     parent = Artifact.open(model, "classifier")
     replays = [Artifact.open(path, "replay") for path in replay]
     exemplars = load_exemplars(parent)
+    asked = method
     if method is None:
         method = "wu" if replays or _remembered(parent, exemplars) == set(parent.classes) else "lwf"
         log.info("Using --method %s, the best that these inputs allow.", method)
@@ -43,6 +46,7 @@ def increment(
         method,
         {**budget, **job.overrides},
     )
+    calibration = settings.for_calibration(job.preset, job.overrides)
     if replays and learning.needs != "exemplars or replay":
         log.warning("--method %s does not use --replay.", method)
         replays = []
@@ -63,25 +67,34 @@ def increment(
         log.info("Adding images to classes that the model knows: %s.", listing(repeated))
     step = Step([name for name in chosen if name not in known], method)
     check_memory(memory, len(known) + len(step.classes))
-    check_data(parent, catalog)
+    check_input(parent, catalog.vector_width)
+    catalog = selection.check(catalog)
+    if finished := work.begin(
+        [parent, *replays], asked, selection.request(parent, catalog, chosen)
+    ):
+        return finished
 
     previous = load_learner(parent, work.runtime)
     images = catalog.images(previous.classes + step.classes, previous.backbone.preprocessing)
     if retrains:
         exemplars = None  # they are among the images again
-    lesson = Lesson(step, images, recipe, work.runtime, exemplars, *_generated(replays, previous))
+    # wu sets images aside for β anyway, and they serve for both.
+    training, probes = set_aside(images, 0 if method == "wu" else calibration.calibration)
+    lesson = Lesson(step, training, recipe, work.runtime, exemplars, *_generated(replays, previous))
     outcome = learning.learn(previous, lesson)
+    calibrate(outcome.learner, probes, work.runtime)
     extras = consolidate(outcome.learner, exemplars, images, memory, work.runtime, lesson.replay)
     if outcome.validation:
         extras["validation"] = vars(outcome.validation)
+        outcome.learner.confidence = outcome.validation.confidence(1)
         log.info("Run calibrate-beta on the result, to remove its bias towards the new classes.")
     elif method == "wu":
         log.warning("β cannot be calibrated: that takes old and new classes of two images or more.")
 
     metrics = {"images": len(images), "losses": outcome.losses, **outcome.metrics}
-    record = work.record({"method": method, **as_values(learning, recipe, memory)}, metrics)
-    record = {**selection.record(parent), **record}
-    return save_learner(work, outcome.learner, record, extras, [parent, *replays])
+    used = {"method": method, **as_values(learning, recipe, memory, calibration)}
+    record = selection.record(parent, catalog) | work.record(used, metrics)
+    return save_learner(work, outcome.learner, record, extras)
 
 
 def _remembered(parent: Artifact, exemplars: ImageSet | None) -> set[str]:

@@ -7,13 +7,14 @@ from cilkit.config import as_values
 from cilkit.errors import InputError, listing
 from cilkit.stages import settings
 from cilkit.stages.classifier import check_memory, consolidate
-from cilkit.stages.request import Job, Selection
-from cilkit.stages.store import check_data, load_learner, save_learner
+from cilkit.stages.job import Job, Work
+from cilkit.stages.selection import Selection
+from cilkit.stages.store import check_input, load_learner, save_learner
 
 
 def keep_exemplars(model: Path, selection: Selection, job: Job) -> Path:
     """Give a trained classifier a new memory, chosen from its classes' images, without training."""
-    work = job.start("keep-exemplars")
+    work = Work("keep-exemplars", job)
     parent, memory = Artifact.open(model, "classifier"), settings.for_memory(job.overrides)
     check_memory(memory, len(parent.classes))
     catalog, _ = selection.training(parent)
@@ -23,7 +24,10 @@ def keep_exemplars(model: Path, selection: Selection, job: Job) -> Path:
             f"{selection.data} has no images of {listing(sorted(missing))}. "
             "Give data with all of the model's classes."
         )
-    check_data(parent, catalog)
+    check_input(parent, catalog.vector_width)
+    catalog = selection.check(catalog)
+    if finished := work.begin([parent], selection.request(parent, catalog, parent.classes)):
+        return finished
 
     learner = load_learner(parent, work.runtime)
     images = catalog.images(learner.classes, learner.backbone.preprocessing)
@@ -31,4 +35,4 @@ def keep_exemplars(model: Path, selection: Selection, job: Job) -> Path:
     if parent.has("validation"):
         extras["validation"] = parent.tensors("validation")
     record = work.record(as_values(memory), {"images": len(images)})
-    return save_learner(work, learner, {**selection.record(parent), **record}, extras, [parent])
+    return save_learner(work, learner, selection.record(parent, catalog) | record, extras)

@@ -1,49 +1,110 @@
 """`cilkit predict`."""
 
+import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
+from PIL.Image import Image
+from torch import Tensor
 
 from cilkit.artifact import MODEL_KINDS, Artifact
+from cilkit.data.checking import readable
 from cilkit.data.folders import find_images
 from cilkit.data.images import ImageSet, file_reader
-from cilkit.data.preprocessing import check_images
 from cilkit.data.tables import read_vectors
 from cilkit.errors import InputError
-from cilkit.stages.request import Job
+from cilkit.stages.job import Job
 from cilkit.stages.store import check_input, load_learner
 
+log = logging.getLogger(__name__)
+UNKNOWN = "unknown"
 
-def predict(
-    model: Path, inputs: Sequence[Path], job: Job, top: int = 5
-) -> Iterator[dict[str, Any]]:
-    runtime, artifact = job.runtime(), Artifact.open(model, *MODEL_KINDS)
-    for path in inputs:
-        if not path.exists():
-            raise InputError(f"{path} does not exist. Give image files, folders or an .npz file.")
-    names: Sequence[str | int]
-    if any(path.suffix.lower() == ".npz" for path in inputs):
-        if len(inputs) > 1:
-            raise InputError("Rows of an .npz file are named by number, so give one file alone.")
-        vectors = read_vectors(inputs[0])
-        check_input(artifact, vectors.shape[1])
-        learner = load_learner(artifact, runtime)
-        names, images = range(len(vectors)), ImageSet.of(vectors, torch.arange(len(vectors)))
-    else:
-        check_input(artifact, None)
-        files = [file for p in inputs for file in (find_images(p) if p.is_dir() else [p])]
-        check_images(files)
-        learner, rows = load_learner(artifact, runtime), torch.arange(len(files))
-        assert learner.backbone.preprocessing is not None
-        names = [str(file) for file in files]
-        images = ImageSet(file_reader(files, learner.backbone.preprocessing), rows, rows)
 
-    classes = learner.classes
-    for features, rows in learner.embed(images, runtime, "Predicting"):
-        best = learner.scores(features).softmax(1).topk(min(top, len(classes)))
-        for row, shares, labels in zip(*(t.tolist() for t in (rows, *best)), strict=True):
-            pairs = zip(labels, shares, strict=True)
-            ranked = [{"label": classes[label], "confidence": share} for label, share in pairs]
-            yield {"path": names[row], **ranked[0], "top": ranked}
+@dataclass(frozen=True)
+class Candidate:
+    label: str
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The answer for one image. A rejected one has the label "unknown" and no confidence."""
+
+    path: str | int  # a position, for an image or a vector that has no file of its own
+    label: str
+    confidence: float | None
+    top: list[Candidate]
+    familiarity: float
+    rejected: bool
+
+
+class Predictor:
+    def __init__(self, model: Path, job: Job) -> None:
+        self.artifact, self._runtime = Artifact.open(model, *MODEL_KINDS), job.runtime(reseed=False)
+        self._learner = load_learner(self.artifact, self._runtime)
+
+    def predict(
+        self,
+        inputs: Sequence[Path | Image],
+        top: int = 5,
+        reject: bool = False,
+        threshold: float | None = None,
+        skip_bad: bool = False,
+    ) -> Iterator[Prediction]:
+        learner, classes = self._learner, self._learner.classes
+        if top < 1:
+            raise InputError(f"top cannot be {top}. Give 1 or more.")
+        if reject and threshold is None:
+            threshold = self._own_threshold()
+        elif not learner.confidence:
+            log.warning("%s is not calibrated: do not trust its confidence.", self.artifact.path)
+        if not inputs:
+            return
+        names, images = self._read(inputs, skip_bad)
+        for features, rows in learner.embed(images, self._runtime, "Predicting"):
+            logits, familiarity = learner.answer(features)
+            best = logits.softmax(1).topk(min(top, len(classes)))
+            columns = (column.tolist() for column in (rows, familiarity, *best))
+            for row, known, shares, labels in zip(*columns, strict=True):
+                ranked = [Candidate(classes[i], p) for i, p in zip(labels, shares, strict=True)]
+                rejected = threshold is not None and known < threshold
+                label = UNKNOWN if rejected else ranked[0].label
+                confidence = None if rejected else ranked[0].confidence
+                yield Prediction(names[row], label, confidence, ranked, known, rejected)
+
+    def _own_threshold(self) -> float:
+        if self._learner.confidence is None:
+            raise InputError(
+                f"{self.artifact.path} was not calibrated, so it has no threshold for --reject. "
+                "Train with more images and --calibration above 0, or give --threshold."
+            )
+        return self._learner.confidence.threshold
+
+    def _read(
+        self, inputs: Sequence[Path | Image], skip_bad: bool
+    ) -> tuple[Sequence[str | int], ImageSet]:
+        paths = [source for source in inputs if isinstance(source, Path)]
+        for path in paths:
+            if not path.exists():
+                raise InputError(f"{path} does not exist. Give image files, folders or an .npz.")
+        if any(path.suffix.lower() == ".npz" for path in paths):
+            if len(inputs) > 1:
+                raise InputError("Rows of an .npz are named by number, so give one file alone.")
+            vectors: Tensor = read_vectors(paths[0])
+            check_input(self.artifact, vectors.shape[1])
+            return range(len(vectors)), ImageSet.of(vectors, torch.arange(len(vectors)))
+
+        check_input(self.artifact, None)
+        sources: list[Path | Image] = []
+        for source in inputs:
+            is_folder = isinstance(source, Path) and source.is_dir()
+            sources += find_images(Path(str(source))) if is_folder else [source]
+        _, skipped = readable([s for s in sources if isinstance(s, Path)], skip_bad)
+        names = [str(s) if isinstance(s, Path) else row for row, s in enumerate(sources)]
+        rows = torch.tensor([row for row, name in enumerate(names) if name not in skipped])
+        assert self._learner.backbone.preprocessing is not None
+        return names, ImageSet(
+            file_reader(sources, self._learner.backbone.preprocessing), rows, rows
+        )

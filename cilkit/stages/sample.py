@@ -12,7 +12,7 @@ from cilkit.gan import sampling
 from cilkit.gan.grid import grid_png
 from cilkit.gan.networks import Generator
 from cilkit.stages import settings
-from cilkit.stages.request import Job
+from cilkit.stages.job import Job, Work
 from cilkit.stages.store import check_input, load_learner
 
 log = logging.getLogger(__name__)
@@ -20,12 +20,14 @@ _GRID_CLASSES = 200
 
 
 def sample(gans: Sequence[Path], model: Path, job: Job) -> Path:
-    work = job.start("sample")
+    work = Work("sample", job)
     sources = [Artifact.open(path, "gan") for path in gans]
     labeller = Artifact.open(model, "classifier")
     rule = settings.for_sample(job.preset, labeller.manifest["backbone"]["name"], job.overrides)
     check_input(labeller, None)
     _check_classes(sources, labeller)
+    if finished := work.begin([labeller, *sources]):
+        return finished
 
     generators = [_load_generator(source).to(work.runtime.device) for source in sources]
     replay = sampling.sample(generators, load_learner(labeller, work.runtime), rule, work.runtime)
@@ -50,7 +52,7 @@ def sample(gans: Sequence[Path], model: Path, job: Job) -> Path:
     rows = [replay.images[replay.images.labels == label][:10].load() for label in shown]
     captions = [f"{classes[label][:24]}\n{replay.passed[label]} passed" for label in shown]
     picture = {"samples.png": grid_png(rows, captions)}
-    path = work.destination.write(manifest, tensors, picture, [labeller, *sources])
+    path = work.save(manifest, tensors, picture)
     log.info("See each class's best samples in %s.", path / "samples.png")
     return path
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from cilkit import backbones, presets
 from cilkit.config import (
+    Calibration,
     FirstStep,
     GanRecipe,
     Memory,
@@ -24,7 +25,7 @@ from cilkit.methods import METHODS, Method
 def for_base(
     preset: str, data: str, overrides: Values, vectors: bool
 ) -> tuple[Network, FirstStep, Recipe, Memory]:
-    check_keys(overrides, keys(Network, FirstStep, Recipe, Memory), "train-base")
+    check_keys(overrides, keys(Network, FirstStep, Recipe, Memory, Calibration), "train-base")
     default = "none" if vectors else presets.backbone(preset, data)
     network = build(Network, {"backbone": default, **overrides})
     if not vectors:
@@ -46,10 +47,14 @@ def for_increment(
     preset: str, data: str, backbone: str, name: str, overrides: Values
 ) -> tuple[Method, Recipe, Memory]:
     kind = method_named(name)
-    check_keys(overrides, keys(kind, Recipe, Memory), f"--method {name}")
+    check_keys(overrides, keys(kind, Recipe, Memory, Calibration), f"--method {name}")
     recipe = presets.training(preset, data, backbone, name, kind.needs == "all old images")
     values = presets.overridden(recipe, overrides)
     return build(kind, values), build(Recipe, values), build(Memory, values)
+
+
+def for_calibration(preset: str, overrides: Values, streaming: bool = False) -> Calibration:
+    return build(Calibration, {**presets.calibration(preset, streaming), **overrides})
 
 
 def for_memory(overrides: Values) -> Memory:
@@ -76,7 +81,7 @@ def head_named(name: str) -> type[StreamingHead]:
 
 def for_stream(preset: str, head: str, overrides: Values) -> tuple[Network, Stream, Any]:
     kind = head_named(head).Settings
-    check_keys(overrides, keys(kind, Network, Stream), f"--head {head}")
+    check_keys(overrides, keys(kind, Network, Stream, Calibration), f"--head {head}")
     values = {"backbone": presets.STREAM_BACKBONE, **presets.streaming(preset, head), **overrides}
     network = build(Network, values)
     backbones.check_name(network.backbone)

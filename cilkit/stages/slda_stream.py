@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from cilkit.artifact import MODEL_KINDS, Artifact
 from cilkit.config import Stream, Values, as_values
@@ -21,9 +22,10 @@ from cilkit.runtime import Runtime
 from cilkit.stages import settings
 from cilkit.stages.classifier import new_backbone
 from cilkit.stages.evaluate import score
-from cilkit.stages.request import Job, Selection
-from cilkit.stages.store import check_data, load_learner, save_learner
-from cilkit.streaming import SharedFeatures, embed, stream
+from cilkit.stages.job import Job, Work
+from cilkit.stages.selection import Selection
+from cilkit.stages.store import check_input, load_learner, save_learner
+from cilkit.streaming import SharedFeatures, stream
 
 log = logging.getLogger(__name__)
 
@@ -38,11 +40,12 @@ def slda_stream(
     shared: SharedFeatures | None = None,
 ) -> Path:
     """`eval_data` and `split` name the images for `eval_every`, if not the data's own."""
-    work = job.start("slda-stream")
-    runtime = work.runtime
+    work = Work("slda-stream", job)
     parent = Artifact.open(model, *MODEL_KINDS) if model else None
+    asked = head, eval_data, split
     head, overrides = _with_parents_choices(parent, head, job.overrides)
     network, plan, options = settings.for_stream(job.preset, head, overrides)
+    calibration = settings.for_calibration(job.preset, overrides, streaming=True)
     if parent and parent.manifest["kind"] == "stream":
         _check_unchanged(parent, as_values(options))
     if eval_data and not plan.eval_every:
@@ -51,9 +54,18 @@ def slda_stream(
     base = _base_classes(plan, catalog, chosen, selection.order(parent), parent)
     continues = parent is not None and (plan.inherit or parent.manifest["kind"] == "stream")
     check_start(options, bool(base) or continues)
-
+    if catalog.vector_width and getattr(options, "layers", None) == "all":
+        raise InputError("Ready vectors have no layers to train. Drop --layers all.")
     if parent:
-        check_data(parent, catalog)
+        check_input(parent, catalog.vector_width)
+    stream_order(plan.ordering, catalog.labels, catalog.clips)  # refuses it early
+    catalog = selection.check(catalog)
+    request = asked, selection.request(parent, catalog, chosen)
+    if finished := work.begin([parent] if parent else [], request):
+        return finished
+
+    runtime = work.runtime
+    if parent:
         learner = load_learner(parent, runtime)
     else:
         backbone = new_backbone(network, catalog, "backbone" in overrides)
@@ -70,27 +82,36 @@ def slda_stream(
     learner.steps.append(Step([name for name in chosen if name not in known], head))
     learner.to(runtime.device)
 
+    held = None
+    if plan.eval_every:
+        held = _test_images(selection, parent, learner.classes, eval_data, split)
+        if held.vector_width != catalog.vector_width:
+            raise InputError(f"{eval_data} holds another kind of input than {selection.data}.")
+
     runtime.reseed()  # the order must not depend on how the backbone was made
     images = catalog.images(learner.classes, learner.backbone.preprocessing)
     clips = None if catalog.clips is None else catalog.clips[catalog.rows]
     images = images[stream_order(plan.ordering, images.labels, clips)]
-    tests = None
-    if plan.eval_every:
-        test = replace(selection, classes=None, names=())
-        test = replace(test, data=eval_data, holdout=0) if eval_data else test
-        held = test.testing(parent, learner.classes, split)
-        if held.split == "train" and not eval_data:
-            raise InputError(f"{selection.data} has no test split. Add --eval-data or --holdout.")
-        if held.catalog.vector_width != catalog.vector_width:
-            raise InputError(f"{eval_data} holds another kind of input than {selection.data}.")
-        held.catalog.check_files()
-        tests = held.catalog.images(learner.classes, learner.backbone.preprocessing)
+    tests = held.images(learner.classes, learner.backbone.preprocessing) if held else None
+    in_base = torch.tensor([name in base for name in learner.classes])[images.labels]
 
-    curve, other_seconds = _learn(learner, images, base, plan, tests, runtime, shared)
+    def saved() -> float:
+        return shared.seconds_saved if shared else 0.0
+
+    # The clock is charged for backbone time that `shared` saved, and not for the evaluations.
+    correction = -saved()
+    curve: list[dict[str, Any]] = []
+    share = calibration.calibration
+    for learnt in stream(learner, images, in_base, runtime, share, plan.eval_every, curve, shared):
+        correction += time.perf_counter() + saved()
+        if tests and (point := _point(learner, images.labels[learnt], tests, runtime, shared)):
+            curve.append(point)
+        correction -= time.perf_counter() + saved()
+
     metrics = {"images": len(images), **({"curve": curve} if curve else {})}
-    record = work.record({"head": head, **as_values(plan, options)}, metrics, other_seconds)
-    record = {**selection.record(parent), **record}
-    return save_learner(work, learner, record, {}, [parent] if parent else [])
+    used = {"head": head, **as_values(plan, options, calibration)}
+    record = selection.record(parent, catalog) | work.record(used, metrics, correction + saved())
+    return save_learner(work, learner, record, {})
 
 
 def check_start(options: Any, has_base: bool) -> None:
@@ -155,7 +176,7 @@ def _frozen(
     learner = Learner(classifier.backbone, kind(width, options))
     if inherit and isinstance(learner.head, Slda | NearestMean):
         statistics = ClassStatistics(width)
-        statistics.restore(artifact.tensors("statistics"))
+        statistics.load_state_dict(artifact.tensors("statistics"))
         summarised = statistics.counts.nonzero()[:, 0]
         statistics.keep(summarised)
         learner.head.inherit(statistics)
@@ -169,42 +190,34 @@ def _frozen(
     return learner
 
 
-def _learn(
+def _test_images(
+    selection: Selection,
+    parent: Artifact | None,
+    known: list[str],
+    data: str | None,
+    split: str | None,
+) -> Catalog:
+    test = replace(selection, classes=None, names=())
+    test = replace(test, data=data, holdout=0) if data else test
+    held = test.testing(parent, known, split)
+    if held.split == "train" and not data:
+        raise InputError(f"{selection.data} has no test split. Add --eval-data or --holdout.")
+    return test.check(held.catalog, held.split)
+
+
+def _point(
     learner: Learner,
-    images: ImageSet,
-    base: list[str],
-    plan: Stream,
-    tests: ImageSet | None,
+    learnt: Tensor,
+    tests: ImageSet,
     runtime: Runtime,
     shared: SharedFeatures | None,
-) -> tuple[list[dict[str, Any]], float]:
-    """Returns the evaluations along the way, and a correction to the clock.
-
-    The correction adds backbone time that `shared` saved, and takes away the evaluations.
-    """
-    assert isinstance(learner.head, StreamingHead)
-    saved_before = shared.seconds_saved if shared else 0.0
-
-    def saved() -> float:
-        return shared.seconds_saved - saved_before if shared else 0.0
-
-    in_base = torch.tensor([name in base for name in learner.classes])[images.labels]
-    if base:
-        features, labels = zip(
-            *embed(learner, images[in_base], runtime, "Base classes", shared), strict=True
-        )
-        learner.head.initialise(torch.cat(features), torch.cat(labels))
+) -> dict[str, Any] | None:
+    """Scores in mid-stream, on the classes so far. `learnt` holds this stream's labels so far."""
     seen = torch.arange(len(learner.classes)) < learner.old_count
-    seen[images.labels[in_base]] = True
-    curve, evaluating, samples = [], 0.0, int(in_base.sum())
-    for part in images[~in_base].batches(plan.eval_every or len(images)):
-        stream(learner, part, runtime, shared)
-        seen[part.labels], samples = True, samples + len(part)
-        if tests and (known := tests[seen[tests.labels]]):
-            start = time.perf_counter() + saved()
-            summary = score(learner, known, runtime, shared).summary
-            evaluating += time.perf_counter() + saved() - start
-            del summary["per_class"]
-            curve.append({"samples": samples, "classes": int(seen.sum()), **summary})
-            log.info("After %d images: top-1 %.1f%%.", samples, 100 * summary["top1"])
-    return curve, saved() - evaluating
+    seen[learnt] = True
+    if not (known := tests[seen[tests.labels]]):
+        return None
+    summary = score(learner, known, runtime, shared)[0].summary(learner.classes)
+    del summary["per_class"], summary["ece"]
+    log.info("After %d images: top-1 %.1f%%.", len(learnt), 100 * summary["top1"])
+    return {"samples": len(learnt), "classes": int(seen.sum()), **summary}

@@ -1,6 +1,6 @@
 """Models to and from artifacts. docs/artifacts.md describes the files."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 
@@ -8,15 +8,15 @@ from torch import Tensor
 
 from cilkit import backbones
 from cilkit.artifact import Artifact
+from cilkit.confidence import Confidence
 from cilkit.config import Values, as_values, build
-from cilkit.data.catalog import Catalog
 from cilkit.data.images import ImageSet
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.errors import InputError
 from cilkit.heads import HEADS, StreamingHead
 from cilkit.learner import Learner, Step
 from cilkit.runtime import Runtime
-from cilkit.stages.request import Work
+from cilkit.stages.job import Work
 
 
 def load_learner(artifact: Artifact, runtime: Runtime) -> Learner:
@@ -26,9 +26,11 @@ def load_learner(artifact: Artifact, runtime: Runtime) -> Learner:
     backbone = backbones.restore(manifest["backbone"], preprocessing, artifact.tensors("backbone"))
     kind = HEADS[manifest["head"]["name"]]
     head = kind(backbone.width, build(kind.Settings, manifest["head"]))
-    head.restore(artifact.tensors("head"))
+    head.load_state_dict(artifact.tensors("head"))
     steps = [Step(**step) for step in manifest["steps"]]
-    return Learner(backbone, head, steps).to(runtime.device)
+    learner = Learner(backbone, head, steps).to(runtime.device)
+    learner.confidence = Confidence(**manifest["confidence"]) if manifest["confidence"] else None
+    return learner
 
 
 def load_exemplars(artifact: Artifact) -> ImageSet | None:
@@ -40,9 +42,8 @@ def save_learner(
     learner: Learner,
     record: Values,
     extras: Mapping[str, Mapping[str, Tensor]],
-    parents: Iterable[Artifact],
 ) -> Path:
-    preprocessing = learner.backbone.preprocessing
+    preprocessing, confidence = learner.backbone.preprocessing, learner.confidence
     manifest = {
         "kind": "stream" if isinstance(learner.head, StreamingHead) else "classifier",
         "classes": learner.classes,
@@ -51,10 +52,11 @@ def save_learner(
         "backbone": learner.backbone.spec,
         "head": {"name": learner.head.name, **as_values(learner.head.options)},
         "preprocessing": asdict(preprocessing) if preprocessing else None,
+        "confidence": asdict(confidence) if confidence else None,
         **record,
     }
     tensors = {"backbone": learner.backbone.weights(), "head": learner.head.tensors(), **extras}
-    return work.destination.write(manifest, tensors, parents=parents)
+    return work.save(manifest, tensors)
 
 
 def check_input(model: Artifact, vector_width: int | None) -> None:
@@ -63,8 +65,3 @@ def check_input(model: Artifact, vector_width: int | None) -> None:
     if width != vector_width:
         wanted, given = (f"{w}-wide vectors" if w else "images" for w in (width, vector_width))
         raise InputError(f"{model.path} takes {wanted}, and the data has {given}. Give {wanted}.")
-
-
-def check_data(model: Artifact, catalog: Catalog) -> None:
-    check_input(model, catalog.vector_width)
-    catalog.check_files()

@@ -2,32 +2,40 @@
 
 from pathlib import Path
 
+from cilkit.confidence import set_aside
 from cilkit.config import as_values
 from cilkit.heads import Linear
 from cilkit.learner import Learner, Step
 from cilkit.methods import METHODS, Lesson
 from cilkit.stages import settings
-from cilkit.stages.classifier import check_memory, consolidate, new_backbone
-from cilkit.stages.request import Job, Selection
+from cilkit.stages.classifier import calibrate, check_memory, consolidate, new_backbone
+from cilkit.stages.job import Job, Work
+from cilkit.stages.selection import Selection
 from cilkit.stages.store import save_learner
 
 
 def train_base(selection: Selection, job: Job) -> Path:
-    work = job.start("train-base")
+    work = Work("train-base", job)
     catalog, classes = selection.training()
     network, first, recipe, memory = settings.for_base(
         job.preset, selection.data, job.overrides, bool(catalog.vector_width)
     )
+    calibration = settings.for_calibration(job.preset, job.overrides)
     check_memory(memory, len(classes))
+    catalog = selection.check(catalog)
+    if finished := work.begin([], selection.request(None, catalog, classes)):
+        return finished
     backbone = new_backbone(network, catalog, "backbone" in job.overrides)
     images = catalog.images(classes, backbone.preprocessing)
+    training, probes = set_aside(images, calibration.calibration)
 
     # With nothing to forget, fine-tuning is plain training, and iCaRL is its first step.
     method = METHODS["icarl" if first.loss == "sigmoid" else "finetune"]()
-    lesson = Lesson(Step(classes, "base"), images, recipe, work.runtime)
+    lesson = Lesson(Step(classes, "base"), training, recipe, work.runtime)
     outcome = method.learn(Learner(backbone, Linear(backbone.width)), lesson)
+    calibrate(outcome.learner, probes, work.runtime)
     extras = consolidate(outcome.learner, None, images, memory, work.runtime)
 
     metrics = {"images": len(images), "losses": outcome.losses}
-    record = work.record(as_values(network, first, recipe, memory), metrics)
-    return save_learner(work, outcome.learner, {**selection.record(None), **record}, extras, [])
+    record = work.record(as_values(network, first, recipe, memory, calibration), metrics)
+    return save_learner(work, outcome.learner, selection.record(None, catalog) | record, extras)

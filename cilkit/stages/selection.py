@@ -1,65 +1,20 @@
-"""What stages are asked: which images, with which settings, and where the result goes."""
+"""Which images a stage is asked to learn from, or to score."""
 
 from __future__ import annotations
 
 import logging
-import time
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cilkit import presets
-from cilkit.artifact import Artifact, Destination
-from cilkit.config import Values
+from cilkit.artifact import Artifact
 from cilkit.data.catalog import Catalog
+from cilkit.data.checking import checked, warn_of_leaks
 from cilkit.data.sources import find_splits
 from cilkit.errors import InputError, listing
-from cilkit.runtime import Runtime
 
 log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Job:
-    out: Path | None = None
-    force: bool = False
-    preset: str = "fast"
-    overrides: Values = field(default_factory=dict)
-    seed: int = 0
-    device: str = "auto"
-    precision: str = "auto"
-
-    def runtime(self) -> Runtime:
-        runtime = Runtime.choose(self.device, self.precision, self.seed)
-        runtime.reseed()
-        return runtime
-
-    def start(self, stage: str) -> Work:
-        presets.check(self.preset)
-        destination = Destination.claim(self.out, stage, self.force)
-        return Work(stage, self.preset, self.runtime(), destination, time.perf_counter())
-
-
-@dataclass(frozen=True)
-class Work:
-    stage: str
-    preset: str
-    runtime: Runtime
-    destination: Destination
-    started: float
-
-    def record(self, settings: Values, metrics: Values, other_seconds: float = 0) -> dict[str, Any]:
-        """The part of a manifest that says how the artifact was made."""
-        seconds = round(time.perf_counter() - self.started + other_seconds, 2)
-        return {
-            "stage": self.stage,
-            "preset": self.preset,
-            "settings": dict(settings),
-            "metrics": {**metrics, "seconds": seconds},
-            "seed": self.runtime.seed,
-            "device": self.runtime.device.type,
-            "precision": self.runtime.precision,
-        }
 
 
 @dataclass(frozen=True)
@@ -71,6 +26,11 @@ class Selection:
     per_class: int | None = None
     holdout: float | None = None  # None: the parent's, else nothing is held out
     root: Path | None = None
+    skip_bad: bool = False
+
+    def __post_init__(self) -> None:
+        if self.per_class is not None and self.per_class < 1:
+            raise InputError(f"--per-class cannot be {self.per_class}. Give 1 or more.")
 
     def order(self, parent: Artifact | None) -> str:
         return self.class_order or (parent.manifest["class_order"] if parent else "natural")
@@ -82,8 +42,26 @@ class Selection:
             raise InputError(f"--holdout cannot be {self.holdout}. Give a share such as 0.2.")
         return self.holdout
 
-    def record(self, parent: Artifact | None) -> dict[str, Any]:
-        return {"data": self.name, "class_order": self.order(parent), "holdout": self.share(parent)}
+    def record(self, parent: Artifact | None, catalog: Catalog) -> dict[str, Any]:
+        return {
+            "data": self.name,
+            "class_order": self.order(parent),
+            "holdout": self.share(parent),
+            "skipped": [
+                {"path": Path(*Path(path).parts[-2:]).as_posix(), "cause": cause}
+                for path, cause in catalog.skipped.items()
+            ],
+        }
+
+    def check(self, catalog: Catalog, split: str = "train") -> Catalog:
+        """Read the chosen files once. It can take minutes, so it comes after the cheap checks."""
+        catalog = checked(catalog, self.skip_bad)
+        for name, read in find_splits(self.data, self.root).items() if catalog.digests else ():
+            if (name == "train") != (split in ("train", "holdout")):
+                # A fault in a split that is not in use is for the command that uses it to report.
+                with suppress(InputError):
+                    warn_of_leaks(catalog, read())
+        return catalog
 
     @property
     def name(self) -> str:
@@ -116,6 +94,10 @@ class Selection:
         )
         return catalog, classes
 
+    def request(self, parent: Artifact | None, catalog: Catalog, classes: list[str]) -> object:
+        """What tells this selection from another, wherever the files have moved to."""
+        return self.order(parent), self.share(parent), classes, catalog.fingerprint()
+
     def testing(self, model: Artifact | None, known: list[str], split: str | None) -> Test:
         """The images to score a model on, whose classes are `known`."""
         splits, share = find_splits(self.data, self.root), self.share(model)
@@ -123,6 +105,12 @@ class Selection:
             named = [name for name in ("test", "val") if name in splits and not self.holdout]
             own_holdout = share and (self.holdout or self._is_data_of(model))
             split = named[0] if named else "holdout" if own_holdout else "train"
+            if split == "train" and self._is_data_of(model):
+                log.warning(
+                    "The model was trained on data called %r too. If these are the same images, "
+                    "the score says little: train with --holdout 0.2.",
+                    self.name,
+                )
         unseen = model.manifest["holdout"] if model else share
         if split == "holdout" and not 0 < share <= unseen:
             raise InputError(
@@ -148,7 +136,8 @@ class Selection:
         catalog = catalog.only(classes, self.per_class)
         if not len(catalog.rows):
             raise InputError(f"The {split} split has no image of {listing(classes)}. Add some.")
-        return Test(catalog, split, split == "train" and len(splits) == 1, strangers)
+        whole = split == "train" and len(splits) == 1
+        return Test(catalog, split, whole, strangers)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,95 @@
+"""Long loops that survive a kill.
+
+A resumed stage runs again from its start with the same seed. Each loop, known by its place in that
+sequence, then jumps to where it was, random generators included.
+"""
+
+import copy
+import hashlib
+import io
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from cilkit.errors import InputError
+from cilkit.files import write_file
+from cilkit.progress import track
+
+_FILE = "state"
+
+
+class Checkpoint:
+    """Without a folder it saves nothing. Otherwise it saves every `interval` seconds."""
+
+    def __init__(self, folder: Path | None = None, interval: float = 0) -> None:
+        self.folder, self._interval = folder, interval
+        self.earlier_seconds = 0.0
+        self._loops: dict[int, dict[str, Any]] = {}
+        self._entered = 0
+        self._started = time.monotonic()
+        self._due = self._started + interval
+
+    def load(self) -> bool:
+        if self.folder is None or not (self.folder / _FILE).exists():
+            return False
+        stored = (self.folder / _FILE).read_bytes()
+        if hashlib.sha256(stored[32:]).digest() != stored[:32]:
+            raise InputError(f"{self.folder / _FILE} is damaged. Drop --resume to start again.")
+        state = torch.load(io.BytesIO(stored[32:]), "cpu", weights_only=True)
+        self._loops, self.earlier_seconds = state["loops"], state["seconds"]
+        return True
+
+    def loop(
+        self, description: str, steps: int, images: int, parts: Sequence[Any]
+    ) -> Iterator[int]:
+        """Yield the steps that are still to do, with a progress bar.
+
+        `parts` is all that a step changes: lists, tensors, and objects with a `state_dict`.
+        """
+        place, self._entered = self._entered, self._entered + 1
+        first = _restore(parts, self._loops[place]) if place in self._loops else 0
+        each = images / max(steps, 1)
+        with track(description, (steps - first) * each) as advance:
+            for step in range(first, steps):
+                yield step
+                advance(each)
+                due = time.monotonic() >= self._due
+                if self.folder and (due or step + 1 == steps):  # later saves include this loop
+                    self._remember(place, parts, step + 1, self.folder if due else None)
+
+    def _remember(self, place: int, parts: Sequence[Any], step: int, folder: Path | None) -> None:
+        began = time.monotonic()
+        self._loops[place] = copy.deepcopy(_capture(parts, step))
+        if folder:
+            seconds, stream = self.earlier_seconds + began - self._started, io.BytesIO()
+            torch.save({"loops": self._loops, "seconds": seconds}, stream)
+            data = stream.getvalue()
+            write_file(folder / _FILE, hashlib.sha256(data).digest() + data)
+            now = time.monotonic()
+            # A large model is saved less often, so that saving takes a twentieth of the time.
+            self._due = now + (self._interval and max(self._interval, 20 * (now - began)))
+
+
+def _capture(parts: Sequence[Any], step: int) -> dict[str, Any]:
+    return {
+        "step": step,
+        "parts": [p if isinstance(p, list | torch.Tensor) else p.state_dict() for p in parts],
+        "random": torch.get_rng_state(),
+        "cuda": torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else [],
+    }
+
+
+def _restore(parts: Sequence[Any], state: dict[str, Any]) -> int:
+    for part, saved in zip(parts, copy.deepcopy(state["parts"]), strict=True):
+        if isinstance(part, list):
+            part[:] = saved
+        elif isinstance(part, torch.Tensor):
+            part.copy_(saved)
+        else:
+            part.load_state_dict(saved)
+    torch.set_rng_state(state["random"])
+    torch.cuda.set_rng_state_all(state["cuda"])
+    return int(state["step"])

@@ -1,0 +1,82 @@
+"""Reading every file once before the work starts: for damage, and for copies that mislead."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import median_low
+
+import torch
+from torch import Tensor
+
+from cilkit.data.catalog import Catalog
+from cilkit.data.decoding import ImageFile, UnreadableImageError, examine
+from cilkit.errors import InputError, listing
+
+log = logging.getLogger(__name__)
+_SHOWN = 3
+
+
+def readable(paths: Sequence[Path], skip_bad: bool) -> tuple[dict[int, ImageFile], dict[str, str]]:
+    """The good files by position, and the cause for each file that is skipped."""
+    found = examine(paths, skip_bad)
+    skipped = {e.path: e.cause for e in found if isinstance(e, UnreadableImageError)}
+    if skipped:
+        log.warning("Skipping %d unreadable files: %s.", len(skipped), listing(skipped))
+    return {i: file for i, file in enumerate(found) if isinstance(file, ImageFile)}, skipped
+
+
+def checked(catalog: Catalog, skip_bad: bool = False) -> Catalog:
+    """The catalog without its bad files, with the side and the digests of the others."""
+    if isinstance(catalog.samples, Tensor):
+        return catalog
+    good, skipped = readable(catalog.paths(), skip_bad)
+    kept = replace(
+        catalog,
+        rows=catalog.rows[torch.tensor(list(good))],
+        side=median_low(file.side for file in good.values()),
+        digests=[file.digest for file in good.values()],
+        skipped=skipped,
+    )
+    if emptied := set(catalog.present()).difference(kept.present()):
+        raise InputError(
+            f"No image of {listing(sorted(emptied))} can be read. Replace or remove them."
+        )
+    _warn_of_two_labels(kept)
+    return kept
+
+
+def _warn_of_two_labels(catalog: Catalog) -> None:
+    copies: dict[str, dict[int, Path]] = defaultdict(dict)
+    labels = catalog.labels[catalog.rows].tolist()
+    for digest, label, path in zip(catalog.digests, labels, catalog.paths(), strict=True):
+        copies[digest].setdefault(label, path)
+    groups = [list(paths.values()) for paths in copies.values() if len(paths) > 1]
+    if groups:
+        log.warning("Identical files under two labels: %s. Keep one of each.", _groups(groups))
+
+
+def warn_of_leaks(own: Catalog, other: Catalog) -> None:
+    """`own` is checked. Of `other`, only the files of a matching size are read."""
+    if not own.digests or isinstance(other.samples, Tensor):
+        return
+    ours = dict(zip(own.digests, own.paths(), strict=True))
+    sizes = {path.stat().st_size for path in ours.values()}
+    rows = zip(other.rows.tolist(), other.paths(), strict=True)
+    suspects = [
+        (row, path) for row, path in rows if path.is_file() and path.stat().st_size in sizes
+    ]
+    pairs = [
+        [ours[digest], path] for row, path in suspects if (digest := other.digest(row)) in ours
+    ]
+    if pairs:
+        log.warning(
+            "Identical files for training and for testing, which flatters the score: %s.",
+            _groups(pairs),
+        )
+
+
+def _groups(groups: list[list[Path]]) -> str:
+    rest = f"; and {len(groups) - _SHOWN} more" if len(groups) > _SHOWN else ""
+    return "; ".join(" = ".join(map(str, paths)) for paths in groups[:_SHOWN]) + rest

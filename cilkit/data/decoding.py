@@ -1,0 +1,125 @@
+"""From an image file, in whatever form it was saved, to upright RGB pixels."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps, UnidentifiedImageError
+from pillow_heif import register_heif_opener
+
+from cilkit.errors import InputError, listing
+from cilkit.files import sha256
+from cilkit.progress import track
+
+MAX_PIXELS = 300_000_000  # the largest phone cameras take 200 million
+MAX_ASPECT = 100  # a thinner strip would become huge when its short side is scaled up
+
+register_heif_opener()
+_NOT_PHOTOS = {"PDF", "EPS", "MPEG", "HDF5", "GRIB", "BUFR", "WMF"}
+SUFFIXES = {s for s, kind in Image.registered_extensions().items() if kind not in _NOT_PHOTOS}
+
+# Pillow warns from this size on and refuses twice as much. We refuse at this size ourselves.
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+_TOO_LARGE = f"over the limit of {MAX_PIXELS // 10**6} million pixels"
+
+
+class UnreadableImageError(InputError):
+    def __init__(self, path: object, cause: object) -> None:
+        self.path, self.cause = str(path), str(cause).strip()
+        super().__init__(f"Cannot read the image {path} ({self.cause}). Replace or remove it.")
+
+
+@contextmanager
+def _naming(path: object) -> Iterator[None]:
+    try:
+        yield
+    except UnidentifiedImageError:
+        raise UnreadableImageError(path, "not a known image format") from None
+    except Image.DecompressionBombError:
+        raise UnreadableImageError(path, _TOO_LARGE) from None
+    except OSError as error:
+        raise UnreadableImageError(path, error.strerror or error) from None
+    except Exception as error:  # each format's decoder has its own errors for damaged data
+        raise UnreadableImageError(path, error) from None
+
+
+def _upright_rgb(image: Image.Image) -> Image.Image:
+    if image.width * image.height > MAX_PIXELS:
+        raise ValueError(_TOO_LARGE)
+    if max(image.size) > MAX_ASPECT * min(image.size):
+        raise ValueError(f"over the limit of {MAX_ASPECT} times as long as it is wide")
+    if image.mode == "F":
+        raise ValueError("floating-point pixels, whose range is not known")
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith("I"):  # Pillow's own conversion clips at 255
+        levels = np.asarray(image)
+        if levels.min() < 0 or levels.max() >= 2**16:
+            raise ValueError("pixels of more than 16 bits")
+        image = Image.fromarray((levels >> 8).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def _reduced(image: Image.Image, side: int) -> Image.Image:
+    if image.width * image.height <= MAX_PIXELS:  # a draft would hide the real size
+        image.draft(None, (side, side))
+    return _upright_rgb(image)
+
+
+def decode(source: Path | Image.Image, side: int) -> Image.Image:
+    """A large JPEG file is decoded at a reduced size, though never below `side`."""
+    with _naming(source):
+        if isinstance(source, Image.Image):
+            return _upright_rgb(source)
+        with Image.open(source) as image:
+            return _reduced(image, side)
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    side: int  # the short one
+    digest: str
+
+
+@lru_cache(2**16)  # an experiment checks the same files at every stage
+def _examine_version(path: Path, *version: int) -> ImageFile:
+    with Image.open(path) as image:
+        side = min(image.size)
+        _reduced(image, 1)
+    return ImageFile(side, sha256(path))
+
+
+def _examine(path: Path) -> ImageFile | UnreadableImageError:
+    try:
+        with _naming(path):
+            status = path.stat()
+            return _examine_version(path, status.st_ino, status.st_size, status.st_mtime_ns)
+    except UnreadableImageError as error:
+        return error
+
+
+def examine(paths: Sequence[Path], skip_bad: bool) -> list[ImageFile | UnreadableImageError]:
+    """Decode each file to its end. Unless `skip_bad`, one error names the bad ones."""
+    found = []
+    with (
+        track("Checking files", len(paths)) as advance,
+        ThreadPoolExecutor(torch.get_num_threads()) as pool,
+    ):
+        for start in range(0, len(paths), 64):  # in batches, so that Ctrl-C need not wait
+            batch = list(pool.map(_examine, paths[start : start + 64]))
+            found += batch
+            advance(len(batch))
+    bad = [file for file in found if isinstance(file, UnreadableImageError)]
+    if bad and (not skip_bad or len(bad) == len(found)):
+        others = f" Also unreadable: {listing(e.path for e in bad[1:])}." if bad[1:] else ""
+        remedy = " --skip-bad goes on without such files." if len(bad) < len(found) else ""
+        raise InputError(f"{bad[0]}{others}{remedy}")
+    return found
