@@ -8,8 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import timm
 import torch
+import transformers
 from PIL import Image
+from safetensors.torch import save_file
 
 from cilkit.cli import main
 
@@ -77,6 +80,15 @@ def photo_tree(folder, names=COLOURS, count=8, seed=0):
     return Path(folder)
 
 
+def write_cifar(root):
+    folder, labels = root / "cifar-100-binary", np.tile(np.arange(100), 2)
+    folder.mkdir()
+    pixels = np.random.default_rng(0).integers(256, size=(200, 3072))
+    for split in ("train", "test"):
+        np.column_stack([labels, labels, pixels]).astype(np.uint8).tofile(folder / f"{split}.bin")
+    (folder / "fine_label_names.txt").write_text("\n".join(f"c{i}" for i in range(100)))
+
+
 def blobs(seed, classes=4, width=6, count=120):
     """Overlapping, correlated Gaussian classes of uneven size, all present."""
     random = np.random.default_rng(seed)
@@ -85,6 +97,47 @@ def blobs(seed, classes=4, width=6, count=120):
     noise = random.normal(size=(count, width)) @ random.normal(size=(width, width))
     features = noise + 3 * random.normal(size=(classes, width))[labels] + 5
     return torch.tensor(features), torch.tensor(labels)
+
+
+def save_vectors(path, features, labels, names="abcdefgh"):
+    np.savez(path, x=np.asarray(features), y=[names[label] for label in labels])
+    return path
+
+
+def tiny_timm(folder):
+    """A one-layer vision transformer, saved as timm saves a pretrained model."""
+    name, arguments = "vit_tiny_patch16_224", {"embed_dim": 12, "depth": 1, "img_size": 32}
+    model = timm.create_model(name, **arguments)
+    config = {**model.pretrained_cfg, "input_size": [3, 32, 32], "mean": [0.1, 0.2, 0.3]}
+    stored = {"architecture": name, "model_args": arguments, "pretrained_cfg": config}
+    Path(folder).mkdir()
+    save_file(model.state_dict(), Path(folder, "model.safetensors"))
+    Path(folder, "config.json").write_text(json.dumps(stored))
+    return f"timm:{folder}"
+
+
+def tiny_hf(kind):
+    """A very small model of this family and its image processor, also saved in `local`."""
+    small = {"hidden_size": 24, "num_hidden_layers": 1, "num_attention_heads": 2}
+    small |= {"intermediate_size": 8, "image_size": 32, "patch_size": 8}
+    if kind == "vit":  # a classification checkpoint, which has no pooler
+        model = transformers.ViTForImageClassification(transformers.ViTConfig(**small))
+        processor = transformers.ViTImageProcessor(size={"height": 32, "width": 32})
+    elif kind == "clip":
+        text = {**small, "vocab_size": 9}
+        model = transformers.CLIPModel(
+            transformers.CLIPConfig(vision_config=small, text_config=text)
+        )
+        processor = transformers.CLIPImageProcessor(size={"shortest_edge": 36}, crop_size=32)
+    elif kind == "dinov2":  # like the default, it takes images smaller than it was made for
+        model = transformers.Dinov2Model(transformers.Dinov2Config(**small | {"image_size": 48}))
+        processor = transformers.BitImageProcessor(size={"shortest_edge": 36}, crop_size=32)
+    else:
+        config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 24], depths=[1, 1])
+        model = transformers.ResNetForImageClassification(config)
+        processor = transformers.ConvNextImageProcessor(size={"shortest_edge": 32}, crop_pct=0.8)
+    model.save_pretrained("local"), processor.save_pretrained("local")
+    return model.eval(), processor
 
 
 @pytest.fixture(autouse=True)
@@ -121,6 +174,24 @@ def weak_replay(base, weak_gan):
     path = base.with_name("weak-replay")
     cilkit(f"sample --gan {weak_gan} --model {base} --preset smoke --out {path}")
     return path
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """A `--backbone` that tells colours apart, and costs no download."""
+    torch.manual_seed(0)
+    return tiny_timm(tmp_path_factory.mktemp("backbone") / "tiny")
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory, tiny):
+    """A streaming model of blue, green, red and yellow, in two steps; `v1` is beside it."""
+    folder = tmp_path_factory.mktemp("shop")
+    spring = photo_tree(folder / "spring", ["red", "green"], 30)
+    autumn = photo_tree(folder / "autumn", ["blue", "yellow"], 30)
+    cilkit(f"slda-stream --data {spring} --backbone {tiny} --out {folder}/v1")
+    cilkit(f"slda-stream --data {autumn} --model {folder}/v1 --out {folder}/v2")
+    return folder / "v2"
 
 
 def real_data(name):

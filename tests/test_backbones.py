@@ -5,10 +5,8 @@ from pathlib import Path
 import pytest
 import timm
 import torch
-import transformers
-from conftest import cilkit, manifest, photo_tree, real_data, top1
+from conftest import cilkit, manifest, photo_tree, real_data, tiny_hf, tiny_timm, top1
 from PIL import Image
-from safetensors.torch import save_file
 
 from cilkit import backbones
 from cilkit.config import Network
@@ -16,26 +14,6 @@ from cilkit.config import Network
 
 def create(name, side=32):
     return backbones.create(Network(backbone=name), side)
-
-
-def tiny_hf(kind):
-    small = {"hidden_size": 24, "num_hidden_layers": 1, "num_attention_heads": 2}
-    small |= {"intermediate_size": 8, "image_size": 32, "patch_size": 8}
-    if kind == "vit":  # a classification checkpoint, which has no pooler
-        model = transformers.ViTForImageClassification(transformers.ViTConfig(**small))
-        processor = transformers.ViTImageProcessor(size={"height": 32, "width": 32})
-    elif kind == "clip":
-        text = {**small, "vocab_size": 9}
-        model = transformers.CLIPModel(
-            transformers.CLIPConfig(vision_config=small, text_config=text)
-        )
-        processor = transformers.CLIPImageProcessor(size={"shortest_edge": 36}, crop_size=32)
-    else:
-        config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 24], depths=[1, 1])
-        model = transformers.ResNetForImageClassification(config)
-        processor = transformers.ConvNextImageProcessor(size={"shortest_edge": 32}, crop_pct=0.8)
-    model.save_pretrained("local"), processor.save_pretrained("local")
-    return model.eval(), processor
 
 
 @pytest.fixture
@@ -88,17 +66,7 @@ def test_hf_models_match_their_own_library(kind, photo):
 
 
 def test_a_local_timm_model_is_saved_whole_and_can_be_trained():
-    arguments = {"embed_dim": 12, "depth": 1, "img_size": 32}
-    Path("local").mkdir()
-    model = timm.create_model("vit_tiny_patch16_224", **arguments)
-    save_file(model.state_dict(), "local/model.safetensors")
-    config = {**model.pretrained_cfg, "input_size": [3, 32, 32], "mean": [0.1, 0.2, 0.3]}
-    stored = {
-        "architecture": "vit_tiny_patch16_224",
-        "model_args": arguments,
-        "pretrained_cfg": config,
-    }
-    Path("local/config.json").write_text(json.dumps(stored))
+    tiny_timm("local")
     photo_tree("photos")
     cilkit("slda-stream --data photos --backbone timm:local --out stream")
     cilkit("train-base --data photos --classes 0-2 --backbone timm:local --lr 0.01 --out trained")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import timm
 import yaml
-from conftest import COLOURS, REPOSITORY, cilkit, paint, photo_tree
+from conftest import COLOURS, REPOSITORY, cilkit, paint, photo_tree, write_cifar
 from scipy.io import savemat
 
 from cilkit.data.sources import find_splits
@@ -19,15 +19,6 @@ EXAMPLES = REPOSITORY / "examples"
 
 def colour(label):
     return np.random.default_rng(label).integers(256, size=3)
-
-
-def write_cifar(root):
-    folder, labels = root / "cifar-100-binary", np.tile(np.arange(100), 2)
-    folder.mkdir()
-    pixels = np.random.default_rng(0).integers(256, size=(200, 3072))
-    for split in ("train", "test"):
-        np.column_stack([labels, labels, pixels]).astype(np.uint8).tofile(folder / f"{split}.bin")
-    (folder / "fine_label_names.txt").write_text("\n".join(f"c{i}" for i in range(100)))
 
 
 def write_flowers(root):

@@ -26,7 +26,7 @@ def classes(
 ) -> None:
     """List a model's classes, or write a copy with some renamed or removed.
 
-    Example: `cilkit classes --model shop-v2 --rename tulp=tulip --remove rose --out shop-v3`
+    Example: `cilkit classes --model shop-v2 --rename tulp=tulip --remove weed --out shop-v3`
     """
     artifact = Artifact.open(o.model_path(model), *MODEL_KINDS)
     if rename or remove:

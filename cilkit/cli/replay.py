@@ -40,7 +40,7 @@ def train_gan(
 ) -> None:
     """Train a generator that stands in for these classes' images later.
 
-    Example: `cilkit train-gan --data cifar100 --classes 0-49 --out runs/gan`
+    Example: `cilkit train-gan --data digits --classes 0-4 --out runs/gan`
     """
     from cilkit.stages.train_gan import train_gan
 

@@ -1,6 +1,7 @@
 """`cilkit predict`."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,6 +57,8 @@ class Predictor:
         learner, classes = self._learner, self._learner.classes
         if top < 1:
             raise InputError(f"top cannot be {top}. Give 1 or more.")
+        if threshold is not None and math.isnan(threshold):
+            raise InputError("The threshold cannot be nan. Give a familiarity, such as 0.5.")
         if reject and threshold is None:
             threshold = self._own_threshold()
         elif not learner.confidence:
