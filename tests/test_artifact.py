@@ -1,15 +1,20 @@
+import contextlib
 import hashlib
 import json
 import os
+import random
 import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 import torch
 from conftest import cilkit, manifest, refused
 
-from cilkit.artifact import Destination
-from cilkit.errors import InputError
+from cilkit.artifact import Artifact, Destination
+from cilkit.errors import DivergedError, InputError
 
 
 def write(value, force=False):
@@ -45,13 +50,80 @@ def test_damage_is_refused_by_name(base):
     [
         ({"format_version": 2}, "Upgrade"),
         ({"files": {"../x": ""}}, "outside"),
+        ({"files": {"/etc/x": ""}}, "outside"),
+        ({"files": {"..\\x": ""}}, "outside"),
         ({"format": 1}, "not cilkit's"),
+        ({"classes": list("10234")}, "checksum differs"),
+        ({"metrics": json.loads("[" * 40 + "]" * 40)}, "over 32 levels"),
     ],
 )
 def test_foreign_manifests_are_refused(base, change, message):
     shutil.copytree(base, "m")
     Path("m/manifest.json").write_text(json.dumps(manifest(base) | change))
     assert message in refused("inspect m")
+
+
+def test_no_flipped_bit_in_a_manifest_changes_its_meaning(shop):
+    file = Path(shutil.copytree(shop, "m"), "manifest.json")
+    whole, chance = file.read_bytes(), random.Random(0)
+    for _ in range(300):
+        damaged = bytearray(whole)
+        damaged[chance.randrange(len(whole))] ^= 1 << chance.randrange(8)
+        file.write_bytes(damaged)
+        try:
+            assert Artifact.open(Path("m")).manifest == json.loads(whole)
+        except InputError as error:
+            assert "manifest.json" in str(error)
+
+
+def test_a_manifest_survives_a_change_of_line_endings(shop):
+    file = Path(shutil.copytree(shop, "m"), "manifest.json")
+    file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
+    assert cilkit("inspect m --json").json == manifest(shop)
+
+
+def test_a_manifest_past_the_limits_is_refused():
+    Path("m").mkdir()
+    Path("m/manifest.json").write_text("[" * 10**6)
+    assert "over 32 levels" in refused("inspect m")
+    os.truncate("m/manifest.json", 2**26 + 1)
+    assert "64 MiB" in refused("inspect m")
+
+
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_no_tensor_is_saved_unless_it_is_finite(value):
+    with pytest.raises(DivergedError):
+        write(torch.tensor([1, value]))
+    assert not list(Path().iterdir())
+
+
+def test_a_kill_between_the_two_renames_leaves_the_earlier_result():
+    write(torch.ones(1))
+    before = manifest("out")
+    program = """
+import os, pathlib
+from cilkit.artifact import Destination
+rename = os.rename
+os.rename = lambda old, new: (rename(old, new), str(new).endswith(".replaced") and os._exit(9))
+Destination.claim(pathlib.Path("out"), "test", force=True).write({"kind": "replay"}, {})
+"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 9
+    assert not Path("out").exists()
+    assert cilkit("inspect out --json").json == before
+
+
+def test_racing_writers_leave_one_whole_result():
+    def overwrite(number):
+        for _ in range(30):
+            with contextlib.suppress(InputError, OSError):
+                place = Destination.claim(Path("out"), "test", force=True)
+                files = {f"{name}.txt": bytes([number]) for name in "abc"}
+                place.write({"kind": "gan", "writer": number}, {}, files)
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(overwrite, range(3)))
+    writer = Artifact.open(Path("out")).manifest["writer"]
+    assert [file.read_bytes() for file in Path("out").glob("*.txt")] == [bytes([writer])] * 3
 
 
 def test_a_failed_write_leaves_the_earlier_result_whole(monkeypatch):

@@ -27,6 +27,7 @@ CASES = [
     ("train-base --data digits --seed -1", ["seed cannot be -1"]),
     ("train-base --data digits --preset quick", ["'quick'", "'smoke'"]),
     ("train-base --data digits --device tpu", ["'tpu'", "cpu"]),
+    ("slda-stream --data digits --device mps", ["'mps'", "cpu"]),
     ("train-base --data digits --config typo.yaml", ["'epocs'", "Did you mean 'epochs'"]),
     ("train-base --data digits --config twice.yaml", ["'lr' appears twice"]),
     ("train-base --data digits --out {base}", ["--force"]),
@@ -83,6 +84,22 @@ def test_replay_made_for_other_classes(weak_replay, classes, message):
 def test_a_generator_of_other_classes(weak_gan):
     cilkit("train-base --data digits --classes 3-6 --per-class 2 --preset smoke --out m")
     assert "'0', '1', '2'" in refused(f"sample --gan {weak_gan} --model m")
+
+
+ALIASES = "a0: &a0 [x, x]\n" + "".join(
+    f"a{i + 1}: &a{i + 1} [{f'*a{i}, ' * 9}]\n" for i in range(9)
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("# " * 2**18, "256 KiB"), ("lr: " + "[" * 9999, "32 levels"), (ALIASES, "100,000 values")],
+    ids=["large", "deep", "aliases"],
+)
+def test_yaml_past_the_limits(text, message):
+    Path("c.yaml").write_text(text)
+    assert message in refused("train-base --data digits --config c.yaml")
+    assert message in refused("run c.yaml")
 
 
 def test_a_diverged_run_fails_and_saves_nothing():

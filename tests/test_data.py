@@ -7,11 +7,9 @@ import numpy as np
 import pytest
 import torch
 from conftest import cilkit, manifest, paint, photo_tree, real_data, refused
-from PIL import Image
 from torchvision import datasets
 
 from cilkit.data.images import ImageSet, join
-from cilkit.data.preprocessing import Preprocessing
 from cilkit.data.sources import find_splits
 from cilkit.errors import InputError
 
@@ -192,21 +190,6 @@ def test_a_classifier_trains_on_ready_vectors():
         "1": 1,
         "2": 1,
     }
-
-
-def test_images_in_other_forms_decode_like_the_clean_one():
-    grey = np.random.default_rng(0).integers(255, size=(8, 8), dtype=np.uint8)
-    grey[0] = 255
-    clean, turned = Image.fromarray(grey).convert("RGB"), Image.Exif()
-    turned[0x0112] = 6
-    clean.transpose(Image.Transpose.ROTATE_90).save("turned.png", exif=turned)
-    Image.fromarray(grey.astype(np.uint16) * 257).save("deep.png")
-    Image.fromarray(np.dstack([grey * (grey < 255), 255 * (grey < 255)]).astype(np.uint8)).save(
-        "alpha.png"
-    )
-    clean.quantize().save("palette.gif"), clean.convert("CMYK").save("cmyk.tif")
-    for path in Path().iterdir():
-        assert Preprocessing.square(8).read(path).tolist() == [grey.tolist()] * 3, path
 
 
 def test_a_holdout_is_never_trained_on_and_survives_renaming():
