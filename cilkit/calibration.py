@@ -14,6 +14,7 @@ from cilkit.runtime import Runtime
 
 BETAS = tuple(tenth / 10 for tenth in range(11))
 _KEPT = 5
+_LARGEST_TIE = 0.01
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,12 @@ class HeldOutLogits:
     def curve(self) -> dict[float, float]:
         return {beta: self.accuracy(beta) for beta in BETAS}
 
+    def best_beta(self) -> float:
+        """The middle of the best values, which is the furthest from either failure.
 
-def best_beta(curve: dict[float, float]) -> float:
-    """Among equally good values, the middle one is the furthest from either failure."""
-    best = [beta for beta, accuracy in curve.items() if accuracy == max(curve.values())]
-    return best[len(best) // 2]
+        A lead of less than one image of the smallest class is chance, so it counts as a tie.
+        """
+        curve, counts = self.curve(), self.labels.unique(return_counts=True)[1]
+        slack = min(1 / (len(counts) * int(counts.min())), _LARGEST_TIE) - 1e-9
+        best = [b for b, score in curve.items() if max(curve.values()) - score < slack]
+        return best[len(best) // 2]

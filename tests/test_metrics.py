@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from cilkit import metrics
-from cilkit.calibration import HeldOutLogits, best_beta
+from cilkit.calibration import HeldOutLogits
 
 
 def test_accuracies_on_a_case_worked_by_hand():
@@ -60,4 +60,19 @@ def test_beta_scales_new_logits_and_every_class_counts_alike():
     assert list(curve.values()) == pytest.approx(
         [0.5] * 3 + [1] * 3 + [5 / 6] * 2 + [4 / 6] * 2 + [0.5]
     )
-    assert best_beta(curve) == 0.4
+    assert held.best_beta() == 0.4
+
+
+@pytest.mark.parametrize(("new_images", "expected"), [(5, 0.6), (1, 0.2)])
+def test_a_lead_of_less_than_one_scarce_image_is_a_tie(new_images, expected):
+    # Each of 51 old classes has one image. One of them is right only while β < 0.25. The new
+    # images need β > 0.15, but for one that needs β > 0.25 if its class has five.
+    labels = torch.cat([torch.arange(51), torch.arange(51, 102).repeat(new_images)])
+    old = torch.where(labels < 51, 20, 1.5)[:, None]
+    old[0] = 2.5
+    if new_images > 1:
+        old[-1] = 2.5
+    classes = labels[:, None]
+    held = HeldOutLogits(labels, old, classes % 51, torch.full_like(old, 10), classes % 51 + 51)
+    assert max(held.curve(), key=held.accuracy) == 0.2
+    assert held.best_beta() == expected

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from cilkit.artifact import Artifact, Destination
-from cilkit.calibration import HeldOutLogits, best_beta
+from cilkit.calibration import HeldOutLogits
 from cilkit.errors import InputError
 
 
@@ -23,7 +23,7 @@ def calibrate_beta(
         raise InputError(f"β cannot be {beta}. Give a value from 0 to 1.")
     held_out = HeldOutLogits(**parent.tensors("validation"))
     curve = held_out.curve()
-    beta = best_beta(curve) if beta is None else beta
+    beta = held_out.best_beta() if beta is None else beta
 
     *earlier, last = parent.manifest["steps"]
     points = [{"beta": value, "accuracy": accuracy} for value, accuracy in curve.items()]
