@@ -204,3 +204,19 @@ def test_a_holdout_is_never_trained_on_and_survives_renaming():
     other = cilkit(f"eval --model m --data {photo_tree('other', seed=1)} --json").json
     assert (before["split"], other["split"], other["count"]) == ("holdout", "all", 48)
     assert "already learnt" in refused("slda-stream --model m --data photos --holdout 0.5")
+
+
+@pytest.mark.parametrize("twin", ["Wild rose", "wild\xa0rose", "wild_rose", "wild rose."])
+def test_names_that_look_alike_stay_apart_with_a_warning(twin):
+    np.savez("old.npz", x=np.eye(3), y=["wild rose", "1.5", "15"])
+    np.savez("new.npz", x=np.eye(3)[:1], y=[twin])
+    assert "Warning" not in cilkit("slda-stream --data old.npz --out old").err
+    told = cilkit("slda-stream --model old --data new.npz --out new").err
+    assert f"different classes: 'wild rose', {twin!r}" in told
+    assert len(manifest("new")["classes"]) == 4
+
+
+def test_a_frame_is_a_finite_number():
+    paint(Path("a.png"), (9, 9, 9), 0)
+    Path("t.csv").write_text("path,label,instance,frame\na.png,x,1,NaN")
+    assert "line 2: the frame 'NaN'" in refused("slda-stream --data t.csv")

@@ -1,8 +1,10 @@
 """Reading every file once before the work starts: for damage, and for copies that mislead."""
 
 import logging
+import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import median_low
@@ -55,6 +57,20 @@ def _warn_of_two_labels(catalog: Catalog) -> None:
     groups = [list(paths.values()) for paths in copies.values() if len(paths) > 1]
     if groups:
         log.warning("Identical files under two labels: %s. Keep one of each.", _groups(groups))
+
+
+def warn_of_lookalikes(names: Iterable[str], what: str) -> None:
+    """`Rose`, `rose` and `rose.` are three names, which is rarely what was meant."""
+    spellings: dict[str, list[str]] = defaultdict(list)
+    for name in dict.fromkeys(names):
+        plain = unicodedata.normalize("NFKC", name).casefold()
+        spellings[re.sub(r"[\s_\x00\u200b-]+", " ", plain).strip(" .")].append(name)
+    if alike := [group for group in spellings.values() if len(group) > 1]:
+        log.warning(
+            "These count as different %s: %s. If that is not meant, spell them alike.",
+            what,
+            "; ".join(map(listing, alike[:_SHOWN])),
+        )
 
 
 def warn_of_leaks(own: Catalog, other: Catalog) -> None:

@@ -2,7 +2,9 @@
 
 import csv
 import io
+import math
 import zipfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import numpy as np
 import torch
 
 from cilkit.data.catalog import Catalog, natural_key, nfc
+from cilkit.data.checking import warn_of_lookalikes
 from cilkit.errors import InputError
 from cilkit.files import typed_path
 
@@ -62,17 +65,18 @@ def read_table(table: Path) -> Catalog:
     catalog = Catalog.of(str(table), paths, [row["label"] for _, row in rows])
     if "instance" not in rows[0][1]:
         return catalog
-    instances = _ranks([nfc(f"{row['label']}/{row['instance']}") for _, row in rows])
+    instances = [nfc(f"{row['label']}/{row['instance']}") for _, row in rows]
+    warn_of_lookalikes(instances, "instances")
     frames = [_frame(row.get("frame", str(n)), f"{table}, line {n}") for n, row in rows]
     times = np.unique(frames, return_inverse=True)[1].tolist()
-    return replace(catalog, clips=torch.tensor([instances, times]).T)
+    return replace(catalog, clips=torch.tensor([_ranks(instances), times]).T)
 
 
 def _frame(text: str, where: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        raise InputError(f"{where}: the frame {text!r} is not a number. Write digits.") from None
+    with suppress(ValueError):
+        if math.isfinite(frame := float(text)):
+            return frame
+    raise InputError(f"{where}: the frame {text!r} is not a number. Write digits.")
 
 
 def _ranks(names: list[str]) -> list[int]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from cilkit.artifact import Artifact
 from cilkit.data.catalog import Catalog
-from cilkit.data.checking import checked, warn_of_leaks
+from cilkit.data.checking import checked, warn_of_leaks, warn_of_lookalikes
 from cilkit.data.sources import find_splits
 from cilkit.errors import InputError, listing
 
@@ -76,6 +76,7 @@ class Selection:
         """The chosen classes in order, and the training images of those and of `also`."""
         source = find_splits(self.data, self.root)["train"]()
         classes = source.choose(self.order(parent), self.classes, self.names)
+        warn_of_lookalikes([*(parent.classes if parent else ()), *classes], "classes")
         catalog = source.only([*classes, *also])
         share = self.share(parent)
         if parent and self._is_data_of(parent) and share > parent.manifest["holdout"]:
