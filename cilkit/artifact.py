@@ -6,7 +6,7 @@ import hashlib
 import json
 import secrets
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path, PureWindowsPath
@@ -161,15 +161,25 @@ class Destination:
                 "Move it away, or choose another --out."
             )
 
+    def _check_update(self, parents: Sequence[Artifact]) -> None:
+        """An update in place must not undo another that finished meanwhile."""
+        self.check()
+        for parent in (p for p in parents if p.path.resolve() == self.path.resolve()):
+            if Artifact.read(parent.path).digest != parent.digest:
+                raise InputError(
+                    f"Another command changed {self.path} meanwhile, and its result stays. "
+                    "Repeat this one."
+                )
+
     def write(
         self,
         manifest: Mapping[str, Any],
         tensors: Mapping[str, Mapping[str, Tensor]],
         files: Mapping[str, bytes] | None = None,
-        parents: Iterable[Artifact] = (),
+        parents: Sequence[Artifact] = (),
     ) -> Path:
         """Write beside the target, then rename into place."""
-        with drafting(self.path.resolve(), self.check) as draft:
+        with drafting(self.path.resolve(), lambda: self._check_update(parents)) as draft:
             hashes = {name: store(draft / name, data) for name, data in (files or {}).items()}
             for name, group in tensors.items():
                 file = draft / f"{name}.safetensors"

@@ -14,7 +14,7 @@ from cilkit.data.images import ImageSet
 _KNOWN_KEPT = 0.95  # the share of known classes' images that `--reject` should let through
 _FEWEST_SET_ASIDE, _MOST_SET_ASIDE = 10, 500
 _MOST_FOLDS, _MOST_IN_A_FOLD = 4, 2000
-_PRIOR = 50  # how many images an earlier step's calibration counts for, at most
+_TRUSTED = 50  # a fit on fewer images than this counts for less
 
 
 @dataclass(frozen=True)
@@ -32,19 +32,16 @@ class Confidence:
         threshold = float(familiarity.double().cpu().quantile(place))
         return cls(fit_temperature(scores, hits), threshold, len(hits))
 
-    def after(self, earlier: Confidence | None, old_share: float) -> Confidence:
-        """For a stream, whose scale stays much the same: a few new images move it only a little.
-
-        `old_share` is the share of the classes that `earlier` knew.
-        """
+    def after(self, earlier: Confidence | None, old_classes: int, own_classes: int) -> Confidence:
+        """For a stream, whose scale stays much the same: each fit speaks for its own classes."""
         if earlier is None:
             return self
-        prior = round(old_share * min(earlier.images, _PRIOR))
-        share = self.images / (self.images + prior)
+        weight = own_classes * min(self.images, _TRUSTED)
+        share = weight / (weight + old_classes * min(earlier.images, _TRUSTED))
         return Confidence(
             self.temperature**share * earlier.temperature ** (1 - share),
             share * self.threshold + (1 - share) * earlier.threshold,
-            self.images + prior,
+            self.images + earlier.images,
         )
 
 

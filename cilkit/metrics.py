@@ -129,6 +129,6 @@ def forgetting(by_step: Sequence[Sequence[float | None]]) -> float | None:
 
 def omega_all(accuracies: Sequence[float], offline: Sequence[float]) -> float | None:
     """Hayes and Kanan's Ω_all: the mean over all points of accuracy over offline accuracy."""
-    if not all(offline):
+    if not all(offline) or len(offline) != len(accuracies):
         return None
     return fmean(ours / bound for ours, bound in zip(accuracies, offline, strict=True))

@@ -147,8 +147,8 @@ def stream(
             yield torch.cat([base, later[:pause_after]])
 
     if measured := understudies.confidence(learner, runtime):
-        old_share = learner.old_count / len(learner.classes)
-        learner.confidence = measured.after(learner.confidence, old_share)
+        own_classes = len(labels.unique())
+        learner.confidence = measured.after(learner.confidence, learner.old_count, own_classes)
 
 
 def _learn_in_all_layers(learner: Learner, sample: ImageSet, runtime: Runtime) -> None:

@@ -158,3 +158,12 @@ def test_force_may_replace_the_input_model(base):
     shutil.copytree(base, "m")
     result = cilkit("slda-stream --model m --data digits --classes 5 --out m --force")
     assert result.out == "m\n" and manifest("m")["classes"] == list("012345")
+
+
+def test_an_update_in_place_does_not_undo_one_that_finished_meanwhile():
+    write(torch.ones(1))
+    parent, slower = Artifact.open(Path("out")), Destination.claim(Path("out"), "test", True)
+    write(torch.zeros(1), force=True)
+    with pytest.raises(InputError, match="meanwhile"):
+        slower.write({"kind": "replay"}, {}, parents=[parent])
+    assert Artifact.open(Path("out")).tensors("t")["x"] == 0

@@ -120,3 +120,15 @@ sys.exit("torch" in sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.returncode == 0 and "Holds real images" in done.stdout
+
+
+def test_old_classes_are_never_dropped_unasked(base):
+    small = "--data digits --per-class 3 --preset smoke"
+    cilkit(f"increment --model {base} {small} --classes 5-6 --memory all --out m")
+    frozen = f"slda-stream --model m {small} --classes 7"
+    assert "would not know '0', '1'" in refused(frozen)
+    Path("c.yaml").write_text("inherit: false")
+    assert "would not know" in cilkit(f"{frozen} --config c.yaml").err
+    assert "another --out" in refused(f"{frozen} --config c.yaml --out m --force")
+    photos = photo_tree("photos", count=2)
+    assert "has no '0', '1'" in refused(f"increment --model m --data {photos} --method offline")

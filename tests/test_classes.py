@@ -90,3 +90,11 @@ def test_beta_stays_with_the_new_classes_when_an_old_one_goes(with_memory):
 def test_refused(shop, options, message):
     assert message in refused(f"classes --model {shop} {options} --out m")
     assert not Path("m").exists()
+
+
+def test_a_generator_still_serves_an_edited_model(base, weak_gan):
+    cilkit(f"classes --model {base} --rename 0=zero --remove 1 --out m")
+    assert "Warning" in cilkit(f"sample --gan {weak_gan} --model m --preset smoke --out replay").err
+    new = "--data digits --classes 5-6 --per-class 4 --preset smoke"
+    cilkit(f"increment --model m --replay replay {new} --out more")
+    assert manifest("more")["classes"] == ["zero", *"23456"]

@@ -1,5 +1,7 @@
 """Calibrated confidence, and answering "unknown"."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -100,3 +102,29 @@ def test_a_threshold_of_ones_own(shop):
     assert cilkit(f"predict --model {shop} new --threshold 2").out == "new/red/0.png\tunknown\t-\n"
     assert "\tred\t" in cilkit(f"predict --model {shop} new --threshold -2").out
     assert "nan" in refused(f"predict --model {shop} new --threshold nan")
+
+
+@pytest.mark.parametrize("scale", [0.1, 1.5])
+def test_one_unusual_new_class_does_not_set_the_confidence_of_all(scale):
+    cilkit(f"slda-stream --data {crowd('old.npz', 100, 1, range(8), 0.6)} --out old")
+    chance = np.random.default_rng(5)
+    np.savez(
+        "new.npz", x=chance.normal(size=64) + scale * chance.normal(size=(200, 64)), y=[9] * 200
+    )
+    cilkit("slda-stream --model old --data new.npz --out m")
+    crowd("test.npz", 100, 2, range(8), 0.6)
+    answers = cilkit("predict --model m --reject --json test.npz").lines
+    assert np.mean([answer["rejected"] for answer in answers]) < 0.15
+    assert cilkit("eval --model m --data test.npz --json").json["ece"] < 0.05
+
+
+def test_wu_is_calibrated_with_new_classes_and_without():
+    crowd("train.npz", 400, 1), crowd("more.npz", 200, 3), crowd("test.npz", 300, 2)
+    Path("c.yaml").write_text("validation: 80")
+    cilkit("train-base --data train.npz --classes 0-2 --memory 2000 --out base")
+    cilkit("increment --model base --data train.npz --classes 3-5 --config c.yaml --out biased")
+    cilkit("calibrate-beta --model biased --out m")
+    cilkit("increment --model m --data more.npz --out again")
+    for model in ("m", "again"):
+        assert cilkit(f"eval --model {model} --data test.npz --json").json["ece"] < 0.08
+        cilkit(f"predict --model {model} test.npz --reject")

@@ -220,3 +220,31 @@ def test_a_frame_is_a_finite_number():
     paint(Path("a.png"), (9, 9, 9), 0)
     Path("t.csv").write_text("path,label,instance,frame\na.png,x,1,NaN")
     assert "line 2: the frame 'NaN'" in refused("slda-stream --data t.csv")
+
+
+def test_a_holdout_is_remembered_for_each_class_through_later_steps():
+    photo_tree("2024/photos", ["red", "green"], 10), photo_tree("2025/photos", ["blue"], 10)
+    photo_tree("autumn", ["cyan"], 10)
+    cilkit("slda-stream --data autumn --backbone wide --out v1")
+    cilkit("slda-stream --data 2024/photos --model v1 --holdout 0.3 --out v2")
+    cilkit("slda-stream --data 2025/photos --model v2 --holdout 0.5 --out v3")
+    cilkit("classes --model v3 --rename green=lime --out v4")
+    Path("2024/photos/green").rename("2024/photos/lime")
+
+    def scored(options):
+        summary = cilkit(f"eval --json --model v4 --data {options}").json
+        return summary["split"], summary["count"]
+
+    assert scored("2024/photos") == ("holdout", 20 - manifest("v2")["metrics"]["images"])
+    assert scored("2025/photos") == ("holdout", 10 - manifest("v3")["metrics"]["images"])
+    assert "held out 0%" in refused("eval --model v4 --data autumn --holdout 0.3")
+    assert "says little" in cilkit("eval --model v4 --data autumn").err
+    Path("2024/photos").rename("moved")
+    assert "--split holdout" in cilkit("eval --model v4 --data moved").err
+    assert scored("moved --split holdout")[1] == 20 - manifest("v2")["metrics"]["images"]
+
+
+def test_a_class_called_train_with_subfolders_is_not_taken_for_a_split():
+    for name in ("train", "bus"):
+        paint(Path("photos", name, "2024/a.png"), (9, 9, 9), 0)
+    assert "a class beside 'bus'" in refused("slda-stream --data photos")

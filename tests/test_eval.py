@@ -54,7 +54,9 @@ def test_what_an_update_gained_and_broke():
 
 def test_a_baseline_is_matched_by_name_and_not_by_position():
     cilkit("classes --model new --remove high --out fewer")
-    changes = cilkit("eval --model fewer --baseline new --data test.npz --json").json["baseline"]
+    scored = cilkit("eval --model fewer --baseline new --data test.npz --json")
+    changes = scored.json["baseline"]
+    assert "no longer knows 'high'" in scored.err
     assert (changes["gained"], changes["broken"], changes["removed_classes"]) == (0, 0, ["high"])
 
 

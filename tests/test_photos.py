@@ -45,6 +45,8 @@ CLEAN, GREY, ON_WHITE = scene(), scene().convert("L"), cut_out(scene(), "white")
 FORMS = {
     **{f"exif{n}.jpg": (*turned(CLEAN, n), CLEAN) for n in range(2, 9)},
     "exif6.heic": (*turned(CLEAN, 6), CLEAN),
+    "exif6.tif": (*turned(GREY, 6), GREY),
+    "whole-numbers.tif": (GREY.convert("I"), {}, GREY),
     "exif6.webp": (*turned(CLEAN, 6), CLEAN),
     "IMG_1.HEIC": (CLEAN, {}, CLEAN),
     "IMG_1.JPG": (CLEAN, {"progressive": True}, CLEAN),

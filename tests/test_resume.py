@@ -103,7 +103,11 @@ def test_a_finished_update_in_place_is_not_learnt_twice():
     update = "slda-stream --model m --data v.npz --classes 2-3 --out m --force --resume"
     cilkit(update)
     once = manifest("m")
-    assert "already finished" in cilkit(update).err and manifest("m") == once
+    for precision in ("fp32", "bf16"):
+        assert "already finished" in cilkit(f"{update} --precision {precision}").err
+    assert manifest("m") == once
+    cilkit(update.replace("--model m", ""))
+    assert manifest("m")["classes"] == ["c", "d"]
 
 
 def test_resume_is_not_force(base):
@@ -113,4 +117,5 @@ def test_resume_is_not_force(base):
 
 def test_real_kills_in_every_stage():
     command = [sys.executable, REPOSITORY / "benchmarks/kills.py", "--kills", "9"]
-    assert subprocess.check_output(command, text=True).startswith("9 kills")
+    shown = subprocess.check_output(command, text=True)
+    assert shown.startswith("9 kills") and " 0 resumed" not in shown

@@ -24,6 +24,7 @@ def run(
     ] = None,
     config: o.Config = None,
     data_root: o.DataRoot = None,
+    skip_bad: o.SkipBad = False,
     device: o.Device = "auto",
     precision: o.Precision = "auto",
 ) -> None:
@@ -38,7 +39,7 @@ def run(
     given = {key: value for key, value in flags.items() if value}
     experiment = spec.read(file, given, only or (), read_yaml(config) if config else {})
     folder = out or Path("runs", file.stem)
-    running = runner.Run(experiment, folder, data_root, device, precision)
+    running = runner.Run(experiment, folder, data_root, device, precision, skip_bad)
     if dry_run:
         print_table(["State", "Stage", "Used by"], running.preview())
         return

@@ -62,7 +62,8 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
         levels = np.asarray(image)
         if levels.min() < 0 or levels.max() >= 2**16:
             raise ValueError("pixels of more than 16 bits")
-        image = Image.fromarray((levels >> 8).astype(np.uint8))
+        eight_bit = image.mode == "I" and levels.max() < 2**8  # as NumPy's default type saves it
+        image = Image.fromarray((levels if eight_bit else levels >> 8).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
@@ -79,7 +80,8 @@ def decode(source: Path | Image.Image, side: int) -> Image.Image:
     with _naming(source):
         if isinstance(source, Image.Image):
             return _upright_rgb(source)
-        with Image.open(source) as image:
+        # Given a path, Pillow maps a plain TIFF and then turns it wrongly.
+        with source.open("rb") as file, Image.open(file) as image:
             return _reduced(image, side)
 
 
@@ -91,7 +93,7 @@ class ImageFile:
 
 @lru_cache(2**16)  # an experiment checks the same files at every stage
 def _examine_version(path: Path, *version: int) -> ImageFile:
-    with Image.open(path) as image:
+    with path.open("rb") as file, Image.open(file) as image:
         side = min(image.size)
         _reduced(image, 1)
     return ImageFile(side, sha256(path))

@@ -1,5 +1,6 @@
 """What `--data` can be, and which part of it a split is."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,6 +11,7 @@ from cilkit.data.named import NAMED, default_root
 from cilkit.data.tables import read_features, read_table
 from cilkit.errors import InputError, listing
 
+log = logging.getLogger(__name__)
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("test", "testing"), "test"),
@@ -49,8 +51,20 @@ def find_splits(data: str, root: Path | None = None) -> dict[str, Callable[[], C
     folders = {name: part for name, part in parts if part.is_dir()}
     # A class may be called "train", but then it holds images, not class folders alone.
     if "train" in folders and _holds_classes(folders["train"]):
+        _check_other_folders(path, folders)
         return {name: partial(read_class_folders, part) for name, part in folders.items()}
     return {"train": partial(read_class_folders, path)}
+
+
+def _check_other_folders(path: Path, splits: dict[str, Path]) -> None:
+    others = listing(e.name for e in entries(path) if e.is_dir() and e not in splits.values())
+    if others and len(splits) == 1:
+        raise InputError(
+            f"{splits['train']} may be the training split, or a class beside {others}. If it is "
+            "the split, give it as --data. If it is a class, move its images out of its subfolders."
+        )
+    if others:
+        log.warning("Left out of %s, as in no split: %s.", path, others)
 
 
 def _holds_classes(folder: Path) -> bool:

@@ -30,7 +30,13 @@ class Run:
     """Making one checks the whole experiment, so that a mistake costs no training."""
 
     def __init__(
-        self, experiment: Experiment, folder: Path, root: Path | None, device: str, precision: str
+        self,
+        experiment: Experiment,
+        folder: Path,
+        root: Path | None,
+        device: str,
+        precision: str,
+        skip_bad: bool,
     ) -> None:
         self.experiment, self.folder = experiment, folder
         protocol = experiment.protocol
@@ -47,7 +53,11 @@ class Run:
 
         catalog = find_splits(protocol.data, root)["train"]()
         selection = Selection(
-            protocol.data, per_class=protocol.per_class, holdout=protocol.holdout, root=root
+            protocol.data,
+            per_class=protocol.per_class,
+            holdout=protocol.holdout,
+            root=root,
+            skip_bad=skip_bad,
         )
         self.tests = replace(selection, data=protocol.test_data or protocol.data)
         if protocol.split in ("test", "val") or protocol.test_data:
@@ -56,8 +66,8 @@ class Run:
         if test.split == "train" and not protocol.test_data:
             raise InputError(f"{protocol.data} has no test split. Add `test_data` or `holdout`.")
         scored, learnt = (
-            checked(test.catalog),
-            checked(catalog.only(catalog.classes, protocol.per_class)),
+            checked(test.catalog, skip_bad),
+            checked(catalog.only(catalog.classes, protocol.per_class), skip_bad),
         )
         if test.split != "holdout":
             warn_of_leaks(scored, learnt)

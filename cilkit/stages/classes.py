@@ -16,7 +16,8 @@ from cilkit.stages.job import Job, Work
 from cilkit.stages.store import load_learner, save_learner
 
 log = logging.getLogger(__name__)
-_INHERITED = ("data", "class_order", "holdout", "preset", "settings", "seed", "device", "precision")
+_DATA_KEYS = ("data", "sources", "class_order", "holdout")
+_INHERITED = (*_DATA_KEYS, "preset", "settings", "seed", "device", "precision")
 
 
 def edit_classes(model: Path, job: Job, rename: Mapping[str, str], remove: Iterable[str]) -> Path:
@@ -42,7 +43,9 @@ def edit_classes(model: Path, job: Job, rename: Mapping[str, str], remove: Itera
         extras = _only(extras, kept)
     # The parent's metrics and skipped files stay behind: they can spell a removed name.
     record = {**work.record({}, {}), **{key: parent.manifest[key] for key in _INHERITED}}
-    return save_learner(work, learner, {**record, "skipped": []}, extras)
+    holdouts = {names[k]: share for k, share in parent.manifest["holdouts"].items() if k in names}
+    record |= {"holdouts": holdouts, "edited": True, "skipped": []}
+    return save_learner(work, learner, record, extras)
 
 
 def _new_names(classes: list[str], rename: dict[str, str], remove: Iterable[str]) -> dict[str, str]:

@@ -7,15 +7,14 @@ from typing import Any
 
 from cilkit.artifact import MODEL_KINDS, Artifact
 from cilkit.calibration import BETAS
-from cilkit.data.catalog import Catalog
 from cilkit.data.images import ImageSet
-from cilkit.errors import InputError
+from cilkit.errors import InputError, listing
 from cilkit.learner import Learner
 from cilkit.metrics import Tally, changes
 from cilkit.progress import track
 from cilkit.runtime import Runtime
 from cilkit.stages.job import Job
-from cilkit.stages.selection import Selection
+from cilkit.stages.selection import Selection, Test, unseen_share
 from cilkit.stages.store import check_input, load_learner
 from cilkit.streaming import SharedFeatures, embedder
 
@@ -42,7 +41,7 @@ def evaluate(
     check_input(artifact, test.catalog.vector_width)
     earlier = Artifact.open(baseline, *MODEL_KINDS) if baseline else None
     if earlier:
-        _check_baseline(earlier, artifact, test.catalog, test.split)
+        _check_baseline(earlier, artifact, test)
     catalog = selection.check(test.catalog, test.split)
 
     learner = load_learner(artifact, runtime)
@@ -69,15 +68,18 @@ def evaluate(
     return Evaluation(summary, tally.confusion(), by_beta)
 
 
-def _check_baseline(baseline: Artifact, model: Artifact, catalog: Catalog, split: str) -> None:
-    check_input(baseline, catalog.vector_width)
-    if set(baseline.classes).isdisjoint(catalog.present()):
+def _check_baseline(baseline: Artifact, model: Artifact, test: Test) -> None:
+    check_input(baseline, test.catalog.vector_width)
+    scored, known = test.catalog.present(), set(baseline.classes)
+    if known.isdisjoint(scored):
         raise InputError(
             f"The baseline {baseline.path} knows none of the classes that are being scored. "
             "Add test images of its classes."
         )
-    if split == "holdout" and baseline.manifest["holdout"] < model.manifest["holdout"]:
+    if test.split == "holdout" and unseen_share(baseline, scored, 0) < test.holdout:
         log.warning("%s held out less, so it may have learnt these images.", baseline.path)
+    if lost := [name for name in test.unknown_classes if name in known]:
+        log.warning("%s no longer knows %s, so no score counts them.", model.path, listing(lost))
 
 
 def score(

@@ -55,9 +55,10 @@ def increment(
     if method == "icarl" and not memory.memory:
         raise InputError("icarl predicts from exemplars, so it needs --memory above 0.")
 
-    retrains = learning.needs == "all old images" and budget["memory"] != "all"
-    catalog, chosen = selection.training(parent, tuple(parent.classes) if retrains else ())
     known = set(parent.classes)
+    holds_all = budget["memory"] == "all" and _remembered(parent, exemplars) == known
+    retrains = learning.needs == "all old images" and not holds_all
+    catalog, chosen = selection.training(parent, tuple(parent.classes) if retrains else ())
     if retrains and (gone := known.difference(catalog.present())):
         raise InputError(
             f"{method} trains on everything, and {selection.data} has no {listing(sorted(gone))}. "
@@ -79,7 +80,8 @@ def increment(
     if retrains:
         exemplars = None  # they are among the images again
     # wu sets images aside for β anyway, and they serve for both.
-    training, probes = set_aside(images, 0 if method == "wu" else calibration.calibration)
+    has_beta = method == "wu" and bool(step.classes)
+    training, probes = set_aside(images, 0 if has_beta else calibration.calibration)
     lesson = Lesson(step, training, recipe, work.runtime, exemplars, *_generated(replays, previous))
     outcome = learning.learn(previous, lesson)
     calibrate(outcome.learner, probes, work.runtime)
@@ -88,7 +90,7 @@ def increment(
         extras["validation"] = vars(outcome.validation)
         outcome.learner.confidence = outcome.validation.confidence(1)
         log.info("Run calibrate-beta on the result, to remove its bias towards the new classes.")
-    elif method == "wu":
+    elif has_beta:
         log.warning("β cannot be calibrated: that takes old and new classes of two images or more.")
 
     metrics = {"images": len(images), "losses": outcome.losses, **outcome.metrics}

@@ -58,9 +58,9 @@ class Work:
         """Open the checkpoint for this request. Returns the result if a resumed run has one."""
         job, runtime = self.job, self.runtime
         target = (job.out or Path("runs", self.stage)).resolve()
-        how = self.stage, job.preset, job.overrides, job.seed, runtime.precision
+        how = self.stage, job.preset, job.overrides, job.seed
         # A model that is updated in place is no longer its own parent once that has happened.
-        lasting = [parent.digest for parent in parents if parent.path.resolve() != target]
+        lasting = [p.digest if p.path.resolve() != target else "in place" for p in parents]
         self._parents, self._request = parents, files.digest(how, request, lasting)
 
         finished = job.resume and job.out and (target / MANIFEST).exists()
@@ -72,8 +72,8 @@ class Work:
         self.destination = replace(self.destination, force=job.force)
         self.destination.check()
 
-        inputs = [parent.digest for parent in parents]
-        key = files.digest(self._request, inputs, runtime.device.type, __version__)
+        machine = runtime.device.type, runtime.precision, __version__
+        key = files.digest(self._request, [parent.digest for parent in parents], machine)
         folder = target.with_name(f"{files.prefix(target)}-{key}.checkpoint")
         self.runtime = replace(runtime, checkpoint=Checkpoint(folder, job.checkpoint_every))
         if job.resume:

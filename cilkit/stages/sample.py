@@ -67,10 +67,11 @@ def _load_generator(source: Artifact) -> Generator:
 def _check_classes(sources: list[Artifact], labeller: Artifact) -> None:
     for source in sources:
         if strangers := sorted(set(source.classes).difference(labeller.classes)):
-            raise InputError(
-                f"{source.path} was trained on {listing(strangers)}, which {labeller.path} does "
-                "not know. Train both with the same --classes and --class-order."
-            )
+            cause = f"{source.path} was trained on {listing(strangers)}, unknown to {labeller.path}"
+            if not labeller.manifest["edited"]:
+                raise InputError(f"{cause}. Train both with the same --classes and --class-order.")
+            log.warning("%s. Unless they were renamed, their samples get other labels.", cause)
+            return
     drawn = {name for source in sources for name in source.classes}
     if unseen := [name for name in labeller.classes if name not in drawn]:
         log.warning("No generator has seen %s. Add a --gan that has.", listing(unseen))

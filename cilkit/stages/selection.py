@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,10 +44,16 @@ class Selection:
         return self.holdout
 
     def record(self, parent: Artifact | None, catalog: Catalog) -> dict[str, Any]:
+        share, earlier = self.share(parent), parent.manifest if parent else {}
+        holdouts = dict.fromkeys(earlier.get("classes", ()), 0.0) | earlier.get("holdouts", {})
+        holdouts |= {name: min(share, holdouts.get(name, share)) for name in catalog.present()}
         return {
             "data": self.name,
+            "sources": list(dict.fromkeys([*earlier.get("sources", ()), self.name])),
             "class_order": self.order(parent),
-            "holdout": self.share(parent),
+            "holdout": share,
+            "holdouts": {name: kept for name, kept in holdouts.items() if kept},
+            "edited": earlier.get("edited", False),
             "skipped": [
                 {"path": Path(*Path(path).parts[-2:]).as_posix(), "cause": cause}
                 for path, cause in catalog.skipped.items()
@@ -68,7 +75,7 @@ class Selection:
         return Path(self.data).absolute().name  # a full path would give away the user's folders
 
     def _is_data_of(self, model: Artifact | None) -> bool:
-        return model is not None and model.manifest["data"] == self.name
+        return model is not None and self.name in model.manifest["sources"]
 
     def training(
         self, parent: Artifact | None = None, also: tuple[str, ...] = ()
@@ -79,7 +86,7 @@ class Selection:
         warn_of_lookalikes([*(parent.classes if parent else ()), *classes], "classes")
         catalog = source.only([*classes, *also])
         share = self.share(parent)
-        if parent and self._is_data_of(parent) and share > parent.manifest["holdout"]:
+        if parent and self._is_data_of(parent) and share > unseen_share(parent, classes, share):
             raise InputError(
                 f"{parent.path} has already learnt from images that --holdout {share} would set "
                 "aside. Drop --holdout, or use it from the first step on."
@@ -101,26 +108,12 @@ class Selection:
 
     def testing(self, model: Artifact | None, known: list[str], split: str | None) -> Test:
         """The images to score a model on, whose classes are `known`."""
-        splits, share = find_splits(self.data, self.root), self.share(model)
-        if split is None:
-            named = [name for name in ("test", "val") if name in splits and not self.holdout]
-            own_holdout = share and (self.holdout or self._is_data_of(model))
-            split = named[0] if named else "holdout" if own_holdout else "train"
-            if split == "train" and self._is_data_of(model):
-                log.warning(
-                    "The model was trained on data called %r too. If these are the same images, "
-                    "the score says little: train with --holdout 0.2.",
-                    self.name,
-                )
-        unseen = model.manifest["holdout"] if model else share
-        if split == "holdout" and not 0 < share <= unseen:
-            raise InputError(
-                f"Training held out {unseen:.0%} of the images, so the model has seen the rest. "
-                "Train with --holdout, or give test images."
-            )
-        if split != "holdout" and split not in splits:
+        splits = find_splits(self.data, self.root)
+        if split is None and not self.holdout:
+            split = next((name for name in ("test", "val") if name in splits), None)
+        if split not in (None, "holdout", *splits):
             raise InputError(f"{self.data} has no {split} split. Choose from {listing(splits)}.")
-        source = splits["train" if split == "holdout" else split]()
+        source = splits[split if split in splits else "train"]()
         # A position means the same class as in training, even if this split lacks some.
         numbered = splits["train"]() if self.classes and split in ("test", "val") else source
         classes = numbered.choose(self.order(model), self.classes, self.names)
@@ -132,13 +125,42 @@ class Selection:
                 "Choose among those, or teach it the others first."
             )
         catalog = source.only(table.intersection(classes))
+        unseen = unseen_share(model, classes, self.share(model))
+        share = unseen if self.holdout is None else self.share(model)
+        split = split or self._holdout_or_all(model, share)
         if split == "holdout":
+            if not 0 < share <= unseen:
+                raise InputError(
+                    f"Training held out {unseen:.0%} of these classes' images, so the model has "
+                    "seen the rest. Train with --holdout, or give test images."
+                )
             _, catalog = catalog.split(share)
         catalog = catalog.only(classes, self.per_class)
         if not len(catalog.rows):
             raise InputError(f"The {split} split has no image of {listing(classes)}. Add some.")
         whole = split == "train" and len(splits) == 1
-        return Test(catalog, split, whole, strangers)
+        return Test(catalog, split, whole, strangers, share)
+
+    def _holdout_or_all(self, model: Artifact | None, share: float) -> str:
+        if self.holdout or (share and self._is_data_of(model)):
+            return "holdout"
+        if self._is_data_of(model):
+            log.warning(
+                "The model was trained on data called %r too. If these are the same images, "
+                "the score says little: train with --holdout 0.2.",
+                self.name,
+            )
+        elif share:
+            log.info("Scoring every image. If the model learnt from them, add --split holdout.")
+        return "train"
+
+
+def unseen_share(model: Artifact | None, classes: Iterable[str], default: float) -> float:
+    """The holdout that every step kept from the model, for those of these classes that it knows."""
+    if model is None:
+        return default
+    shares, known = model.manifest["holdouts"], set(model.classes).intersection(classes)
+    return min((shares.get(name, 0) for name in known), default=default)
 
 
 @dataclass(frozen=True)
@@ -147,3 +169,4 @@ class Test:
     split: str
     whole: bool  # the data has no splits, and all of it is scored
     unknown_classes: list[str]
+    holdout: float

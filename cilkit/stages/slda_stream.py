@@ -73,9 +73,10 @@ def slda_stream(
             log.warning("%s is untrained. Use a pretrained backbone or --model.", network.backbone)
         learner = Learner(backbone, STREAMING_HEADS[head](backbone.width, options))
     if parent and parent.manifest["kind"] == "classifier":
-        learner = _frozen(
-            learner, parent, STREAMING_HEADS[head], options, plan.inherit and not base, chosen
-        )
+        inherit = plan.inherit and not base
+        learner = _frozen(learner, parent, STREAMING_HEADS[head], options, inherit)
+        in_place = parent.path.resolve() == work.destination.path.resolve()
+        _check_nothing_lost(parent, [*learner.classes, *chosen], inherit or in_place)
     known = set(learner.classes)
     if repeated := [name for name in chosen if name in known]:
         log.info("Adding images to classes that the model knows: %s.", listing(repeated))
@@ -169,7 +170,6 @@ def _frozen(
     kind: type[StreamingHead],
     options: Any,
     inherit: bool,
-    chosen: list[str],
 ) -> Learner:
     """A new head on a classifier's backbone, with the old classes where their statistics serve."""
     width = classifier.backbone.width
@@ -182,12 +182,18 @@ def _frozen(
         learner.head.inherit(statistics)
         names = classifier.classes
         learner.steps.append(Step([names[label] for label in summarised.tolist()], "base"))
-    kept = {*learner.classes, *chosen}
-    if lost := [name for name in classifier.classes if name not in kept]:
-        log.warning(
-            "The new model will not know %s: this head needs their images in --data.", listing(lost)
-        )
     return learner
+
+
+def _check_nothing_lost(classifier: Artifact, kept: list[str], refuse: bool) -> None:
+    if lost := sorted(set(classifier.classes).difference(kept)):
+        cause = f"The new model would not know {listing(lost)}: this head needs their images"
+        if refuse:
+            raise InputError(
+                f"{cause}. Add those to --data, or use increment. To take the backbone alone, put "
+                "`inherit: false` in --config, with another --out than the model."
+            )
+        log.warning("%s.", cause)
 
 
 def _test_images(
