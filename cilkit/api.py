@@ -98,7 +98,13 @@ class Model:
         skip_bad: bool = False,
     ) -> list[Prediction]:
         """One prediction for each image, in order. A folder stands for the images in it."""
-        inputs = [image if isinstance(image, Image) else Path(image) for image in _many(images)]
+        given = _many(images)
+        if not all(isinstance(image, str | PathLike | Image) for image in given):
+            raise TypeError(
+                "predict takes paths and PIL images. Convert an array with PIL.Image.fromarray, "
+                "and bytes with PIL.Image.open(io.BytesIO(...))."
+            )
+        inputs = [image if isinstance(image, Image) else Path(image) for image in given]
         return list(self._predictor.predict(inputs, top, reject, threshold, skip_bad))
 
 

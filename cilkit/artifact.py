@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import hashlib
 import json
+import logging
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 from cilkit import __version__
-from cilkit.errors import DivergedError, InputError
+from cilkit.errors import DivergedError, InputError, listing
 from cilkit.files import check_writable, drafting, recover, sha256, store
 
 if TYPE_CHECKING:
     from torch import Tensor
 
+log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
 KINDS = {
@@ -160,6 +162,19 @@ class Destination:
                 f"{self.path} also holds {others[0]!r}, which cilkit did not write. "
                 "Move it away, or choose another --out."
             )
+
+    def warn_of_losing(self, kept: Iterable[str]) -> None:
+        """The model that --force replaces may be all that is left of its classes."""
+        if (self.path / MANIFEST).exists():
+            there = Artifact.read(self.path).manifest
+            classes = there.get("classes", ()) if there["kind"] in MODEL_KINDS else ()
+            if lost := sorted(set(classes).difference(kept)):
+                log.warning(
+                    "This will replace %s, which knows %s, with a model that does not. To add to "
+                    "it instead, stop now with Ctrl-C and give it as --model.",
+                    self.path,
+                    listing(lost),
+                )
 
     def _check_update(self, parents: Sequence[Artifact]) -> None:
         """An update in place must not undo another that finished meanwhile."""

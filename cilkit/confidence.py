@@ -38,9 +38,11 @@ class Confidence:
             return self
         weight = own_classes * min(self.images, _TRUSTED)
         share = weight / (weight + old_classes * min(earlier.images, _TRUSTED))
+        blend = share * self.threshold + (1 - share) * earlier.threshold
+        majority = self if share > 0.5 else earlier
         return Confidence(
             self.temperature**share * earlier.temperature ** (1 - share),
-            share * self.threshold + (1 - share) * earlier.threshold,
+            min(blend, majority.threshold),  # a few tight classes must not turn the rest away
             self.images + earlier.images,
         )
 

@@ -28,6 +28,8 @@ def test_paths_and_pil_images_mix(shop):
     assert [answer.path for answer in answers] == ["new/red/0.png", 1, 2, "new/blue/0.png"]
     assert answers[1].familiarity == pytest.approx(answers[3].familiarity, abs=1e-5)
     assert api.load(shop).predict([]) == []
+    with pytest.raises(TypeError, match="BytesIO"):
+        api.load(shop).predict(Path("new/red/0.png").read_bytes())
 
 
 def test_the_stages_give_what_the_commands_give(capsys):

@@ -16,6 +16,7 @@ CASES = [
     ("train-base --data digits --class-order shuffled", ["natural", "1993"]),
     ("train-base --data nowhere", ["'nowhere' does not exist", "cifar100"]),
     ("train-base --data empty", ["is empty", "folder named after it"]),
+    ("train-base --data gap/red", ["no class folders", "its name as --class"]),
     ("train-base --data gap", ["gap/blue holds no images", "remove it"]),
     ("train-base --data broken", ["broken/red/1.png", "Replace or remove"]),
     ("train-base --data digits --backbone resnet23", ["Did you mean 'resnet32'"]),

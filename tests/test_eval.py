@@ -66,3 +66,10 @@ def test_min_top1_fails_a_script_and_still_prints_the_scores():
     failed = cilkit(command, 0.63, code=1)
     assert failed.json["top1"] == 0.625 and "below the required" in failed.err
     assert "fraction" in refused(command, 90)
+
+
+def test_min_top1_fails_a_model_that_lost_a_tested_class():
+    cilkit("classes --model new --remove high --out fewer")
+    command = "eval --model fewer --data test.npz --min-top1 0.1"
+    cilkit(command)
+    assert "only the baseline knows 'high'" in cilkit(f"{command} --baseline new", code=1).err

@@ -45,6 +45,7 @@ def test_forgetting_is_the_drop_from_the_best_past_accuracy():
 def test_omega_all_is_the_mean_of_ratios():
     assert metrics.omega_all([0.8, 0.3], [0.8, 0.6]) == pytest.approx(0.75)
     assert metrics.omega_all([0.8], [0.0]) is None
+    assert metrics.omega_all([0.8, 0.3], [0.6]) is None
 
 
 def test_beta_scales_new_logits_and_every_class_counts_alike():

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -54,8 +56,10 @@ def test_a_trained_classifier_keeps_its_classes_without_their_images(base, optio
 
 
 def test_a_head_that_cannot_inherit_names_the_classes_it_loses(base):
-    told = cilkit(f"slda-stream --model {base} --data digits --classes 4-5 --head sqda --out m").err
-    assert "will not know '0', '1', '2', '3':" in told
+    command = f"slda-stream --model {base} --data digits --classes 4-5 --head sqda --out m"
+    assert "would not know '0', '1', '2', '3':" in refused(command)
+    Path("backbone.yaml").write_text("inherit: false")
+    assert "would not know '0', '1', '2', '3':" in cilkit(f"{command} --config backbone.yaml").err
     assert manifest("m")["classes"] == ["4", "5"]
 
 
@@ -115,3 +119,29 @@ def test_orderings(ordering):
     in_time = frames[order].tolist() == list(range(5)) * 12
     assert whole_clips == in_time == ordering.endswith("instance")
     assert instances[order].tolist() != sorted(instances.tolist())
+
+
+def test_forcing_a_model_over_another_names_the_classes_that_go(vectors):
+    stream = "slda-stream --data train.npz --out m --force"
+    cilkit(f"{stream} --classes 0-1")
+    assert "will replace" not in cilkit(f"{stream} --classes 2 --model m").err
+    assert "which knows '0', '1', with" in cilkit(f"{stream} --classes 2-3").err
+
+
+def test_increment_points_a_stream_to_its_own_command(vectors):
+    cilkit("slda-stream --data train.npz --out m")
+    assert "slda-stream --model" in refused("increment --model m --data train.npz")
+
+
+def test_an_inherited_holdout_is_announced(vectors):
+    cilkit("slda-stream --data train.npz --classes 0-2 --holdout 0.5 --out m")
+    told = cilkit("slda-stream --model m --data train.npz --classes 3 --out more").err
+    held = int((np.load("train.npz")["y"] == 3).sum()) - manifest("more")["metrics"]["images"]
+    assert held and f"Holding out {held} images for eval, as for m." in told
+
+
+def test_the_same_images_twice_get_a_warning(vectors):
+    stream = "slda-stream --data train.npz --out m --force"
+    cilkit(f"{stream} --classes 0-2")
+    assert "count twice" not in cilkit(f"{stream} --classes 3 --model m").err
+    assert "count twice" in cilkit(f"{stream} --classes 0-2 --model m").err

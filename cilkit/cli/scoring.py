@@ -38,10 +38,10 @@ def eval(
 
     Example: `cilkit eval --model shop-v2 --baseline shop-v1 --data checks/ --min-top1 0.9`
     """
-    from cilkit.stages.evaluate import evaluate
-
     if min_top1 is not None and not 0 <= min_top1 <= 1:
         raise InputError(f"--min-top1 cannot be {min_top1:g}. Give a fraction, such as 0.9.")
+    from cilkit.stages.evaluate import evaluate
+
     request = o.model_path(model), o.selection(context), o.job(context), split
     summary = evaluate(*request, baseline=o.model_path(baseline) if baseline else None).summary
     if summary["unknown_classes"]:
@@ -52,9 +52,19 @@ def eval(
         _print_scores(summary)
         if baseline:
             _print_changes(summary["baseline"])
-    if min_top1 is not None and summary["top1"] < min_top1:
-        say(f"Failed: top-1 is {summary['top1']:.2%}, below the required {min_top1:.2%}.")
+    if min_top1 is not None and (cause := _shortfall(summary, min_top1)):
+        say(f"Failed: {cause}.")
         raise Exit(1)
+
+
+def _shortfall(summary: dict[str, Any], min_top1: float) -> str | None:
+    if summary["top1"] < min_top1:
+        return f"top-1 is {summary['top1']:.2%}, below the required {min_top1:.2%}"
+    # No score counts a class that the model has lost, so top-1 alone would let it through.
+    removed = summary["baseline"]["removed_classes"] if "baseline" in summary else ()
+    if lost := [name for name in summary["unknown_classes"] if name in removed]:
+        return f"only the baseline knows {listing(lost)}. If that is meant, drop their test images"
+    return None
 
 
 def _section(header: list[str], rows: list[tuple[Any, ...]]) -> None:

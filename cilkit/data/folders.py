@@ -54,8 +54,10 @@ def read_class_folders(folder: Path) -> Catalog:
     inside = entries(folder)
     if not any(entry.is_dir() for entry in inside):
         cause = "has no class folders" if inside else "is empty"
+        alone = " If it is one class, give the folder above, and its name as --class."
         raise InputError(
             f"The folder {folder} {cause}. Put each class's images in a folder named after it."
+            + alone * bool(inside)
         )
     loose = [p.name for p in inside if p.is_file() and p.suffix.lower() in SUFFIXES]
     if loose:

@@ -44,7 +44,7 @@ def edit_classes(model: Path, job: Job, rename: Mapping[str, str], remove: Itera
     # The parent's metrics and skipped files stay behind: they can spell a removed name.
     record = {**work.record({}, {}), **{key: parent.manifest[key] for key in _INHERITED}}
     holdouts = {names[k]: share for k, share in parent.manifest["holdouts"].items() if k in names}
-    record |= {"holdouts": holdouts, "edited": True, "skipped": []}
+    record |= {"holdouts": holdouts, "fingerprints": [], "edited": True, "skipped": []}
     return save_learner(work, learner, record, extras)
 
 

@@ -31,6 +31,11 @@ def increment(
     replay: Sequence[Path] = (),
 ) -> Path:
     work = Work("increment", job)
+    if Artifact.read(model).manifest["kind"] == "stream":
+        raise InputError(
+            f"{model} is a streaming model, and increment needs a trained classifier. "
+            "Add its classes with slda-stream --model."
+        )
     parent = Artifact.open(model, "classifier")
     replays = [Artifact.open(path, "replay") for path in replay]
     exemplars = load_exemplars(parent)
@@ -69,6 +74,7 @@ def increment(
     step = Step([name for name in chosen if name not in known], method)
     check_memory(memory, len(known) + len(step.classes))
     check_input(parent, catalog.vector_width)
+    work.destination.warn_of_losing([*known, *chosen])
     catalog = selection.check(catalog)
     if finished := work.begin(
         [parent, *replays], asked, selection.request(parent, catalog, chosen)

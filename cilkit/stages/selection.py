@@ -50,6 +50,7 @@ class Selection:
         return {
             "data": self.name,
             "sources": list(dict.fromkeys([*earlier.get("sources", ()), self.name])),
+            "fingerprints": [*earlier.get("fingerprints", ()), catalog.fingerprint()],
             "class_order": self.order(parent),
             "holdout": share,
             "holdouts": {name: kept for name, kept in holdouts.items() if kept},
@@ -92,7 +93,13 @@ class Selection:
                 "aside. Drop --holdout, or use it from the first step on."
             )
         if share:
-            catalog, _ = catalog.split(share)
+            catalog, held = catalog.split(share)
+            origin = f", as for {parent.path}" if parent and self.holdout is None else ""
+            log.info(
+                "Holding out %d images for eval%s. With --holdout 0, they are learnt too.",
+                len(held.rows),
+                origin,
+            )
         catalog = catalog.only([*classes, *also], self.per_class)
         if missing := set(classes).difference(catalog.present()):
             remedy = "Lower --holdout, or add images." if share else "Choose other classes."

@@ -59,10 +59,13 @@ def slda_stream(
     if parent:
         check_input(parent, catalog.vector_width)
     stream_order(plan.ordering, catalog.labels, catalog.clips)  # refuses it early
+    work.destination.warn_of_losing([*(parent.classes if parent else ()), *chosen])
     catalog = selection.check(catalog)
     request = asked, selection.request(parent, catalog, chosen)
     if finished := work.begin([parent] if parent else [], request):
         return finished
+    if parent and continues and catalog.fingerprint() in parent.manifest["fingerprints"]:
+        log.warning("%s has learnt these very images, so they will count twice.", parent.path)
 
     runtime = work.runtime
     if parent:

@@ -22,6 +22,7 @@ def train_base(selection: Selection, job: Job) -> Path:
     )
     calibration = settings.for_calibration(job.preset, job.overrides)
     check_memory(memory, len(classes))
+    work.destination.warn_of_losing(classes)
     catalog = selection.check(catalog)
     if finished := work.begin([], selection.request(None, catalog, classes)):
         return finished
