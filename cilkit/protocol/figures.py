@@ -51,7 +51,7 @@ def accuracy_by_step(results: Results) -> bytes:
     )
     figure, axes = _plot("Images streamed" if in_stream else "Classes learnt")
     axes.set_title(results["protocol"]["name"], loc="left")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
     for index, (name, method) in enumerate(methods.items()):
         x = [step["samples" if in_stream else "classes"] for step in method["steps"]]
         y, spread = (
