@@ -6,4 +6,6 @@ parts: 2
 settings:
   memory: 2000
 methods:
-  icarl: {epochs: 18}
+  icarl:
+  icarl-longer: {method: icarl, epochs: 18}
+  lwf:
