@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import timm
+import torch
 import yaml
 from conftest import COLOURS, REPOSITORY, cilkit, paint, photo_tree, write_cifar
 from scipy.io import savemat
@@ -50,6 +51,7 @@ def write_eth80(root):
 
 def write_backbone(root):
     """Stands in for the pretrained ResNet-18, which would take most of the suite's time."""
+    torch.manual_seed(0)
     model = timm.create_model("test_resnet")
     timm.models._hub.save_for_hf(model, str(root / "tiny"), safe_serialization=True)
 

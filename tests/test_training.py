@@ -139,3 +139,17 @@ def test_every_method_adds_classes_and_leaves_its_teacher_untouched(name, device
 def test_a_cpu_uses_bf16_only_where_it_is_native(monkeypatch, native, expected):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
     assert Runtime.choose("cpu").precision == expected
+
+
+@pytest.mark.parametrize("kernel", [1, 3, 7])
+@pytest.mark.parametrize("size", [(1, 1), (4, 1), (1, 4), (2, 2)])
+def test_bf16_gradients_match_fp32_where_a_stride_meets_a_tiny_map(kernel, size):
+    torch.manual_seed(0)
+    plain = torch.nn.Conv2d(64, 64, kernel, stride=2, padding=kernel // 2)
+    layer = backbones.Backbone(copy.deepcopy(plain), {}, None).network
+    for maps in torch.randn(4, 32, 64, *size):
+        (expected,) = torch.autograd.grad(plain(maps).square().sum(), plain.weight)
+        with Runtime.choose("cpu", "bf16").autocast():
+            output = layer(maps).float()
+        (found,) = torch.autograd.grad(output.square().sum(), layer.weight)
+        torch.testing.assert_close(found, expected, rtol=0, atol=0.03 * expected.abs().max())

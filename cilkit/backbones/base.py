@@ -24,6 +24,9 @@ class Backbone(nn.Module):
         if preprocessing is not None:
             for name, values in (("mean", preprocessing.mean), ("std", preprocessing.std)):
                 self.register_buffer(name, 255 * torch.tensor(values)[:, None, None], False)
+        for layer in network.modules():
+            if isinstance(layer, nn.Conv2d) and _ignores_a_blank_second_column(layer):
+                layer.register_forward_pre_hook(_widen_single_column)
         self.eval().to(memory_format=torch.channels_last)
 
     @property
@@ -41,3 +44,15 @@ class Backbone(nn.Module):
 
     def weights(self) -> dict[str, Tensor]:
         return self.network.state_dict()
+
+
+def _ignores_a_blank_second_column(layer: nn.Conv2d) -> bool:
+    centred = layer.padding[1] == (layer.kernel_size[1] - 1) / 2
+    return layer.stride[1] > 1 and centred and layer.padding_mode == "zeros"
+
+
+def _widen_single_column(_: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor | None:
+    """oneDNN's bf16 weight gradient is garbage for a stride over a map that is one pixel wide."""
+    if torch.is_autocast_enabled("cpu") and inputs[0].shape[-1] == 1:
+        return nn.functional.pad(inputs[0], (0, 1))
+    return None
