@@ -41,11 +41,12 @@ def settings(cls: type[T]) -> type[T]:
 class Network:
     backbone: str = "wide"
     image_size: Side | None = None  # None: the backbone's own, else what suits the data
+    mirror: bool = False  # score the mean features of each image and its mirror image
 
 
 @settings
 class Recipe:
-    """How the classifier loop trains. The defaults are the `fast` preset's first step."""
+    """How the classifier loop trains. The defaults are the `quick` preset's first step."""
 
     epochs: PositiveInt = 10
     min_steps: NonNegativeInt = 0  # small sets get more epochs, to reach this many updates

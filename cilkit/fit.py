@@ -40,7 +40,7 @@ def fit(
 
     backbone: list[Tensor] = _unfreeze(learner, recipe.frozen)
     head: list[Tensor] = list(learner.head.parameters())
-    optimizers = make_optimizers(backbone, head, recipe)
+    optimizers = make_optimizers(backbone, head, recipe, runtime.precision)
     factor = partial(rate_factor, recipe, steps=epochs * batches)
     schedules = [LambdaLR(optimizer, factor) for optimizer in optimizers]
     scaler = torch.GradScaler(device.type, enabled=runtime.precision == "fp16")

@@ -67,7 +67,7 @@ class Learner(nn.Module):
     @torch.no_grad()
     def features(self, batch: Tensor, runtime: Runtime) -> Tensor:
         with runtime.autocast():
-            return self.backbone(batch.to(runtime.device)).float()
+            return self.backbone.describe(batch.to(runtime.device))
 
     @torch.no_grad()
     def scores(self, features: Tensor) -> Tensor:

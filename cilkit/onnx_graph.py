@@ -29,7 +29,7 @@ class _Deployed(nn.Module):
 
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         batch = inputs.permute(0, 3, 1, 2) if inputs.ndim == 4 else inputs
-        logits, familiarity = self.learner.answer(self.learner.backbone(batch))
+        logits, familiarity = self.learner.answer(self.learner.backbone.describe(batch))
         return logits.softmax(1), familiarity, logits
 
 

@@ -30,8 +30,11 @@ class Muon(Optimizer):
     Each tensor keeps its norm, and steps are relative to it, so no weight decay is needed.
     """
 
-    def __init__(self, filters: Iterable[Tensor], lr: float, momentum: float = 0.7) -> None:
+    def __init__(
+        self, filters: Iterable[Tensor], lr: float, dtype: torch.dtype, momentum: float = 0.7
+    ) -> None:
         super().__init__(filters, {"lr": lr, "momentum": momentum})
+        self._dtype = dtype  # of the orthogonalisation, which is rough in any case
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -43,12 +46,15 @@ class Muon(Optimizer):
                 velocity = state["velocity"].mul_(group["momentum"]).add_(weight.grad)
                 # Channels-last order makes these reshapes free.
                 ahead = weight.grad.add(velocity, alpha=group["momentum"]).permute(0, 2, 3, 1)
-                update = orthogonalised(ahead.flatten(1)).reshape(ahead.shape).permute(0, 3, 1, 2)
+                update = orthogonalised(ahead.flatten(1).to(self._dtype)).to(weight.dtype)
+                update = update.reshape(ahead.shape).permute(0, 3, 1, 2)
                 weight.addcmul_(update, state["norm"], value=-group["lr"] / len(weight) ** 0.5)
                 weight.mul_(state["norm"] / weight.norm().clamp(min=1e-12))
 
 
-def make_optimizers(backbone: list[Tensor], head: list[Tensor], recipe: Recipe) -> list[Optimizer]:
+def make_optimizers(
+    backbone: list[Tensor], head: list[Tensor], recipe: Recipe, precision: str
+) -> list[Optimizer]:
     """`lr` is for the backbone and `head_lr` for the head. Muon takes only the inner filters."""
     head_lr, decay = recipe.head_lr or recipe.lr, recipe.weight_decay
     groups = [{"params": backbone, "lr": recipe.lr}, {"params": head, "lr": head_lr}]
@@ -59,7 +65,8 @@ def make_optimizers(backbone: list[Tensor], head: list[Tensor], recipe: Recipe) 
     filters = [weight for weight in backbone if _is_inner_filter(weight)]
     rest = [weight for weight in backbone if not _is_inner_filter(weight)] + head
     plain = SGD(rest, head_lr, momentum=0.9, weight_decay=decay, nesterov=True)
-    return [plain, Muon(filters, recipe.lr)] if filters else [plain]
+    dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+    return [plain, Muon(filters, recipe.lr, dtype)] if filters else [plain]
 
 
 def _is_inner_filter(weight: Tensor) -> bool:

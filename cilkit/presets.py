@@ -5,7 +5,7 @@ from typing import Any
 from cilkit.config import Values
 from cilkit.errors import unknown
 
-PRESETS = ("fast", "paper", "smoke")
+PRESETS = ("fast", "quick", "paper", "smoke")
 STREAM_BACKBONE = "hf:facebook/dinov2-small"
 
 # Wu et al. 2018, section 5.2. Photos other than Flowers-102 get its recipe for faces.
@@ -43,12 +43,16 @@ _PAPER_METHODS: dict[str, Values] = {
 _FAST_FIRST = {"head_lr": 0.2, "min_steps": 150}
 _FAST_LATER = {**_FAST_FIRST, "epochs": 6, "lr": 0.03}
 _FAST_METHODS: dict[str, Values] = {
+    "anchor": {"lr": 0.04},
     # The sigmoid loss is a mean over classes, so its gradients are that much smaller.
     "icarl": {"head_lr": 12, "weight_decay": 1e-5},
     # Muon would turn gradient noise, or a projected gradient, into a different direction.
     "end-to-end": {"noise": 0, "jitter": 0.1, "balanced_epochs": 10},
     "gem": {"optimizer": "sgd", "lr": 0.02, "head_lr": None},
 }
+# `quick` is `fast` without these, and without mirrored scoring.
+_LONGER_FIRST = {"epochs": 20, "shift": 3 / 32}
+_LONGER_LATER = {"epochs": 12, "shift": 3 / 32}
 _FAST_PRETRAINED = {
     "optimizer": "adamw",
     "lr": 5e-4,
@@ -72,6 +76,10 @@ def backbone(preset: str, data: str) -> str:
     return _PAPER_BACKBONES.get(data, "resnet34") if preset == "paper" else "wide"
 
 
+def mirrors(preset: str) -> bool:
+    return preset == "fast"
+
+
 def training(preset: str, data: str, backbone: str, method: str, from_start: bool) -> Values:
     """For `train-base` and `increment`. `from_start` says that the weights are untrained."""
     values: dict[str, Any]
@@ -84,6 +92,8 @@ def training(preset: str, data: str, backbone: str, method: str, from_start: boo
             values |= _FAST_PRETRAINED
         elif backbone == "none":
             values |= {"head_lr": None, **_FAST_VECTORS}
+        elif preset == "fast":
+            values |= _LONGER_FIRST if from_start else _LONGER_LATER
         if method == "gem" and values["optimizer"] != "sgd":
             values |= {"optimizer": "sgd", "lr": 2e-3, "head_lr": 0.02}
     if preset == "smoke":
@@ -122,7 +132,7 @@ def calibration(preset: str, streaming: bool) -> Values:
     """A stream learns from its probes too, so it can afford more. The papers set none aside."""
     if streaming:
         return {"calibration": 0.25}
-    return {} if preset == "fast" else {"calibration": 0}
+    return {} if preset in ("fast", "quick") else {"calibration": 0}
 
 
 def overridden(preset_values: Values, overrides: Values) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from cilkit.confidence import Confidence, assign_folds
 from cilkit.data.images import ImageSet
-from cilkit.heads import FineTune, StreamingHead
+from cilkit.heads import STREAMING_HEADS, FineTune, StreamingHead
 from cilkit.learner import Learner
 from cilkit.runtime import Runtime
 
@@ -30,7 +30,8 @@ class SharedFeatures:
         weights = hashlib.sha256()
         for tensor in learner.backbone.state_dict().values():
             weights.update(tensor.cpu().numpy().tobytes())
-        key = weights.digest(), learner.backbone.preprocessing, runtime.precision, origin
+        view = learner.backbone.preprocessing, learner.backbone.spec.get("mirror")
+        key = weights.digest(), view, runtime.precision, origin
         known = self._known.setdefault(key, {})
 
         def embed(batch: ImageSet) -> Tensor:
@@ -54,7 +55,7 @@ def embedder(
     learner: Learner, images: ImageSet, runtime: Runtime, shared: SharedFeatures | None
 ) -> Embed:
     """A function from any batch of these images to its features."""
-    if shared and images.origin and isinstance(learner.head, StreamingHead):
+    if shared and images.origin and learner.head.name in STREAMING_HEADS:
         return shared.embedder(learner, images.origin, runtime)
     return lambda batch: learner.features(batch.load(), runtime)
 

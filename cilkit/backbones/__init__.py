@@ -6,13 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from cilkit.backbones.anchored import Anchored
 from cilkit.backbones.base import Backbone
-from cilkit.backbones.scratch import SCRATCH
+from cilkit.backbones.scratch import SCRATCH, Scratch
 from cilkit.config import Network
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.errors import InputError, unknown
 
-__all__ = ["Backbone", "check_name", "create", "for_vectors", "restore", "untrained"]
+__all__ = ["Anchored", "Backbone", "check_name", "create", "for_vectors", "restore", "untrained"]
 
 # Imported on use: each library takes seconds to load.
 _LIBRARIES = {"timm": "cilkit.backbones.timm_models", "hf": "cilkit.backbones.hf_models"}
@@ -34,14 +35,15 @@ def create(network: Network, data_side: int) -> Backbone:
     name = network.backbone
     check_name(name)
     if name in SCRATCH:
-        make, largest = SCRATCH[name]
+        make, largest, _ = SCRATCH[name]
         side = network.image_size or max(16, min(data_side, largest))
-        backbone = Backbone(make(side), {}, Preprocessing.square(side))
+        backbone = Scratch(make(side), {}, Preprocessing.square(side))
     else:
         backbone = _pretrained(name)
         if network.image_size and backbone.preprocessing:
             backbone.preprocessing = backbone.preprocessing.at(network.image_size)
     backbone.spec = {"name": name, "width": _measure_width(backbone, name), **backbone.spec}
+    backbone.spec["mirror"] = network.mirror
     return backbone
 
 
@@ -49,7 +51,8 @@ def untrained(like: Backbone) -> Backbone:
     """The same backbone as it was before any learning."""
     if like.preprocessing is None:
         return like
-    fresh = create(Network(backbone=like.spec["name"]), like.preprocessing.size[0])
+    network = Network(backbone=like.spec["name"], mirror=like.spec.get("mirror", False))
+    fresh = create(network, like.preprocessing.size[0])
     fresh.preprocessing = like.preprocessing
     return fresh
 
@@ -83,10 +86,12 @@ def restore(
     spec: dict[str, Any], preprocessing: Preprocessing | None, weights: dict[str, Tensor]
 ) -> Backbone:
     name = spec["name"]
+    if "anchor" in spec:
+        return Anchored.restore(spec, weights, lambda *one: restore(one[0], preprocessing, one[1]))
     if preprocessing is None:
         return for_vectors(spec["width"])
     if name in SCRATCH:
-        network = SCRATCH[name][0](preprocessing.size[0])
+        network = SCRATCH[name].make(preprocessing.size[0])
         network.load_state_dict(weights)
-        return Backbone(network, spec, preprocessing)
+        return Scratch(network, spec, preprocessing)
     return import_module(_LIBRARIES[name.partition(":")[0]]).restore(spec, preprocessing, weights)

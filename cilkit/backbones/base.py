@@ -34,13 +34,22 @@ class Backbone(nn.Module):
         return int(self.spec["width"])
 
     def forward(self, batch: Tensor) -> Tensor:
-        if self.preprocessing is None:
-            return batch
-        pixels = batch.contiguous(memory_format=torch.channels_last).float()
-        return self.embed((pixels - self.mean) / self.std)
+        return batch if self.preprocessing is None else self.embed(self.standardise(batch))
+
+    def describe(self, batch: Tensor) -> Tensor:
+        """The features that are scored: with `mirror`, the mean of an image's and its mirror's."""
+        features = self(batch).float()
+        return (features + self(batch.flip(3))) / 2 if self.spec.get("mirror") else features
+
+    def standardise(self, batch: Tensor) -> Tensor:
+        return (batch.contiguous(memory_format=torch.channels_last).float() - self.mean) / self.std
 
     def embed(self, pixels: Tensor) -> Tensor:
         return self.network(pixels)
+
+    def embed_levels(self, pixels: Tensor) -> tuple[list[Tensor], Tensor]:
+        """The outputs of up to three stages before the last, and the features."""
+        return [], self.embed(pixels)
 
     def weights(self) -> dict[str, Tensor]:
         return self.network.state_dict()

@@ -23,8 +23,16 @@ class _Transformers(Backbone):
     network: Any
 
     def embed(self, pixels: Tensor) -> Tensor:
-        tower = getattr(self.network, "vision_model", self.network)  # of CLIP and its kin
-        output = tower(pixel_values=pixels)
+        return self._pooled(self._tower()(pixel_values=pixels))
+
+    def embed_levels(self, pixels: Tensor) -> tuple[list[Tensor], Tensor]:
+        output = self._tower()(pixel_values=pixels, output_hidden_states=True)
+        return list(output.hidden_states or ())[-4:-1], self._pooled(output)
+
+    def _tower(self) -> Any:
+        return getattr(self.network, "vision_model", self.network)  # of CLIP and its kin
+
+    def _pooled(self, output: Any) -> Tensor:
         if self.spec["pooler"] and getattr(output, "pooler_output", None) is not None:
             return output.pooler_output.flatten(1)
         hidden = output.last_hidden_state

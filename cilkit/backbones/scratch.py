@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision import models
 
+from cilkit.backbones.base import Backbone
 from cilkit.backbones.winograd import Conv3x3
 
 
@@ -22,16 +24,17 @@ def _unit(inputs: int, outputs: int, pool: bool = False) -> nn.Sequential:
     return nn.Sequential(Conv3x3(inputs, outputs), *pooling, norm, nn.ReLU(inplace=True))
 
 
-def wide(side: int) -> nn.Module:
+def wide(side: int, widths: tuple[int, ...] = (32, 64, 192, 256)) -> nn.Module:
     """Few, wide layers on small maps, which suits a CPU far better than ResNet-32 does."""
+    stem, early, middle, late = widths
     return nn.Sequential(
-        nn.Conv2d(3, 32, 2, stride=2, bias=False),
-        nn.BatchNorm2d(32, momentum=0.2),
+        nn.Conv2d(3, stem, 2, stride=2, bias=False),
+        nn.BatchNorm2d(stem, momentum=0.2),
         nn.ReLU(inplace=True),
-        _unit(32, 64, pool=True),
-        _Residual(_unit(64, 64), _unit(64, 64)),
-        _unit(64, 192, pool=True),
-        _unit(192, 256),
+        _unit(stem, early, pool=True),
+        _Residual(_unit(early, early), _unit(early, early)),
+        _unit(early, middle, pool=True),
+        _unit(middle, late),
         nn.AdaptiveAvgPool2d(1),
         nn.Flatten(),
     )
@@ -83,10 +86,27 @@ def _imagenet_resnet(make: Callable[[], models.ResNet], side: int) -> nn.Module:
     return network
 
 
-# Each network, and the side at which it takes large photos.
-SCRATCH: dict[str, tuple[Callable[[int], nn.Module], int]] = {
-    "wide": (wide, 64),
-    "resnet32": (resnet32, 32),
-    "resnet18": (partial(_imagenet_resnet, models.resnet18), 224),
-    "resnet34": (partial(_imagenet_resnet, models.resnet34), 224),
+class Design(NamedTuple):
+    make: Callable[[int], nn.Module]
+    largest: int  # the side at which it takes large photos
+    levels: tuple[str, ...]  # the layers that end its earlier stages
+
+
+_LAYERS = ("layer1", "layer2", "layer3")
+SCRATCH = {
+    "wide": Design(wide, 64, ("3", "4", "5")),
+    "wider": Design(partial(wide, widths=(32, 96, 256, 384)), 64, ("3", "4", "5")),
+    "resnet32": Design(resnet32, 32, ("7", "12", "15")),
+    "resnet18": Design(partial(_imagenet_resnet, models.resnet18), 224, _LAYERS),
+    "resnet34": Design(partial(_imagenet_resnet, models.resnet34), 224, _LAYERS),
 }
+
+
+class Scratch(Backbone):
+    def embed_levels(self, pixels: Tensor) -> tuple[list[Tensor], Tensor]:
+        levels, maps = [], pixels
+        for name, layer in self.network.named_children():
+            maps = layer(maps)
+            if name in SCRATCH[self.spec["name"]].levels:
+                levels.append(maps)
+        return levels, maps.flatten(1)

@@ -16,6 +16,16 @@ from cilkit.errors import InputError
 _OUTSIDE = re.compile("pretrained|checkpoint|cache")
 
 
+class _Timm(Backbone):
+    network: Any
+
+    def embed_levels(self, pixels: Tensor) -> tuple[list[Tensor], Tensor]:
+        if not hasattr(self.network, "forward_intermediates"):
+            return super().embed_levels(pixels)
+        last, stages = self.network.forward_intermediates(pixels)
+        return stages[-4:-1], self.network.forward_head(last)
+
+
 def pretrained(name: str) -> Backbone:
     arguments = {}
     if Path(name).is_dir():
@@ -37,7 +47,7 @@ def pretrained(name: str) -> Backbone:
         "arguments": arguments,
         "input_size": list(config["input_size"]),
     }
-    return Backbone(network, spec, Preprocessing(size, resize, config["interpolation"], mean, std))
+    return _Timm(network, spec, Preprocessing(size, resize, config["interpolation"], mean, std))
 
 
 def restore(
@@ -52,4 +62,4 @@ def restore(
         **{**spec["arguments"], "num_classes": 0},
     )
     network.load_state_dict(weights)
-    return Backbone(network, spec, preprocessing)
+    return _Timm(network, spec, preprocessing)

@@ -16,7 +16,7 @@ def run(
     ] = None,
     only: Annotated[list[str] | None, Option(help="Run just this entry. Repeatable.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Print the plan and stop.")] = False,
-    preset: Annotated[str | None, Option(help="fast, paper or smoke, over the file's.")] = None,
+    preset: Annotated[str | None, Option(help="A preset, over the file's.")] = None,
     data: Annotated[str | None, Option(help="Other data than the file's.")] = None,
     per_class: o.PerClass = None,
     seed: Annotated[

@@ -57,7 +57,7 @@ def increment(
     method: Annotated[
         str | None,
         Option(
-            help="wu, finetune, lwf, icarl, end-to-end, gem or offline. "
+            help="anchor, wu, finetune, lwf, icarl, end-to-end, gem or offline. "
             "Default: the best that the inputs allow."
         ),
     ] = None,
@@ -117,7 +117,8 @@ def calibrate_beta(
 
     path = calibrate_beta(o.model_path(model), out, force, beta)
     metrics = Artifact.open(path).manifest["metrics"]
-    say("  β  validation accuracy")
+    if metrics["beta_curve"]:
+        say("  β  validation accuracy")
     for point in metrics["beta_curve"]:
         bar = "#" * round(40 * point["accuracy"])
         mark = "  <- chosen" if point["beta"] == metrics["beta"] else ""
@@ -176,6 +177,9 @@ def slda_stream(
     ] = None,
     epsilon: Annotated[
         float | None, setting("The paper's shrinkage, such as 1e-4. Default: from the data.")
+    ] = None,
+    shrinkage: Annotated[
+        str | None, setting("How the data decides it: gcv (cross-validation) or oas.")
     ] = None,
     base_classes: Annotated[
         str | None, setting("Positions of the classes to learn at once, before the stream.")

@@ -60,7 +60,7 @@ Out = Annotated[Path | None, Option(help="The result's folder. Default: a new on
 Force = Annotated[bool, Option("--force", help="Replace an existing result.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
-Preset = Annotated[str, _running(help="fast, paper or smoke.")]
+Preset = Annotated[str, _running(help="fast, quick, paper or smoke.")]
 Config = Annotated[Path | None, _running(help="A YAML file of settings, over the preset.")]
 Seed = Annotated[int, _running(help="Seeds every random choice.")]
 Resume = Annotated[
@@ -73,7 +73,7 @@ Device = Annotated[str, _running(help="auto, cpu, cuda or cuda:N.")]
 Precision = Annotated[str, _running(help="auto, fp32, bf16 or fp16.")]
 
 Backbone = Annotated[
-    str | None, setting("wide, resnet32, resnet18, resnet34, timm:NAME or hf:OWNER/NAME.")
+    str | None, setting("wide, wider, resnet32, resnet18, resnet34, timm:NAME or hf:OWNER/NAME.")
 ]
 ImageSize = Annotated[int | None, setting("The side in pixels that images are brought to.")]
 Epochs = Annotated[int | None, setting("Passes over the images.")]

@@ -4,6 +4,7 @@ from cilkit.heads.base import Head, StreamingHead
 from cilkit.heads.exemplar_means import ExemplarMeans
 from cilkit.heads.exstream import ExStream
 from cilkit.heads.finetune import FineTune
+from cilkit.heads.gaussians import Gaussians
 from cilkit.heads.linear import Linear
 from cilkit.heads.ncm import NearestMean
 from cilkit.heads.offline import Offline
@@ -16,6 +17,7 @@ STREAMING_HEADS: dict[str, type[StreamingHead]] = {
 HEADS: dict[str, type[Head]] = {
     Linear.name: Linear,
     ExemplarMeans.name: ExemplarMeans,
+    Gaussians.name: Gaussians,
     **STREAMING_HEADS,
 }
 
@@ -24,6 +26,7 @@ __all__ = [
     "STREAMING_HEADS",
     "ExemplarMeans",
     "FineTune",
+    "Gaussians",
     "Head",
     "Linear",
     "NearestMean",

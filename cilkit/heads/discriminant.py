@@ -31,8 +31,11 @@ class Discriminant(StreamingHead):
         raise NotImplementedError
 
     def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
-        self._solution = None
+        self._forget_solution()
         super().load_state_dict(*arguments, **options)
+
+    def _forget_solution(self) -> None:
+        self._solution = None
 
     def _solve(self, dtype: torch.dtype) -> _Solution:
         if self._solution is None or self._solution.centre.dtype != dtype:
@@ -45,16 +48,21 @@ class Discriminant(StreamingHead):
             self._solution = _Solution(*(part.to(dtype) for part in parts))
         return self._solution
 
-    def forward(self, features: Tensor) -> Tensor:
+    def _whiten(self, features: Tensor) -> Tensor:
         solved = self._solve(features.dtype)
-        white = (features - solved.centre) @ solved.whitening
-        scores = white @ solved.means.T - solved.means.square().sum(1) / 2
-        return mask_unseen(scores, self.statistics.counts)
+        return (features - solved.centre) @ solved.whitening
+
+    def _linear_scores(self, white: Tensor) -> Tensor:
+        means = self._solve(white.dtype).means
+        return mask_unseen(white @ means.T - means.square().sum(1) / 2, self.statistics.counts)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self._linear_scores(self._whiten(features))
 
     def familiarity(self, features: Tensor, scores: Tensor) -> Tensor:
         """The cosine to the nearest class, which tells strangers apart better than the distance."""
         solved = self._solve(features.dtype)
-        white = (features - solved.centre) @ solved.whitening + solved.offset
+        white = self._whiten(features) + solved.offset
         return mask_unseen(normalize(white) @ solved.directions.T, self.statistics.counts).amax(1)
 
 

@@ -17,6 +17,7 @@ Epsilon = Annotated[float, Field(gt=0, le=1)]
 class SldaSettings:
     covariance: Literal["exact", "plastic", "fixed"] = "exact"
     epsilon: Epsilon | None = None  # None: the data decides the shrinkage
+    shrinkage: Literal["gcv", "oas"] = "gcv"  # how it does; the paper's variants always use OAS
 
 
 class Slda(Discriminant):
@@ -66,4 +67,7 @@ class Slda(Discriminant):
         self.samples += len(labels)
 
     def covariance(self) -> Tensor:
-        return shrunk(self.statistics.scatter, int(self.samples), self.options.epsilon)
+        options, scatter = self.options, self.statistics.scatter
+        if (options.covariance, options.epsilon, options.shrinkage) == ("exact", None, "gcv"):
+            return self.statistics.regularised(torch.ones_like(scatter[0]))
+        return shrunk(scatter, int(self.samples), options.epsilon)

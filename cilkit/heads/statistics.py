@@ -1,9 +1,12 @@
 """Counts, means and pooled scatter: all that linear discriminant analysis needs."""
 
+from __future__ import annotations
+
 import torch
 from torch import Tensor
 
 from cilkit.heads.base import Head, grown
+from cilkit.heads.ridge import cross_validated
 
 
 class ClassMeans(Head):
@@ -46,6 +49,48 @@ class ClassStatistics(ClassMeans):
         """Exact: the result does not depend on order or batch size."""
         rows, _ = self.absorb(features, labels)
         self.scatter.addmm_(rows.T, rows)
+
+    def merge(self, other: ClassStatistics) -> None:
+        """As if the other's samples had been added here. Both number their classes alike."""
+        self.make_room(len(other.counts))
+        classes = other.counts.nonzero()[:, 0]
+        before, added = self.counts[classes].double(), other.counts[classes]
+        share = (added / (before + added))[:, None]
+        shift = other.means[classes] - self.means[classes]
+        self.means[classes] += share * shift
+        self.counts[classes] += added
+        self.scatter += other.scatter + (before[:, None] * share * shift).T @ shift
+
+    def columns(self, which: Tensor | slice) -> ClassStatistics:
+        """The statistics of some of the features."""
+        part = ClassStatistics(0)
+        part.counts, part.means = self.counts.clone(), self.means[:, which].clone()
+        part.scatter = self.scatter[which][:, which].clone()
+        return part
+
+    def overall(self) -> tuple[Tensor, Tensor]:
+        """The mean and the scatter of all samples, whatever their class."""
+        mean = self.counts.double() @ self.means / self.counts.sum()
+        offsets = self.means - mean
+        return mean, self.scatter + (offsets.T * self.counts) @ offsets
+
+    def regularised(self, scales: Tensor) -> Tensor:
+        """Σ plus the multiple of diag(scales²) that best predicts the labels of unseen samples.
+
+        Ridge regression on one-hot labels finds the same directions as LDA with that ridge, so its
+        cross-validation can choose for both.
+        """
+        counts, samples = self.counts.double(), int(self.counts.sum())
+        mean, total = self.overall()
+        if self.scatter.trace() <= 1e-20 * total.trace():  # one image a class: no spread
+            return torch.eye(len(total)).to(total)
+        ridge = cross_validated(
+            total / scales / scales[:, None],
+            ((self.means - mean) / scales).T * counts,
+            samples - float(counts.square().sum()) / samples,
+            samples,
+        )
+        return (self.scatter + ridge.penalty * scales.square().diag()) / samples
 
 
 def shrunk(scatter: Tensor, samples: int, epsilon: float | None = None) -> Tensor:

@@ -1,5 +1,6 @@
 """Methods that add classes to a trained classifier, by name."""
 
+from cilkit.methods.anchor import Anchor
 from cilkit.methods.base import Lesson, Method, Outcome
 from cilkit.methods.end_to_end import EndToEnd
 from cilkit.methods.finetune import FineTune
@@ -10,6 +11,7 @@ from cilkit.methods.offline import Offline
 from cilkit.methods.wu import Wu
 
 METHODS: dict[str, type[Method]] = {
+    "anchor": Anchor,
     "wu": Wu,
     "finetune": FineTune,
     "lwf": Lwf,

@@ -36,7 +36,9 @@ class Outcome:
 class Method:
     """A frozen dataclass of settings with one operation. It leaves `previous` unchanged."""
 
-    needs: ClassVar[Literal["nothing", "exemplars", "exemplars or replay", "all old images"]]
+    needs: ClassVar[
+        Literal["nothing", "class statistics", "exemplars", "exemplars or replay", "all old images"]
+    ]
 
     def learn(self, previous: Learner, lesson: Lesson) -> Outcome:
         raise NotImplementedError

@@ -79,8 +79,9 @@ def _combined(records: list[dict[str, Any]], keys: tuple[str, ...]) -> dict[str,
     return combined
 
 
-def _bytes(artifact: Artifact) -> int:
-    files = (artifact.path / f"{name}.safetensors" for name in _NEEDED if artifact.has(name))
+def _bytes(artifact: Artifact, *also: str) -> int:
+    names = (name for name in (*_NEEDED, *also) if artifact.has(name))
+    files = (artifact.path / f"{name}.safetensors" for name in names)
     return sum(file.stat().st_size for file in files)
 
 
@@ -95,10 +96,13 @@ def _bytes_reread(model: dict[str, Any]) -> int:
 
 def _run(trial: Measured) -> dict[str, Any]:
     points, generator_bytes, seconds, kept = [], 0, 0.0, 0
+    anchored = trial.steps[-1].made[-1].manifest["settings"].get("method") == "anchor"
     for step in trial.steps:
         model = step.made[-1].manifest
         generator_bytes += sum(_bytes(a) for a in step.made if a.manifest["kind"] == "gan")
-        kept = generator_bytes + _bytes(step.made[-1]) + _bytes_reread(model)
+        kept = (
+            generator_bytes + _bytes(step.made[-1], *["anchor"] * anchored) + _bytes_reread(model)
+        )
         # calibrate-beta takes no time, and its manifest repeats its parent's.
         timed = (a.manifest for a in step.made if a.manifest["stage"] != "calibrate-beta")
         seconds += sum(manifest["metrics"]["seconds"] for manifest in timed)
@@ -142,6 +146,8 @@ def _setup(entry: Entry, trial: Measured) -> dict[str, Any]:
         **as_values(entry.choice),
         "backbone": last["backbone"]["name"],
         "image_size": last["preprocessing"]["size"][0] if last["preprocessing"] else None,
+        "parameters": last.get("parameters"),
+        "mirror": last["backbone"].get("mirror", False),
         "first_epochs": len(first["metrics"].get("losses", ())) or None,
         "later_epochs": len(last["metrics"].get("losses", ())) or None,
         "device": last["device"],

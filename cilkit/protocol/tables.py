@@ -98,6 +98,8 @@ def budgets(results: Results) -> Table:
             {
                 "Method": name,
                 "Network": setup["backbone"] + size,
+                "Million parameters": _cell(setup, "parameters", 1e-6, 2),
+                "Test-time augmentation": "mirror" if setup.get("mirror") else "",
                 "Epochs, first and last step": ", ".join(
                     epochs + ["one pass"] * bool(setup["head"])
                 ),

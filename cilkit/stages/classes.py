@@ -12,6 +12,7 @@ from torch import Tensor
 from cilkit.artifact import MODEL_KINDS, Artifact
 from cilkit.data.catalog import nfc
 from cilkit.errors import InputError, listing, unknown
+from cilkit.heads import Gaussians
 from cilkit.stages.job import Job, Work
 from cilkit.stages.store import load_learner, save_learner
 
@@ -34,7 +35,7 @@ def edit_classes(model: Path, job: Job, rename: Mapping[str, str], remove: Itera
         replace(step, classes=[names[name] for name in step.classes if name in names])
         for step in learner.steps
     ]
-    files = ("statistics", "exemplars", "validation")
+    files = ("statistics", "anchor", "exemplars", "validation")
     extras = {name: parent.tensors(name) for name in files if parent.has(name)}
     if len(names) < len(parent.classes):
         learner.head.keep(kept.to(work.runtime.device))
@@ -74,6 +75,8 @@ def _only(extras: dict[str, dict[str, Tensor]], kept: Tensor) -> dict[str, dict[
     left = {}
     if statistics := extras.get("statistics"):
         left["statistics"] = statistics | {k: statistics[k][kept] for k in ("counts", "means")}
+    if anchor := extras.get("anchor"):
+        left["anchor"] = anchor | {k: anchor[k][kept] for k in Gaussians.by_class}
     if (exemplars := extras.get("exemplars")) and (
         rows := torch.isin(exemplars["labels"], kept)
     ).any():

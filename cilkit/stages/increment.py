@@ -14,11 +14,14 @@ from cilkit.data.preprocessing import stretch
 from cilkit.errors import InputError, listing
 from cilkit.learner import Learner, Step
 from cilkit.methods import Lesson
+from cilkit.methods.anchor import absorb
+from cilkit.runtime import Runtime
 from cilkit.stages import settings
 from cilkit.stages.classifier import calibrate, check_memory, consolidate
 from cilkit.stages.job import Job, Work
 from cilkit.stages.selection import Selection
-from cilkit.stages.store import check_input, load_exemplars, load_learner, save_learner
+from cilkit.stages.starting_point import check_statistics, default_method, load_for, remembered
+from cilkit.stages.store import check_input, load_exemplars, save_learner
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +44,7 @@ def increment(
     exemplars = load_exemplars(parent)
     asked = method
     if method is None:
-        method = "wu" if replays or _remembered(parent, exemplars) == set(parent.classes) else "lwf"
-        log.info("Using --method %s, the best that these inputs allow.", method)
+        method = default_method(parent, exemplars, bool(replays), job)
     budget = {key: parent.manifest["settings"][key] for key in ("memory", "selection")}
     learning, recipe, memory = settings.for_increment(
         job.preset,
@@ -57,11 +59,13 @@ def increment(
         replays = []
     if "exemplars" in learning.needs:
         _check_rehearsal(method, parent, exemplars, replays, "replay" in learning.needs)
+    if learning.needs == "class statistics":
+        check_statistics(parent)
     if method == "icarl" and not memory.memory:
         raise InputError("icarl predicts from exemplars, so it needs --memory above 0.")
 
     known = set(parent.classes)
-    holds_all = budget["memory"] == "all" and _remembered(parent, exemplars) == known
+    holds_all = budget["memory"] == "all" and remembered(parent, exemplars) == known
     retrains = learning.needs == "all old images" and not holds_all
     catalog, chosen = selection.training(parent, tuple(parent.classes) if retrains else ())
     if retrains and (gone := known.difference(catalog.present())):
@@ -81,7 +85,7 @@ def increment(
     ):
         return finished
 
-    previous = load_learner(parent, work.runtime)
+    previous = load_for(learning, parent, work.runtime)
     images = catalog.images(previous.classes + step.classes, previous.backbone.preprocessing)
     if retrains:
         exemplars = None  # they are among the images again
@@ -91,7 +95,12 @@ def increment(
     lesson = Lesson(step, training, recipe, work.runtime, exemplars, *_generated(replays, previous))
     outcome = learning.learn(previous, lesson)
     calibrate(outcome.learner, probes, work.runtime)
-    extras = consolidate(outcome.learner, exemplars, images, memory, work.runtime, lesson.replay)
+    if learning.needs == "class statistics":
+        _finish_anchored(outcome.learner, previous, probes, work.runtime)
+    afresh = learning.needs == "all old images"
+    extras = consolidate(
+        outcome.learner, exemplars, images, memory, work.runtime, lesson.replay, afresh
+    )
     if outcome.validation:
         extras["validation"] = vars(outcome.validation)
         outcome.learner.confidence = outcome.validation.confidence(1)
@@ -105,9 +114,17 @@ def increment(
     return save_learner(work, outcome.learner, record, extras)
 
 
-def _remembered(parent: Artifact, exemplars: ImageSet | None) -> set[str]:
-    old = parent.classes
-    return {old[label] for label in exemplars.labels.unique().tolist()} if exemplars else set()
+def _finish_anchored(
+    learner: Learner, previous: Learner, probes: ImageSet | None, runtime: Runtime
+) -> None:
+    """The probes are learnt too. Scores keep their scale, so earlier calibration still counts."""
+    if probes and learner.confidence:
+        own_classes = len(probes.labels.unique())
+        earlier = previous.confidence, learner.old_count
+        learner.confidence = learner.confidence.after(*earlier, own_classes)
+        absorb(learner, probes, runtime)
+    else:
+        learner.confidence = previous.confidence
 
 
 def _check_rehearsal(
@@ -127,7 +144,7 @@ def _check_rehearsal(
             "--method lwf needs no old image."
         )
     old = parent.classes
-    covered = _remembered(parent, exemplars)
+    covered = remembered(parent, exemplars)
     for replay in replays:
         if strangers := sorted(set(replay.classes).difference(old)):
             raise InputError(

@@ -32,7 +32,6 @@ def keep_exemplars(model: Path, selection: Selection, job: Job) -> Path:
     learner = load_learner(parent, work.runtime)
     images = catalog.images(learner.classes, learner.backbone.preprocessing)
     extras = consolidate(learner, None, images, memory, work.runtime)
-    if parent.has("validation"):
-        extras["validation"] = parent.tensors("validation")
+    extras |= {name: parent.tensors(name) for name in ("validation", "anchor") if parent.has(name)}
     record = work.record(as_values(memory), {"images": len(images)})
     return save_learner(work, learner, selection.record(parent, catalog) | record, extras)

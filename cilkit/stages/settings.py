@@ -1,5 +1,6 @@
 """Each stage's settings: its preset, then the overrides. Needs no data, so plans use it too."""
 
+from dataclasses import replace
 from typing import Any
 
 from cilkit import backbones, presets
@@ -34,7 +35,10 @@ def for_base(
     method = "icarl" if first.loss == "sigmoid" else "base"
     recipe = presets.training(preset, data, network.backbone, method, from_start=True)
     values = presets.overridden(recipe, overrides)
-    return network, first, build(Recipe, values), build(Memory, values)
+    training = build(Recipe, values)
+    if "mirror" not in overrides:
+        network = replace(network, mirror=presets.mirrors(preset) and training.flip and not vectors)
+    return network, first, training, build(Memory, values)
 
 
 def method_named(name: str) -> type[Method]:

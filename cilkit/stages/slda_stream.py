@@ -10,13 +10,12 @@ import torch
 from torch import Tensor
 
 from cilkit.artifact import MODEL_KINDS, Artifact
-from cilkit.config import Stream, Values, as_values
+from cilkit.config import Network, Stream, Values, as_values, build
 from cilkit.data.catalog import Catalog
 from cilkit.data.images import ImageSet
 from cilkit.data.orderings import stream_order
 from cilkit.errors import InputError, listing
 from cilkit.heads import STREAMING_HEADS, NearestMean, Slda, StreamingHead
-from cilkit.heads.statistics import ClassStatistics
 from cilkit.learner import Learner, Step
 from cilkit.runtime import Runtime
 from cilkit.stages import settings
@@ -24,7 +23,13 @@ from cilkit.stages.classifier import new_backbone
 from cilkit.stages.evaluate import score
 from cilkit.stages.job import Job, Work
 from cilkit.stages.selection import Selection
-from cilkit.stages.store import check_input, load_learner, save_learner
+from cilkit.stages.store import (
+    check_input,
+    head_settings,
+    load_learner,
+    load_statistics,
+    save_learner,
+)
 from cilkit.streaming import SharedFeatures, stream
 
 log = logging.getLogger(__name__)
@@ -136,18 +141,20 @@ def _with_parents_choices(
         raise InputError(
             f"{parent.path} keeps its own backbone, {name}. Drop --backbone and --image-size."
         )
+    mirror = parent.manifest["backbone"].get("mirror", False)
+    if build(Network, {"mirror": mirror, **overrides}).mirror != mirror:
+        raise InputError(f"{parent.path} was made with mirror = {mirror}. Drop that setting.")
     if parent.manifest["kind"] == "classifier":
         return head or "slda", overrides
-    stored = dict(parent.manifest["head"])
-    own = stored.pop("name")
+    own = parent.manifest["head"]["name"]
     if head not in (None, own):
         raise InputError(f"{parent.path} has the head {own}, which cannot change. Drop --head.")
-    return own, {**stored, **overrides}
+    return own, {**head_settings(parent), **overrides}
 
 
 def _check_unchanged(parent: Artifact, options: Values) -> None:
     for key, value in options.items():
-        if value != (stored := parent.manifest["head"][key]):
+        if value != (stored := head_settings(parent)[key]):
             raise InputError(
                 f"{parent.path} was streamed with {key} = {stored}, which cannot change in "
                 "mid-stream. Drop that option, or start a new stream."
@@ -178,8 +185,7 @@ def _frozen(
     width = classifier.backbone.width
     learner = Learner(classifier.backbone, kind(width, options))
     if inherit and isinstance(learner.head, Slda | NearestMean):
-        statistics = ClassStatistics(width)
-        statistics.load_state_dict(artifact.tensors("statistics"))
+        statistics = load_statistics(artifact)
         summarised = statistics.counts.nonzero()[:, 0]
         statistics.keep(summarised)
         learner.head.inherit(statistics)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from torch import Tensor
 
@@ -13,7 +14,8 @@ from cilkit.config import Values, as_values, build
 from cilkit.data.images import ImageSet
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.errors import InputError
-from cilkit.heads import HEADS, StreamingHead
+from cilkit.heads import HEADS, STREAMING_HEADS, Gaussians
+from cilkit.heads.statistics import ClassStatistics
 from cilkit.learner import Learner, Step
 from cilkit.runtime import Runtime
 from cilkit.stages.job import Work
@@ -25,12 +27,31 @@ def load_learner(artifact: Artifact, runtime: Runtime) -> Learner:
     preprocessing = Preprocessing.from_json(stored) if stored else None
     backbone = backbones.restore(manifest["backbone"], preprocessing, artifact.tensors("backbone"))
     kind = HEADS[manifest["head"]["name"]]
-    head = kind(backbone.width, build(kind.Settings, manifest["head"]))
+    head = kind(backbone.width, build(kind.Settings, head_settings(artifact)))
     head.load_state_dict(artifact.tensors("head"))
     steps = [Step(**step) for step in manifest["steps"]]
     learner = Learner(backbone, head, steps).to(runtime.device)
     learner.confidence = Confidence(**manifest["confidence"]) if manifest["confidence"] else None
     return learner
+
+
+def head_settings(artifact: Artifact) -> dict[str, Any]:
+    stored = dict(artifact.manifest["head"])
+    if stored.pop("name") == "slda":
+        stored.setdefault("shrinkage", "oas")  # format 1 knew no other
+    return stored
+
+
+def is_anchored(artifact: Artifact) -> bool:
+    return bool(artifact.manifest["head"]["name"] == Gaussians.name)
+
+
+def load_statistics(classifier: Artifact) -> ClassStatistics:
+    """Those of the features that the classifier scores."""
+    stored = classifier.tensors("head" if is_anchored(classifier) else "statistics")
+    statistics = ClassStatistics(0)
+    statistics.load_state_dict({k.removeprefix("statistics."): t for k, t in stored.items()})
+    return statistics
 
 
 def load_exemplars(artifact: Artifact) -> ImageSet | None:
@@ -45,11 +66,12 @@ def save_learner(
 ) -> Path:
     preprocessing, confidence = learner.backbone.preprocessing, learner.confidence
     manifest = {
-        "kind": "stream" if isinstance(learner.head, StreamingHead) else "classifier",
+        "kind": "stream" if learner.head.name in STREAMING_HEADS else "classifier",
         "classes": learner.classes,
         "steps": [asdict(step) for step in learner.steps],
         "holds_real_images": "exemplars" in extras and preprocessing is not None,
         "backbone": learner.backbone.spec,
+        "parameters": sum(tensor.numel() for tensor in learner.backbone.parameters()),
         "head": {"name": learner.head.name, **as_values(learner.head.options)},
         "preprocessing": asdict(preprocessing) if preprocessing else None,
         "confidence": asdict(confidence) if confidence else None,

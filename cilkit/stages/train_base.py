@@ -35,7 +35,7 @@ def train_base(selection: Selection, job: Job) -> Path:
     lesson = Lesson(Step(classes, "base"), training, recipe, work.runtime)
     outcome = method.learn(Learner(backbone, Linear(backbone.width)), lesson)
     calibrate(outcome.learner, probes, work.runtime)
-    extras = consolidate(outcome.learner, None, images, memory, work.runtime)
+    extras = consolidate(outcome.learner, None, images, memory, work.runtime, for_anchor=True)
 
     metrics = {"images": len(images), "losses": outcome.losses}
     record = work.record(as_values(network, first, recipe, memory, calibration), metrics)

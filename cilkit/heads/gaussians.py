@@ -1,0 +1,99 @@
+"""The head of the method `anchor`: a Gaussian for each class. docs/anchor.md has the maths."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor
+from torch.nn import functional
+
+from cilkit.config import settings
+from cilkit.heads.base import grown
+from cilkit.heads.discriminant import Discriminant, whitening_of
+from cilkit.heads.ridge import feature_scales
+from cilkit.heads.statistics import ClassStatistics
+
+AXES = 32
+_SOFTNESS = 4  # brings an uncalibrated model's confidence near its accuracy; no answer changes
+
+
+@settings
+class GaussiansSettings:
+    spread: NonNegativeFloat = 0.2  # the weight of a class's own axes beside the shared covariance
+
+
+class Gaussians(Discriminant):
+    """One covariance for all features, and each class's main axes in the first of them."""
+
+    name = "gaussians"
+    Settings = GaussiansSettings
+    by_class = (*Discriminant.by_class, "axes")
+    statistics: ClassStatistics
+    axes: Tensor  # (classes, AXES, the anchor's width), each as long as its standard deviation
+    _own: tuple[Tensor, Tensor, Tensor] | None = None
+
+    def __init__(self, width: int, options: Any = None) -> None:
+        super().__init__(width, options)
+        self.statistics = ClassStatistics(width)
+        self.register_buffer("axes", torch.zeros(0, AXES, width, dtype=torch.bfloat16))
+
+    @classmethod
+    def of(cls, statistics: ClassStatistics, axes: Tensor, options: Any = None) -> Gaussians:
+        head = cls(0, options)
+        head.statistics, head.axes = statistics, axes
+        return head
+
+    def covariance(self) -> Tensor:
+        return self.statistics.regularised(feature_scales(self.statistics.scatter.diagonal()))
+
+    def learn(self, added: ClassStatistics, examples: dict[int, Tensor]) -> None:
+        """Take in more images: their statistics, and by class the features of some of them."""
+        whole, width = self.statistics, self.axes.shape[2]
+        whole.make_room(len(added.counts))
+        before, shifts = whole.counts.clone(), (added.means - whole.means)[:, :width]
+        whole.merge(added)
+        self.axes = grown(self.axes, len(whole.counts))
+        self._forget_solution()
+        # An axis counts by how far it stands out from the shared covariance. A rough one will do.
+        shared = whole.scatter[:width, :width]
+        ridge = (0.01 + width / int(whole.counts.sum())) * feature_scales(shared.diagonal()) ** 2
+        whitening = whitening_of(shared + ridge.diag()).float()
+        for label, features in examples.items():
+            share = float(added.counts[label] / (before[label] + added.counts[label]))
+            own = features[:, :width].to(whitening)
+            rows = torch.cat(
+                [
+                    self.axes[label].float() * (1 - share) ** 0.5,
+                    (own - own.mean(0)) * (share / len(own)) ** 0.5,
+                    shifts[label, None].float() * (share * (1 - share)) ** 0.5,
+                ]
+            )
+            white = rows @ whitening
+            mixtures = torch.linalg.eigh((white @ white.T).double()).eigenvectors[:, -AXES:]
+            self.axes[label] = mixtures.flip(1).T.float() @ rows
+
+    def _solve_axes(self, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
+        """By Woodbury's identity, each class's axes take a square off the shared distance."""
+        if self._own is None or self._own[0].dtype != dtype:
+            shared, width = self._solve(dtype), self.axes.shape[2]
+            # The whitening is triangular, so its corner whitens the anchor's features alone.
+            white = self.axes.to(dtype) @ shared.whitening[:width, :width]
+            white *= self.options.spread**0.5
+            gram = (white @ white.mT).double() + torch.eye(AXES, device=white.device)
+            factor = torch.linalg.cholesky(gram).to(dtype)
+            axes = torch.linalg.solve_triangular(factor, white, upper=False)
+            centres = axes @ shared.means[:, :width, None]
+            volumes = factor.diagonal(dim1=1, dim2=2).log().sum(1)
+            self._own = axes.flatten(0, 1), -centres.flatten(), volumes
+        return self._own
+
+    def forward(self, features: Tensor) -> Tensor:
+        axes, offsets, volumes = self._solve_axes(features.dtype)
+        white = self._whiten(features)
+        along = functional.linear(white[:, : axes.shape[1]], axes, offsets).unflatten(1, (-1, AXES))
+        return (self._linear_scores(white) + along.square().sum(2) / 2 - volumes) / _SOFTNESS
+
+    def _forget_solution(self) -> None:
+        self._solution = self._own = None

@@ -1,0 +1,94 @@
+"""Our method that needs no old image. docs/anchor.md explains it."""
+
+import copy
+from dataclasses import replace
+
+import torch
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor
+from torch.nn import functional
+
+from cilkit.backbones import Anchored, Backbone
+from cilkit.config import settings
+from cilkit.data.images import ImageSet
+from cilkit.drift import carry
+from cilkit.fit import fit
+from cilkit.heads import Gaussians, Linear
+from cilkit.heads.statistics import ClassStatistics
+from cilkit.learner import Learner, Step
+from cilkit.methods.base import Lesson, Method, Outcome
+from cilkit.runtime import Runtime
+from cilkit.summary import Summary, summarise
+
+
+@settings
+class Anchor(Method):
+    needs = "class statistics"
+
+    distillation: NonNegativeFloat = 0.5
+    train_from: PositiveInt = 1000  # with fewer images, a step only measures its classes
+
+    def learn(self, previous: Learner, lesson: Lesson) -> Outcome:
+        pair, head, runtime = previous.backbone, previous.head, lesson.runtime
+        assert isinstance(pair, Anchored) and isinstance(head, Gaussians)
+        images, steps = lesson.images, [*previous.steps, lesson.step]
+        enough = len(images) >= self.train_from and len(images.labels.unique()) > 1
+        if not enough or pair.preprocessing is None:
+            learner = Learner(pair, copy.deepcopy(head), steps)
+            absorb(learner, images, runtime)
+            return Outcome(learner, [], metrics={"trained": False})
+
+        plastic, losses = self._train(pair, lesson)
+        successor = Learner(plastic, Linear(0))
+        new = _measure([previous, successor], images, pair.anchor_width, runtime)
+        witnesses = None
+        if lesson.exemplars:
+            witnesses = _measure([previous, successor], lesson.exemplars, 0, runtime).statistics
+        carried = carry(head.statistics, new.statistics, pair.anchor_width, witnesses)
+        kept = torch.arange(pair.width + plastic.width)
+        kept = kept[(kept < pair.anchor_width) | (kept >= pair.width)]
+        head = Gaussians.of(carried, head.axes.clone(), head.options)
+        head.learn(new.statistics.columns(kept), new.examples)
+        learner = Learner(Anchored(pair.anchor, pair.levels, plastic), head, steps)
+        return Outcome(learner, losses, metrics={"trained": True})
+
+    def _train(self, pair: Anchored, lesson: Lesson) -> tuple[Backbone, list[float]]:
+        """Tell the new classes apart, while a linear layer can still recover the old features."""
+        present, labels = lesson.images.labels.unique(return_inverse=True)
+        # The anchor stays, so only a plastic network has anything to lose.
+        teacher = pair.plastic if self.distillation else None
+        recovered, head = pair.latest.width if teacher else 0, Linear(pair.latest.width)
+        head.adopt(torch.eye(recovered, pair.latest.width), torch.zeros(recovered), len(present))
+        student = Learner(copy.deepcopy(pair.latest), head, [Step([], lesson.step.method)])
+
+        def loss(outputs: Tensor, labels: Tensor, batch: Tensor) -> Tensor:
+            value = functional.cross_entropy(outputs[:, recovered:], labels)
+            if teacher is None:
+                return value
+            with torch.no_grad():
+                wanted = teacher(batch).float()
+            error = functional.mse_loss(outputs[:, :recovered], wanted)
+            return value + self.distillation * error / (wanted.var(0).mean() + 1e-8)
+
+        images, runtime = replace(lesson.images, labels=labels), lesson.runtime
+        losses = fit(student.to(runtime.device), images, loss, lesson.recipe, runtime)
+        return student.backbone, losses
+
+
+def absorb(learner: Learner, images: ImageSet, runtime: Runtime) -> None:
+    """Add images to an anchored model's classes, with its networks as they are."""
+    assert isinstance(learner.backbone, Anchored) and isinstance(learner.head, Gaussians)
+    summary = _measure([learner], images, learner.backbone.anchor_width, runtime)
+    learner.head.learn(summary.statistics, summary.examples)
+
+
+def _measure(
+    models: list[Learner], images: ImageSet, example_width: int, runtime: Runtime
+) -> Summary:
+    """The images by these models' features, side by side."""
+
+    def describe(batch: Tensor) -> Tensor:
+        return torch.cat([model.features(batch, runtime) for model in models], 1)
+
+    statistics = ClassStatistics(sum(model.backbone.width for model in models)).to(runtime.device)
+    return summarise(images, describe, statistics, example_width, models[0].batch_size, runtime)

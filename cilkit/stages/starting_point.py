@@ -1,0 +1,84 @@
+"""Which method `increment` uses, and the stored model in the form that the method builds on."""
+
+import logging
+
+import torch
+
+from cilkit.artifact import Artifact
+from cilkit.backbones import Anchored
+from cilkit.config import keys
+from cilkit.data.images import ImageSet
+from cilkit.errors import InputError, listing
+from cilkit.heads import Gaussians, Linear
+from cilkit.heads.gaussians import AXES
+from cilkit.heads.statistics import ClassStatistics
+from cilkit.learner import Learner
+from cilkit.methods import METHODS, Method
+from cilkit.runtime import Runtime
+from cilkit.stages.job import Job
+from cilkit.stages.store import is_anchored, load_learner, load_statistics
+
+log = logging.getLogger(__name__)
+
+
+def remembered(parent: Artifact, exemplars: ImageSet | None) -> set[str]:
+    old = parent.classes
+    return {old[label] for label in exemplars.labels.unique().tolist()} if exemplars else set()
+
+
+def default_method(parent: Artifact, exemplars: ImageSet | None, replay: bool, job: Job) -> str:
+    """`anchor`, unless the request is for the paper's method or the model lacks the statistics."""
+    complete = is_anchored(parent) or parent.manifest["steps"][-1]["method"] in ("base", "offline")
+    papers_settings = set(keys(METHODS["wu"])).intersection(job.overrides)
+    if complete and not (replay or papers_settings or job.preset == "paper"):
+        log.info("Using --method anchor, the best that these inputs allow.")
+        return "anchor"
+    method = "wu" if replay or remembered(parent, exemplars) == set(parent.classes) else "lwf"
+    if complete:
+        log.info("Using --method %s for these options. anchor usually scores higher.", method)
+    else:
+        log.info("Using --method %s, the best that these inputs allow.", method)
+    return method
+
+
+def check_statistics(parent: Artifact) -> None:
+    counts = load_statistics(parent).counts.tolist()
+    if lost := [name for name, count in zip(parent.classes, counts, strict=True) if not count]:
+        raise InputError(
+            f"anchor needs statistics of every old class, and the last step of {parent.path} saw "
+            f"no image of {listing(lost)}. Start from an earlier model, or use --method lwf."
+        )
+
+
+def load_for(method: Method, parent: Artifact, runtime: Runtime) -> Learner:
+    learner = load_learner(parent, runtime)
+    if is_anchored(parent) == (method.needs == "class statistics"):
+        return learner
+    converted = _single(learner) if is_anchored(parent) else _anchored(learner, parent)
+    return converted.to(runtime.device)
+
+
+def _anchored(classifier: Learner, artifact: Artifact) -> Learner:
+    """Without the file that `train-base` stores for this, the plain statistics have to do."""
+    if levels := artifact.has("anchor"):
+        head = Gaussians(0)
+        head.load_state_dict(artifact.tensors("anchor"))
+    else:
+        statistics = load_statistics(artifact)
+        classes, width = statistics.means.shape
+        head = Gaussians.of(statistics, torch.zeros(classes, AXES, width, dtype=torch.bfloat16))
+    return Learner(Anchored(classifier.backbone, levels), head, classifier.at_beta(1).steps)
+
+
+def _single(anchored: Learner) -> Learner:
+    """The latest network alone, with the linear discriminant of its features as output layer."""
+    assert isinstance(anchored.backbone, Anchored) and isinstance(anchored.head, Gaussians)
+    log.warning("This method trains one network, so the anchor and its statistics are left behind.")
+    network = anchored.backbone.latest
+    statistics: ClassStatistics = anchored.head.statistics.columns(slice(-network.width, None))
+    centre = statistics.means.mean(0)
+    covariance = statistics.regularised(torch.ones_like(centre))
+    weight = torch.linalg.solve(covariance, (statistics.means - centre).T).T
+    head = Linear(network.width)
+    head.adopt(weight.float(), -(weight * (statistics.means + centre)).sum(1).float() / 2, 0)
+    return Learner(network, head, anchored.steps)
