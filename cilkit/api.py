@@ -133,9 +133,9 @@ def train_base(data: _Where, **options: Unpack[_Learning]) -> Path:
     return _train_base(_selection(data, options), _job(options, _Learning))
 
 
-def train_gan(data: _Where, **options: Unpack[_Learning]) -> Path:
-    """Train a generator that stands in for these images later."""
-    return _train_gan(_selection(data, options), _job(options, _Learning))
+def train_gan(data: _Where, *, guide: _Where | None = None, **options: Unpack[_Learning]) -> Path:
+    """Train a generator that stands in for these images later, steered by a `guide` if given."""
+    return _train_gan(_selection(data, options), _job(options, _Learning), _path(guide))
 
 
 def sample(model: _Where, gan: _Where | Iterable[_Where], **options: Unpack[_Running]) -> Path:

@@ -94,6 +94,7 @@ class GanRecipe:
     lr: Rate = 5e-4
     critic_lr: Rate = 1e-3
     average: Momentum = 0.995
+    guidance: NonNegativeFloat = 0.5  # the weight of the classifier's loss, with --guide
 
 
 @settings

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from cilkit import __version__
-from cilkit.cli import classes, experiments, learning, replay, scoring, using
+from cilkit.cli import audit, classes, experiments, learning, replay, scoring, using
 from cilkit.cli.terminal import reporting, say
 from cilkit.errors import DivergedError, ExportError, InputError
 
@@ -28,6 +28,7 @@ for command in (
     classes.classes,
     using.export,
     using.inspect,
+    audit.audit,
     experiments.run,
     experiments.report,
 ):

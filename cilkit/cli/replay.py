@@ -12,6 +12,10 @@ from cilkit.cli.options import setting
 def train_gan(
     context: Context,
     data: o.Data,
+    guide: Annotated[
+        str | None,
+        Option(help="A classifier of these classes. It steers a class-conditional generator."),
+    ] = None,
     classes: o.Classes = None,
     names: o.Names = None,
     class_order: o.ClassOrder = None,
@@ -44,7 +48,8 @@ def train_gan(
     """
     from cilkit.stages.train_gan import train_gan
 
-    o.announce(train_gan(o.selection(context), o.job(context)), json)
+    classifier = o.model_path(guide) if guide else None
+    o.announce(train_gan(o.selection(context), o.job(context), classifier), json)
 
 
 def sample(

@@ -14,14 +14,18 @@ def _layout(side: int, width: int) -> tuple[int, list[int]]:
 
 
 class Generator(nn.Module):
-    """Latent vectors to images in −1..1."""
+    """Latent vectors to images in −1..1.
 
-    def __init__(self, side: int, width: int, latent: int) -> None:
+    With `classes`, the vector has that many more entries, and their largest chooses the class. So
+    plain noise draws every class equally often.
+    """
+
+    def __init__(self, side: int, width: int, latent: int, classes: int = 0) -> None:
         super().__init__()
-        self.side, self.latent = side, latent
+        self.side, self.latent, self.classes = side, latent + classes, classes
         smallest, channels = _layout(side, width)
         layers: list[nn.Module] = [
-            nn.Linear(latent, channels[-1] * smallest**2, bias=False),
+            nn.Linear(self.latent, channels[-1] * smallest**2, bias=False),
             nn.Unflatten(1, (channels[-1], smallest, smallest)),
         ]
         for inputs, outputs in pairwise([*reversed(channels), 3]):
@@ -30,7 +34,14 @@ class Generator(nn.Module):
         self.layers = nn.Sequential(*layers, nn.Tanh())
         self.to(memory_format=torch.channels_last)
 
+    def labels(self, latents: Tensor) -> Tensor:
+        return latents[:, -self.classes :].argmax(1)
+
     def forward(self, latents: Tensor) -> Tensor:
+        if self.classes:
+            noise = latents[:, : -self.classes]
+            chosen = nn.functional.one_hot(self.labels(latents), self.classes)
+            latents = torch.cat([noise, chosen * noise.shape[1] ** 0.5], 1)  # as loud as the noise
         return self.layers(latents)[:, :, : self.side, : self.side]
 
     @torch.no_grad()
@@ -38,13 +49,16 @@ class Generator(nn.Module):
         return ((self(latents) + 1) * 127.5).round().byte()
 
 
-def critic(side: int, width: int, batch_norm: bool) -> nn.Module:
-    """A gradient penalty is taken for each image alone, so it rules out batch norm."""
+def critic(side: int, width: int, batch_norm: bool, classes: int = 0) -> nn.Module:
+    """One score for any image, then one for each class.
+
+    A gradient penalty is taken for each image alone, so it rules out batch norm.
+    """
     _, channels = _layout(side, width)
     layers: list[nn.Module] = []
     for level, (inputs, outputs) in enumerate(pairwise([3, *channels])):
         norm = [nn.BatchNorm2d(outputs)] if batch_norm and level else []
         layers += [nn.Conv2d(inputs, outputs, 4, 2, 1), *norm, nn.LeakyReLU(0.2)]
         side //= 2
-    network = nn.Sequential(*layers, nn.Flatten(), nn.Linear(channels[-1] * side**2, 1))
+    network = nn.Sequential(*layers, nn.Flatten(), nn.Linear(channels[-1] * side**2, 1 + classes))
     return network.to(memory_format=torch.channels_last)

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -11,6 +12,7 @@ from cilkit.config import GanRecipe
 from cilkit.data.images import ImageSet
 from cilkit.errors import DivergedError
 from cilkit.gan import networks
+from cilkit.gan.guidance import Guide
 from cilkit.runtime import Runtime
 
 _STEPS_A_RECORD = 200
@@ -36,26 +38,48 @@ def _follow(average: nn.Module, latest: nn.Module, weight: float) -> None:
             slow.lerp_(fast, weight)
 
 
+def _drawer(images: ImageSet, size: int) -> Callable[[Tensor | None], ImageSet]:
+    """Draws a batch at random, of these classes if any are given."""
+    by_class, counts = images.labels.argsort(stable=True), images.labels.bincount()
+    starts, device = counts.cumsum(0) - counts, images.rows.device
+
+    def draw(labels: Tensor | None) -> ImageSet:
+        if labels is None:
+            return images[torch.randint(len(images), (size,), device=device)]
+        labels = labels.to(device)
+        places = torch.randint(2**62, (size,), device=device) % counts[labels]
+        return images[by_class[starts[labels] + places]]
+
+    return draw
+
+
+def _judge(critic: nn.Module, labels: Tensor | None, images: Tensor) -> Tensor:
+    """With labels, a projection critic (Miyato and Koyama 2018)."""
+    scores = critic(images)
+    return scores if labels is None else scores[:, :1] + scores.gather(1, labels[:, None] + 1)
+
+
 def train(
-    images: ImageSet, side: int, recipe: GanRecipe, runtime: Runtime
+    images: ImageSet, side: int, recipe: GanRecipe, runtime: Runtime, guide: Guide | None = None
 ) -> tuple[networks.Generator, list[float]]:
     """Returns the averaged generator, and the critic's estimate of the distance over time."""
     device, size, clipped = runtime.device, recipe.batch_size, recipe.lipschitz == "clip"
     images = images.resident(device, runtime.spare_bytes())
-    generator = networks.Generator(side, recipe.width, recipe.latent).to(device)
-    critic = networks.critic(side, recipe.width, batch_norm=clipped).to(device)
+    classes, draw = guide.classes if guide else 0, _drawer(images, size)
+    generator = networks.Generator(side, recipe.width, recipe.latent, classes).to(device)
+    critic = networks.critic(side, recipe.width, clipped, classes).to(device)
     average = copy.deepcopy(generator).eval()
     for_generator = _optimizer(generator, recipe.lr, clipped)
     for_critic = _optimizer(critic, recipe.critic_lr, clipped)
     # The penalty's second derivatives underflow in fp16.
     mixed = torch.autocast(device.type, torch.bfloat16, runtime.precision == "bf16")
 
-    def improve_critic(fake: Tensor) -> Tensor:
-        chosen = images[torch.randint(len(images), (size,), device=images.rows.device)]
-        real = chosen.load().to(device, memory_format=torch.channels_last) / 127.5 - 1
+    def improve_critic(fake: Tensor, labels: Tensor | None) -> Tensor:
+        judge = partial(_judge, critic, labels)
+        real = draw(labels).load().to(device, memory_format=torch.channels_last) / 127.5 - 1
         with mixed:
-            distance = critic(real).float().mean() - critic(fake).float().mean()
-            penalty = 0 if clipped else recipe.penalty * gradient_penalty(critic, real, fake)
+            distance = judge(real).float().mean() - judge(fake).float().mean()
+            penalty = 0 if clipped else recipe.penalty * gradient_penalty(judge, real, fake)
         for_critic.zero_grad()
         (penalty - distance).backward()
         for_critic.step()
@@ -71,13 +95,17 @@ def train(
         "Training the GAN", recipe.steps, recipe.steps * size, state
     ):
         for remaining in reversed(range(recipe.critic_steps)):
+            latents = torch.randn(size, generator.latent, device=device)
+            labels = generator.labels(latents) if guide else None
             # The critic's last fakes also serve the generator's step.
             with mixed, torch.set_grad_enabled(remaining == 0):
-                fake = generator(torch.randn(size, recipe.latent, device=device))
-            recent[0] += improve_critic(fake.detach())
+                fake = generator(latents)
+            recent[0] += improve_critic(fake.detach(), labels)
             recent[1] += 1
         with mixed:
-            loss = -critic(fake).float().mean()
+            loss = -_judge(critic, labels, fake).float().mean()
+            if guide and labels is not None:
+                loss += recipe.guidance * guide.loss(fake, labels)
         for_generator.zero_grad()
         loss.backward(inputs=list(generator.parameters()))
         for_generator.step()

@@ -135,7 +135,8 @@ class Trial:
         for earlier, classes in pairwise(ranges):
             inputs = [model]
             if entry.choice.replay:
-                generators.append(self._gan(entry.blocks["gan"], earlier))
+                guide = [model] if entry.choice.replay == "guided" else []
+                generators.append(self._gan(entry.blocks["gan"], earlier, guide))
                 inputs.append(
                     self._sample(entry.blocks["sample"], network, model, generators, earlier)
                 )
@@ -175,13 +176,13 @@ class Trial:
 
         return self._call("keep-exemplars", classes, run, overrides, as_values(memory), [model])
 
-    def _gan(self, overrides: Values, classes: str) -> Call:
+    def _gan(self, overrides: Values, classes: str, guide: list[Call]) -> Call:
         recipe = settings.for_gan(self.protocol.preset, self.protocol.data, overrides)
 
-        def run(job: Job) -> Path:
-            return train_gan(self._select(classes), job)
+        def run(job: Job, classifier: Path | None = None) -> Path:
+            return train_gan(self._select(classes), job, classifier)
 
-        return self._call("train-gan", classes, run, overrides, as_values(recipe))
+        return self._call("train-gan", classes, run, overrides, as_values(recipe), guide)
 
     def _sample(
         self, overrides: Values, network: Network, model: Call, generators: list[Call], classes: str

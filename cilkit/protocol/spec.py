@@ -67,7 +67,7 @@ class Protocol:
 class Choice:
     method: str | None = None
     head: str | None = None
-    replay: Literal["gan"] | None = None
+    replay: Literal["gan", "guided"] | None = None
     beta: Fraction | None = None  # None: chosen on the validation images
 
 

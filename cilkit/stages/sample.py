@@ -29,7 +29,7 @@ def sample(gans: Sequence[Path], model: Path, job: Job) -> Path:
     if finished := work.begin([labeller, *sources]):
         return finished
 
-    generators = [_load_generator(source).to(work.runtime.device) for source in sources]
+    generators = [load_generator(source).to(work.runtime.device) for source in sources]
     replay = sampling.sample(generators, load_learner(labeller, work.runtime), rule, work.runtime)
     if not len(replay.images):
         raise InputError(
@@ -57,9 +57,10 @@ def sample(gans: Sequence[Path], model: Path, job: Job) -> Path:
     return path
 
 
-def _load_generator(source: Artifact) -> Generator:
+def load_generator(source: Artifact) -> Generator:
     recipe = source.manifest["settings"]
-    generator = Generator(recipe["image_size"], recipe["width"], recipe["latent"])
+    classes = len(source.classes) if source.manifest.get("guided") else 0
+    generator = Generator(recipe["image_size"], recipe["width"], recipe["latent"], classes)
     generator.load_state_dict(source.tensors("generator"))
     return generator.eval()
 

@@ -7,26 +7,34 @@ from pathlib import Path
 
 import torch
 
+from cilkit.artifact import Artifact
 from cilkit.config import as_values
 from cilkit.data.preprocessing import Preprocessing
-from cilkit.errors import InputError
+from cilkit.errors import InputError, listing
 from cilkit.gan.grid import grid_png
+from cilkit.gan.guidance import Guide
 from cilkit.gan.training import train
 from cilkit.stages import settings
 from cilkit.stages.job import Job, Work
 from cilkit.stages.selection import Selection
+from cilkit.stages.store import check_input, load_learner
 
 log = logging.getLogger(__name__)
 
 
-def train_gan(selection: Selection, job: Job) -> Path:
+def train_gan(selection: Selection, job: Job, guide: Path | None = None) -> Path:
     work = Work("train-gan", job)
     recipe = settings.for_gan(job.preset, selection.data, job.overrides)
-    catalog, classes = selection.training()
+    parent = Artifact.open(guide, "classifier") if guide else None
+    catalog, classes = selection.training(parent)
     if catalog.vector_width:
         raise InputError(f"{selection.data} holds vectors, and a GAN needs images. Give images.")
+    if parent:
+        _check_guide(parent, classes)
     catalog = selection.check(catalog)
-    if finished := work.begin([], selection.request(None, catalog, classes)):
+    if finished := work.begin(
+        [parent] if parent else [], selection.request(parent, catalog, classes)
+    ):
         return finished
     own_side = catalog.side or 32
     side = recipe.image_size or max(8, min(own_side, 64 if job.preset == "paper" else 32))
@@ -35,18 +43,32 @@ def train_gan(selection: Selection, job: Job) -> Path:
     if recipe.epochs:
         seen_a_step = recipe.batch_size * recipe.critic_steps
         recipe = replace(recipe, steps=math.ceil(recipe.epochs * len(images) / seen_a_step))
-    generator, distances = train(images, side, recipe, work.runtime)
-    samples = generator.images(torch.randn(100, recipe.latent, device=work.runtime.device))
+    steering = Guide(load_learner(parent, work.runtime), classes) if parent else None
+    generator, distances = train(images, side, recipe, work.runtime, steering)
+    samples = generator.images(torch.randn(100, generator.latent, device=work.runtime.device))
 
     metrics = {"images": len(images), "distances": distances}
+    inherited = replace(
+        selection, class_order=selection.order(parent), holdout=selection.share(parent)
+    )
     manifest = {
         "kind": "gan",
         "classes": classes,
         "holds_real_images": False,
-        **selection.record(None, catalog),
+        "guided": parent is not None,
+        **inherited.record(None, catalog),
         **work.record(as_values(replace(recipe, image_size=side)), metrics),
     }
     picture = {"samples.png": grid_png(samples.split(10))}
     path = work.save(manifest, {"generator": generator.state_dict()}, picture)
     log.info("See what it draws in %s.", path / "samples.png")
     return path
+
+
+def _check_guide(guide: Artifact, chosen: list[str]) -> None:
+    check_input(guide, None)
+    if strangers := sorted(set(chosen).difference(guide.classes)):
+        raise InputError(
+            f"The guide {guide.path} does not know {listing(strangers)}. Choose among its classes "
+            "with --classes or --class."
+        )

@@ -1,0 +1,30 @@
+"""Steers a class-conditional generator towards images that a classifier recognises."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from cilkit.config import Recipe
+from cilkit.data.augment import augment
+from cilkit.learner import Learner
+
+# A pattern that fools the classifier at one exact position is no image of the class.
+_SHAKE = Recipe(shift=1 / 8, flip=False)
+
+
+class Guide:
+    def __init__(self, classifier: Learner, classes: list[str]) -> None:
+        self.classes = len(classes)
+        self._classifier = classifier.eval().requires_grad_(False)
+        rows = {name: row for row, name in enumerate(classifier.classes)}
+        self._rows = torch.tensor([rows[name] for name in classes])
+
+    def loss(self, images: Tensor, labels: Tensor) -> Tensor:
+        """The classifier's cross-entropy on images in −1..1."""
+        classifier, fit = self._classifier, self._classifier.backbone.preprocessing
+        assert fit is not None
+        pixels = functional.interpolate((images.float() + 1) * 127.5, fit.size, mode="bilinear")
+        features = classifier.backbone(augment(pixels, _SHAKE)).float()
+        with torch.autocast(images.device.type, enabled=False):
+            scores = classifier.with_beta(classifier.head(features))
+            return functional.cross_entropy(scores, self._rows.to(labels.device)[labels])

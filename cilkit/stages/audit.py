@@ -1,0 +1,159 @@
+"""`cilkit audit`."""
+
+import logging
+import secrets
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from cilkit import memorisation
+from cilkit.artifact import MODEL_KINDS, Artifact
+from cilkit.data.catalog import Catalog
+from cilkit.data.checking import checked
+from cilkit.data.images import ImageSet
+from cilkit.data.preprocessing import Preprocessing
+from cilkit.data.sources import find_splits
+from cilkit.disclosure import Finding, findings_of
+from cilkit.errors import InputError, listing
+from cilkit.files import check_writable, write_file
+from cilkit.gan.grid import grid_png
+from cilkit.memorisation import Closeness
+from cilkit.stages.job import Job
+from cilkit.stages.sample import load_generator
+from cilkit.stages.selection import Selection
+
+log = logging.getLogger(__name__)
+_FEWEST_HELD_OUT = 10
+_PAIRS_SHOWN = 12
+
+
+def audit(
+    path: Path, selection: Selection | None, job: Job, held_out: str | None, draws: int
+) -> dict[str, Any]:
+    """What the artifact gives away of its training images."""
+    artifact = Artifact.open(path)
+    kind, memorised = artifact.manifest["kind"], None
+    if kind in MODEL_KINDS:
+        if selection or held_out or job.out:
+            log.warning("A model is audited by what it stores: no data is read, no picture made.")
+        findings = findings_of(artifact)
+    elif selection is None:
+        raise InputError(
+            f"{path} is audited against the images that the generator learnt from. Add --data."
+        )
+    else:
+        memorised = _memorisation(artifact, selection, job, held_out, draws)
+        findings = list(_copies(memorised))
+    return {
+        "kind": kind,
+        "flagged": bool(findings),
+        "findings": [vars(finding) for finding in findings],
+        "memorisation": memorised,
+    }
+
+
+def _copies(memorised: dict[str, Any]) -> Iterator[Finding]:
+    if memorised["flagged"]:
+        ours, control = (memorised[part]["copy_share"] for part in ("samples", "held_out"))
+        message = (
+            f"{ours:.1%} of the samples are copies of training images, where chance gives "
+            f"{control:.1%}. Treat it as you would those images."
+        )
+        yield Finding("copies", message, memorised["copied_classes"])
+
+
+def _memorisation(
+    artifact: Artifact, selection: Selection, job: Job, other: str | None, draws: int
+) -> dict[str, Any]:
+    picture = _claim_picture(job)
+    job.runtime()
+    catalogs = _real_images(artifact, selection, other)
+    samples = _samples(artifact, draws)
+    fit = Preprocessing.square(samples.shape[-1])
+    training, held_out = (catalog.images(artifact.classes, fit) for catalog in catalogs)
+    ours, controls = memorisation.compare(samples, training, held_out)
+    write_file(picture, _closest_pairs(samples, ours, training, held_out))
+    copied = training.labels[ours.training_neighbour[ours.ratios < memorisation.COPY_RATIO]]
+    return {
+        "flagged": memorisation.memorises(ours, controls),
+        "training_images": len(training),
+        "samples": {**ours.summary(), "distances": ours.to_training.tolist()},
+        "held_out": {**controls.summary(), "distances": controls.to_training.tolist()},
+        "copied_classes": [artifact.classes[label] for label in copied.unique().tolist()],
+        "picture": str(picture),
+    }
+
+
+def _claim_picture(job: Job) -> Path:
+    fresh = f"audit-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}.png"
+    picture = job.out or Path("runs", fresh)
+    if picture.suffix.lower() != ".png" or picture.is_dir():
+        raise InputError(f"Cannot write {picture}. Name a file that ends in .png.")
+    if picture.exists() and not job.force:
+        raise InputError(f"{picture} exists. Choose another --out, or add --force.")
+    check_writable(picture)
+    return picture
+
+
+def _real_images(artifact: Artifact, selection: Selection, other: str | None) -> list[Catalog]:
+    """The training images of the artifact's classes, and images that it has never seen."""
+    splits, classes = find_splits(selection.data, selection.root), artifact.classes
+    training, held = splits["train"]().only(classes), None
+    if missing := sorted(set(classes).difference(training.present())):
+        raise InputError(
+            f"{selection.data} has no images of {listing(missing)}, so their copies would be "
+            "missed. Give the data that the generator learnt from."
+        )
+    # A replay set does not record its generators' holdout.
+    if share := selection.share(artifact if "holdout" in artifact.manifest else None):
+        training, held = training.split(share)
+    if other:
+        others = find_splits(other, selection.root)
+        held = next(others[name] for name in ("test", "val", "train") if name in others)()
+    elif held is None:
+        held = next((splits[name]() for name in ("test", "val") if name in splits), None)
+    if held is None or len(held.only(classes).rows) < _FEWEST_HELD_OUT:
+        raise InputError(
+            f"The test needs {_FEWEST_HELD_OUT} or more images of these classes that the generator "
+            "never saw. Give them as --unseen, or train the generator with --holdout."
+        )
+    if training.vector_width or held.vector_width:
+        raise InputError("The data holds vectors, and a generator makes images. Give images.")
+    parts = training.only(classes, selection.per_class), held.only(classes)
+    training, held = (checked(part, selection.skip_bad) for part in parts)
+    if _mostly_shared(training, held):
+        raise InputError("The unseen images are among the training images. Give other ones.")
+    return [training, held]
+
+
+def _mostly_shared(training: Catalog, held: Catalog) -> bool:
+    """Against the training images themselves, no copy would stand out."""
+    learnt = {training.digest(row) for row in training.rows.tolist()}
+    shared = sum(held.digest(row) in learnt for row in held.rows.tolist())
+    return shared > min(len(held.rows), len(learnt)) / 2
+
+
+def _samples(artifact: Artifact, draws: int) -> Tensor:
+    if artifact.manifest["kind"] == "replay":
+        return torch.cat([artifact.tensors(part)["images"] for part in ("replay", "validation")])
+    generator = load_generator(artifact)
+    latents = torch.randn(draws, generator.latent)
+    return torch.cat([generator.images(batch) for batch in latents.split(256)])
+
+
+def _closest_pairs(samples: Tensor, ours: Closeness, training: ImageSet, held: ImageSet) -> bytes:
+    """A column for each of the training images that a sample comes closest to."""
+    closest: dict[int, int] = {}
+    for sample in ours.ratios.argsort().tolist():
+        closest.setdefault(int(ours.training_neighbour[sample]), sample)
+    shown = torch.tensor(list(closest.values())[:_PAIRS_SHOWN])
+    rows = [
+        samples[shown],
+        training[ours.training_neighbour[shown]].load(),
+        held[ours.held_out_neighbour[shown]].load(),
+    ]
+    return grid_png(rows, ["generated", "nearest training image", "nearest unseen image"])
