@@ -1,4 +1,4 @@
-"""Whether generated images are copies of training images. docs/privacy.md explains the test."""
+"""Whether generated images give training images away. docs/privacy.md explains the tests."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,28 +9,9 @@ from torch import Tensor
 from cilkit.data.images import ImageSet
 from cilkit.progress import track
 
-COPY_RATIO = 0.6
+_COPY_RATIO = 0.6
 _MOST_CONTROLS = 1000
-
-
-def nearest(queries: Tensor, images: ImageSet, own: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """Each query's root-mean-square distance to its nearest image, on 0..1, and that position.
-
-    `own` gives each query's own position among the images, which is passed over, or else −1.
-    """
-    flat = queries.flatten(1) / 255 - 0.5
-    best = torch.full((len(flat),), torch.inf)
-    where = torch.zeros(len(flat), dtype=torch.long)
-    with track("Comparing", len(images)) as advance:
-        for positions in torch.arange(len(images)).split(512):
-            distances = torch.cdist(flat, images[positions].load().flatten(1) / 255 - 0.5)
-            if own is not None:
-                distances[own[:, None] == positions] = torch.inf
-            found = distances.min(1)
-            where = torch.where(found.values < best, positions[found.indices], where)
-            best = best.minimum(found.values)
-            advance(len(positions))
-    return best / flat.shape[1] ** 0.5, where
+_TELLING_AUROC, _STANDARD_ERRORS = 0.7, 3
 
 
 @dataclass(frozen=True)
@@ -47,8 +28,12 @@ class Closeness:
         return (self.to_training + 1e-3) / (self.to_held_out + 1e-3)
 
     @property
+    def is_copy(self) -> Tensor:
+        return self.ratios < _COPY_RATIO
+
+    @property
     def copy_share(self) -> float:
-        return float((self.ratios < COPY_RATIO).double().mean())
+        return float(self.is_copy.double().mean())
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -56,21 +41,74 @@ class Closeness:
             "median_distance": float(self.to_training.median()),
             "smallest_distance": float(self.to_training.min()),
             "copy_share": self.copy_share,
+            "distances": self.to_training.tolist(),
         }
 
 
-def compare(samples: Tensor, training: ImageSet, held_out: ImageSet) -> tuple[Closeness, Closeness]:
-    """The samples, and as a control some of the held-out images, which nothing has copied."""
-    controls = torch.randperm(len(held_out))[:_MOST_CONTROLS]
-    queries = torch.cat([samples, held_out[controls].load()])
-    own = torch.cat([torch.full((len(samples),), -1), controls])
-    columns = *nearest(queries, training), *nearest(queries, held_out, own)
-    return (
-        Closeness(*(column[: len(samples)] for column in columns)),
-        Closeness(*(column[len(samples) :] for column in columns)),
+@dataclass(frozen=True)
+class Comparison:
+    samples: Closeness
+    controls: Closeness  # held-out images, which nothing has copied
+    training_to_samples: Tensor
+    held_out_to_samples: Tensor
+
+    @property
+    def copies(self) -> bool:
+        """Clearly more copies than chance gives: twice the controls' share, and 1% more."""
+        chance = self.controls.copy_share
+        return self.samples.copy_share > min(2 * chance + 0.01, (1 + chance) / 2)
+
+    @property
+    def auroc(self) -> float:
+        """The chance that the samples come nearer to a training image than to a held-out one."""
+        ours, theirs = self.training_to_samples, self.held_out_to_samples.sort().values
+        nearer = torch.searchsorted(theirs, ours) + torch.searchsorted(theirs, ours, right=True)
+        return 1 - float(nearer.double().mean()) / (2 * len(theirs))
+
+    @property
+    def reveals_members(self) -> bool:
+        """Mann and Whitney's test, which blurred or noisy copies do not escape."""
+        ours, theirs = len(self.training_to_samples), len(self.held_out_to_samples)
+        error = ((ours + theirs + 1) / (12 * ours * theirs)) ** 0.5
+        return bool(self.auroc > max(_TELLING_AUROC, 0.5 + _STANDARD_ERRORS * error))
+
+
+def compare(samples: Tensor, training: ImageSet, held_out: ImageSet) -> Comparison:
+    controls, count = torch.randperm(len(held_out))[:_MOST_CONTROLS], len(samples)
+    queries = _flat(torch.cat([samples, held_out[controls].load()]))
+    own = torch.cat([torch.full((count,), -1), controls])
+    *by_training, training_back = _nearest(queries, count, training, None)
+    *by_held_out, held_out_back = _nearest(queries, count, held_out, own)
+    columns = *by_training, *by_held_out
+    return Comparison(
+        Closeness(*(column[:count] for column in columns)),
+        Closeness(*(column[count:] for column in columns)),
+        training_back,
+        held_out_back,
     )
 
 
-def memorises(samples: Closeness, controls: Closeness) -> bool:
-    """Clearly more copies than chance gives: twice the controls' share, and 1% more."""
-    return samples.copy_share > min(2 * controls.copy_share + 0.01, (1 + controls.copy_share) / 2)
+def _flat(images: Tensor) -> Tensor:
+    """Rows whose distance is the root-mean-square difference of pixels in 0..1."""
+    return (images.flatten(1) / 255 - 0.5) / images[0].numel() ** 0.5
+
+
+def _nearest(
+    queries: Tensor, samples: int, images: ImageSet, own: Tensor | None
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Each query's distance to its nearest image, which one that is, and each image's distance to
+    the nearest of the first `samples` queries. `own` is a query's own position among the images.
+    """
+    best, back = torch.full((len(queries),), torch.inf), []
+    where = torch.zeros(len(queries), dtype=torch.long)
+    with track("Comparing", len(images)) as advance:
+        for positions in torch.arange(len(images)).split(512):
+            distances = torch.cdist(queries, _flat(images[positions].load()))
+            if own is not None:
+                distances[own[:, None] == positions] = torch.inf
+            found = distances.min(1)
+            where = torch.where(found.values < best, positions[found.indices], where)
+            best = best.minimum(found.values)
+            back.append(distances[:samples].amin(0))
+            advance(len(positions))
+    return best, where, torch.cat(back)

@@ -39,7 +39,10 @@ CASES = [
     (f"increment --model {{base}} {NEW} --method woo", ["'woo'", "'finetune'"]),
     (f"increment --model {{gan}} {NEW}", ["is a generator", "trained classifier"]),
     (f"increment --model {{base}} --replay {{gan}} {NEW}", ["is a generator", "from sample"]),
-    ("increment --model {base} --data digits --classes 9", ["at least two", "slda-stream"]),
+    (
+        "increment --model {base} --data digits --classes 9 --method lwf",
+        ["at least two", "slda-stream"],
+    ),
     (f"increment --model gap {NEW}", ["no manifest.json"]),
     ("increment --model {base} --data gap --method offline", ["gap/blue"]),
     ("sample --gan {base} --model {base}", ["is a trained classifier", "train-gan"]),

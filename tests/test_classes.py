@@ -62,7 +62,7 @@ def test_removal_erases_the_name_the_exemplars_and_the_mean():
 
 def test_beta_stays_with_the_new_classes_when_an_old_one_goes(with_memory):
     new = "--data digits --classes 5-6 --per-class 20 --epochs 2"
-    cilkit(f"increment --model {with_memory} {new} --out biased")
+    cilkit(f"increment --model {with_memory} {new} --method wu --out biased")
     cilkit("calibrate-beta --model biased --beta 0.4 --out final")
     cilkit("classes --model final --remove 0 --out m")
     photo_tree("photos", ["red"], 1)

@@ -5,7 +5,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from conftest import cilkit, manifest
+from conftest import cilkit, manifest, top1
 from safetensors.torch import load_file
 
 from cilkit.artifact import FORMAT_VERSION
@@ -35,10 +35,13 @@ def test_every_model_predicts_as_it_did(stored):
 def test_they_can_all_be_built_on(stored):
     photos, names = f"--data {stored}/photos", ["bleu é", "green", "red", "yellow"]
     new = f"{photos} --classes 2-3"
+    Path("eager.yaml").write_text("train_from: 2")
     for number, command in enumerate(
         [
             f"increment --model {stored}/wide {new} --method wu --preset smoke",
             f"increment --model {stored}/wide {new} --replay {stored}/replay --preset smoke",
+            f"increment --model {stored}/wide {new}",
+            f"increment --model {stored}/wide {new} --config eager.yaml --preset smoke",
             f"slda-stream --model {stored}/wide {new}",
             f"slda-stream --model {stored}/hf {new}",
             f"slda-stream --model {stored}/timm {new}",
@@ -47,9 +50,12 @@ def test_they_can_all_be_built_on(stored):
     ):
         cilkit(f"{command} --out {number}")
         assert manifest(str(number))["classes"] == names
+    assert top1("2", stored / "photos") == top1("3", stored / "photos") == 1
     cilkit(f"sample --gan {stored}/gan --model {stored}/wide --preset smoke --out replay")
     assert manifest("replay")["classes"] == names[:2]
 
     cilkit(f"slda-stream --model {stored}/slda --data {stored}/vectors.npz --out twice")
+    shrinkage = manifest(stored / "slda")["head"].get("shrinkage", "oas")
+    assert manifest("twice")["head"]["shrinkage"] == shrinkage
     once, twice = (load_file(f"{m}/head.safetensors") for m in (stored / "slda", "twice"))
     assert twice["statistics.counts"].tolist() == (2 * once["statistics.counts"]).tolist()

@@ -63,12 +63,31 @@ def test_exact_slda_is_scikit_learns_lda_in_any_order_and_batch_size(seed, batch
     )
 
 
+@pytest.mark.parametrize("count", [12, 30, 200])
+def test_default_shrinkage_minimises_gcv_of_the_hat_matrix_in_any_order(count):
+    features, labels = blobs(1, width=20, count=count)
+    x, y = (features - features.mean(0)).numpy(), np.eye(4)[labels]
+
+    def gcv(penalty):
+        hat = x @ np.linalg.solve(x.T @ x + penalty * np.eye(20), x.T) + 1 / count
+        used = hat.trace() / count
+        return np.square(y - hat @ y).sum() / (1 - used) ** 2 if used <= 0.6 else np.inf
+
+    best = min(np.square(x).sum() / 20 * np.logspace(2, -4, 61), key=gcv)
+    means, residuals = centred(features.numpy(), labels.numpy())
+    covariance = (residuals.T @ residuals + best * np.eye(20)) / count
+    for order in (labels.argsort(), torch.randperm(count)):
+        head = feed(make("slda", 20), features[order], labels[order], 5)
+        expected = lda_scores(features.numpy(), means, covariance)
+        np.testing.assert_allclose(margins(head(features)), expected, rtol=1e-6)
+
+
 @pytest.mark.parametrize("count", [12, 200])
-def test_default_shrinkage_is_oas(count):
+def test_oas_is_scikit_learns(count):
     features, labels = blobs(1, width=20, count=count)
     means, residuals = centred(features.numpy(), labels.numpy())
     covariance = OAS(assume_centered=True).fit(residuals).covariance_
-    head = feed(make("slda", 20), features, labels, 5)
+    head = feed(make("slda", 20, shrinkage="oas"), features, labels, 5)
     np.testing.assert_allclose(
         margins(head(features)), lda_scores(features.numpy(), means, covariance)
     )

@@ -5,13 +5,14 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import cilkit, manifest, photo_tree, top1
+from conftest import cilkit, manifest, photo_tree, refused, top1
 from safetensors.torch import load_file
 
 from cilkit.methods import METHODS
 
 NEW = "--data digits --classes 5-9 --epochs 4 --batch-size 64"
 FLOORS = {"wu": 0.9, "lwf": 0.6, "icarl": 0.9, "end-to-end": 0.9, "gem": 0.65, "offline": 0.95}
+FLOORS["anchor"] = 0.97
 
 
 @pytest.fixture(scope="module")
@@ -41,8 +42,19 @@ def test_generated_replay_beats_fine_tuning_without_a_real_image(base, finetuned
     assert "--method wu" in chosen.err
     assert top1("final") > max(0.8, finetuned["top1"] + 0.2)
     assert not any(manifest(name)["holds_real_images"] for name in (base, "gan", "replay", "final"))
+    for generated in ("gan", "replay"):
+        assert not cilkit(f"audit {generated} --data digits --json").json["flagged"]
     cilkit("slda-stream --model final --data digits --classes 9 --out frozen")
     assert manifest("frozen")["classes"] == list("0123456789")
+
+
+def test_a_guided_generator_draws_every_class_that_it_is_asked_for(base):
+    guided = f"train-gan --data digits --guide {base}"
+    cilkit(f"{guided} --classes 1-4 --steps 200 --out gan")
+    cilkit(f"sample --gan gan --model {base} --draws 400 --out replay")
+    passed = manifest("replay")["metrics"]["passed"]
+    assert passed.pop("0") < 5 and min(passed.values()) > 50
+    assert "does not know '5'" in refused(guided)
 
 
 def test_calibrating_twice_gives_the_same_model(with_memory):
@@ -86,7 +98,7 @@ def test_the_class_order_is_inherited():
     cilkit(f"train-base {smoke} --class-order 1993 --classes 0-2 --out first")
     told = cilkit(f"increment {smoke} --model first --classes 3-4,9 --out second").err
     assert manifest("second")["classes"] == list("427601")
-    assert "--method lwf" in told
+    assert "--method anchor" in told
 
 
 def test_the_same_seed_gives_the_same_tensors():
@@ -107,7 +119,7 @@ def test_memory_can_be_everything_or_dropped(base):
 
 def test_the_default_method_needs_exemplars_of_every_old_class(base):
     step = "increment --data digits --per-class 4 --preset smoke"
-    cilkit(f"{step} --model {base} --classes 5-6 --memory 14 --out partial")
+    cilkit(f"{step} --model {base} --classes 5-6 --method lwf --memory 14 --out partial")
     assert "--method lwf" in cilkit(f"{step} --model partial --classes 7-9").err
 
 

@@ -20,6 +20,8 @@ COMMANDS = [
     "sample --gan {gan} --model {base} --draws 4000",
     *(f"increment --model {{memory}} {SMALL} --classes 5-6 --method {name}" for name in METHODS),
     f"increment --model {{base}} --replay {{replay}} {SMALL} --classes 5-6 --lambda 0.5,0.9",
+    f"increment --model {{memory}} {SMALL} --classes 5-6 --config eager.yaml",
+    "train-gan --data digits --classes 0-4 --per-class 8 --preset smoke --guide {base}",
     "keep-exemplars --model {base} --data digits --memory 20",
     *(f"{STREAM} --head {name}" for name in STREAMING_HEADS),
     f"{STREAM} --covariance plastic --base-classes 0-1",
@@ -60,6 +62,7 @@ def test_it_ends_the_same_and_repeats_no_step(
     command, steps, base, with_memory, weak_gan, weak_replay
 ):
     save_vectors("v.npz", *blobs(0))
+    Path("eager.yaml").write_text("train_from: 2")
     command = command.format(base=base, memory=with_memory, gan=weak_gan, replay=weak_replay)
     steps["done"] = 0
     cilkit(f"{command} --out unbroken")

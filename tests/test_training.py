@@ -10,10 +10,11 @@ from cilkit.config import Network, Recipe, build
 from cilkit.data.augment import augment
 from cilkit.data.images import ImageSet
 from cilkit.fit import fit
-from cilkit.heads import Linear
+from cilkit.heads import Gaussians, Linear
 from cilkit.learner import Learner, Step
 from cilkit.losses import cross_entropy
 from cilkit.methods import METHODS, Lesson
+from cilkit.methods.anchor import Anchor, absorb
 from cilkit.optimizers import orthogonalised, rate_factor
 from cilkit.presets import training
 from cilkit.runtime import Runtime
@@ -120,7 +121,7 @@ RUNTIMES = [
 
 
 @pytest.mark.parametrize(("device", "precision"), RUNTIMES)
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", [name for name in METHODS if name != "anchor"])
 def test_every_method_adds_classes_and_leaves_its_teacher_untouched(name, device, precision):
     runtime = Runtime.choose(device, precision)
     previous = untrained(runtime)
@@ -133,6 +134,21 @@ def test_every_method_adds_classes_and_leaves_its_teacher_untouched(name, device
     assert not torch.equal(learner.head.weight[:2], previous.head.weight)
     scores = learner.scores(learner.features(lesson.images.load(), runtime))
     assert scores.shape == (12, 4) and scores.isfinite().all()
+
+
+@pytest.mark.parametrize(("device", "precision"), RUNTIMES)
+def test_anchor_adds_classes_and_leaves_the_earlier_model_untouched(device, precision):
+    runtime = Runtime.choose(device, precision)
+    pair = backbones.Anchored(untrained(runtime).backbone, levels=True)
+    learner = Learner(pair, Gaussians(pair.width), [Step(["a", "b"], "base")]).to(runtime.device)
+    absorb(learner, noise([0, 1] * 4), runtime)
+    for names, images in (("cd", noise([2, 3] * 6)), ("ef", noise([4, 5] * 6))):
+        previous, before = learner, copy.deepcopy(learner.state_dict())
+        lesson = Lesson(Step(list(names), "anchor"), images, RECIPE, runtime, noise([0, 1]))
+        learner = Anchor(train_from=2).learn(previous, lesson).learner
+        assert all(torch.equal(t, previous.state_dict()[key]) for key, t in before.items())
+    scores = learner.scores(learner.features(images.load(), runtime))
+    assert scores.shape == (12, 6) and scores.isfinite().all()
 
 
 @pytest.mark.parametrize(("native", "expected"), [(True, "bf16"), (False, "fp32")])

@@ -67,4 +67,5 @@ def _show_distances(measured: dict[str, Any]) -> None:
         for title, part in (("generated", measured["samples"]), ("unseen", measured["held_out"]))
     ]
     print_table(["Images", "Count", "Median distance to training", "Smallest", "Copies"], rows)
+    print(f"Telling training from unseen images by the samples: AUROC {measured['auroc']:.2f}.")
     say(f"The closest pairs are in {measured['picture']}, which shows real images.")

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+# With fewer samples than features, a fit that passes through them all can win by chance.
+_MOST_FREEDOM_USED = 0.6
+
 
 @dataclass(frozen=True)
 class Ridge:
@@ -24,8 +27,10 @@ def cross_validated(inputs: Tensor, cross: Tensor, outputs: float, samples: int)
     penalties = (float(values.mean()) or 1) * torch.logspace(2, -4, 61).to(values)[:, None]
     spread = values + penalties
     explained = (turned.square().sum(1) * (spread + penalties) / spread.square()).sum(1)
-    optimism = (1 - (1 + (values / spread).sum(1)) / samples).clamp(min=1e-3) ** -2
-    best = int(((outputs - explained).clamp(min=1e-9 * outputs) * optimism).argmin())
+    used = (1 + (values / spread).sum(1)) / samples  # the share of the degrees of freedom
+    optimism = (1 - used) ** -2
+    errors = (outputs - explained) * optimism
+    best = int(errors.masked_fill(used > _MOST_FREEDOM_USED, torch.inf).argmin())
     weights = vectors @ (turned / spread[best, :, None])
     return Ridge(float(penalties[best]), weights, float(optimism[best]))
 

@@ -21,7 +21,7 @@ from cilkit.disclosure import Finding, findings_of
 from cilkit.errors import InputError, listing
 from cilkit.files import check_writable, write_file
 from cilkit.gan.grid import grid_png
-from cilkit.memorisation import Closeness
+from cilkit.memorisation import Closeness, Comparison
 from cilkit.stages.job import Job
 from cilkit.stages.sample import load_generator
 from cilkit.stages.selection import Selection
@@ -46,8 +46,7 @@ def audit(
             f"{path} is audited against the images that the generator learnt from. Add --data."
         )
     else:
-        memorised = _memorisation(artifact, selection, job, held_out, draws)
-        findings = list(_copies(memorised))
+        memorised, findings = _memorisation(artifact, selection, job, held_out, draws)
     return {
         "kind": kind,
         "flagged": bool(findings),
@@ -56,36 +55,49 @@ def audit(
     }
 
 
-def _copies(memorised: dict[str, Any]) -> Iterator[Finding]:
-    if memorised["flagged"]:
-        ours, control = (memorised[part]["copy_share"] for part in ("samples", "held_out"))
-        message = (
-            f"{ours:.1%} of the samples are copies of training images, where chance gives "
-            f"{control:.1%}. Treat it as you would those images."
-        )
-        yield Finding("copies", message, memorised["copied_classes"])
-
-
 def _memorisation(
     artifact: Artifact, selection: Selection, job: Job, other: str | None, draws: int
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], list[Finding]]:
     picture = _claim_picture(job)
     job.runtime()
     catalogs = _real_images(artifact, selection, other)
     samples = _samples(artifact, draws)
     fit = Preprocessing.square(samples.shape[-1])
     training, held_out = (catalog.images(artifact.classes, fit) for catalog in catalogs)
-    ours, controls = memorisation.compare(samples, training, held_out)
-    write_file(picture, _closest_pairs(samples, ours, training, held_out))
-    copied = training.labels[ours.training_neighbour[ours.ratios < memorisation.COPY_RATIO]]
-    return {
-        "flagged": memorisation.memorises(ours, controls),
+    if (learnt := artifact.manifest["metrics"].get("images", len(training))) != len(training):
+        log.warning(
+            "The generator learnt from %d images, and the data gives %d. Other images dilute the "
+            "tests: give the same data and --per-class.",
+            learnt,
+            len(training),
+        )
+    compared = memorisation.compare(samples, training, held_out)
+    write_file(picture, _closest_pairs(samples, compared.samples, training, held_out))
+    measured = {
         "training_images": len(training),
-        "samples": {**ours.summary(), "distances": ours.to_training.tolist()},
-        "held_out": {**controls.summary(), "distances": controls.to_training.tolist()},
-        "copied_classes": [artifact.classes[label] for label in copied.unique().tolist()],
+        "samples": compared.samples.summary(),
+        "held_out": compared.controls.summary(),
+        "auroc": compared.auroc,
         "picture": str(picture),
     }
+    return measured, list(_findings(compared, training, artifact.classes))
+
+
+def _findings(compared: Comparison, training: ImageSet, classes: list[str]) -> Iterator[Finding]:
+    ours = compared.samples
+    if compared.copies:
+        copied = training.labels[ours.training_neighbour[ours.is_copy]].unique().tolist()
+        message = (
+            f"{ours.copy_share:.1%} of the samples are copies of training images, where chance "
+            f"gives {compared.controls.copy_share:.1%}. Treat it as you would those images."
+        )
+        yield Finding("copies", message, [classes[label] for label in copied])
+    if compared.reveals_members:
+        message = (
+            "The generator has memorised: its samples come nearer to a training image than to an "
+            f"unseen one in {compared.auroc:.0%} of pairs, where chance gives 50%."
+        )
+        yield Finding("membership", message, [])
 
 
 def _claim_picture(job: Job) -> Path:

@@ -11,7 +11,6 @@ from cilkit.data.images import ImageSet
 from cilkit.errors import InputError, listing
 from cilkit.heads import Gaussians, Linear
 from cilkit.heads.gaussians import AXES
-from cilkit.heads.statistics import ClassStatistics
 from cilkit.learner import Learner
 from cilkit.methods import METHODS, Method
 from cilkit.runtime import Runtime
@@ -19,6 +18,7 @@ from cilkit.stages.job import Job
 from cilkit.stages.store import is_anchored, load_learner, load_statistics
 
 log = logging.getLogger(__name__)
+_TRAINED_LOGIT = 10
 
 
 def remembered(parent: Artifact, exemplars: ImageSet | None) -> set[str]:
@@ -75,10 +75,12 @@ def _single(anchored: Learner) -> Learner:
     assert isinstance(anchored.backbone, Anchored) and isinstance(anchored.head, Gaussians)
     log.warning("This method trains one network, so the anchor and its statistics are left behind.")
     network = anchored.backbone.latest
-    statistics: ClassStatistics = anchored.head.statistics.columns(slice(-network.width, None))
+    statistics = anchored.head.statistics.columns(slice(-network.width, None))
     centre = statistics.means.mean(0)
     covariance = statistics.regularised(torch.ones_like(centre))
     weight = torch.linalg.solve(covariance, (statistics.means - centre).T).T
+    # A discriminant's logits can run into the thousands, where training would tear them apart.
+    weight *= _TRAINED_LOGIT / ((weight * (statistics.means - centre)).sum(1).mean() + 1e-12)
     head = Linear(network.width)
     head.adopt(weight.float(), -(weight * (statistics.means + centre)).sum(1).float() / 2, 0)
     return Learner(network, head, anchored.steps)

@@ -37,12 +37,15 @@ MODELS = {
         name: f"train-base {OLD} {BRIEF} --backbone {name} --image-size 16 --memory 8"
         for name in backbones.SCRATCH
     },
-    "biased": f"increment {NEW} {BRIEF} --model wide",
+    "biased": f"increment {NEW} {BRIEF} --model wide --method wu",
     "calibrated": "calibrate-beta --model biased --beta 0.7",
     "icarl": f"increment {NEW} {BRIEF} --model wide --method icarl",
+    "anchored": f"increment {NEW} --config eager.yaml --epochs 6 --model wide",
+    "measured": f"increment {NEW} --model wide",
 }
 OTHERS = {
     "gan": f"train-gan {OLD} --config small-gan.yaml --preset smoke",
+    "guided": f"train-gan {OLD} --config small-gan.yaml --preset smoke --guide wide",
     "replay": "sample --gan gan --model wide --top-k 2 --validation 1 --preset smoke",
 }
 
@@ -64,6 +67,7 @@ def make():
     save_vectors("vectors.npz", *blobs(0, count=24))
     tiny_timm("tiny"), tiny_hf("dinov2")
     Path("adam.yaml").write_text("optimizer: adamw\nlr: 0.01")
+    Path("eager.yaml").write_text("optimizer: adamw\nlr: 0.01\ntrain_from: 2")
     Path("small-gan.yaml").write_text("width: 2\nlatent: 4\nimage_size: 8")
     with (
         mock.patch.object(backbones, "create", hollow),

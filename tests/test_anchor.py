@@ -1,0 +1,209 @@
+"""The default method: its maths against oracles, then its life through the commands."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from conftest import blobs, cilkit, manifest, photo_tree, refused, save_vectors, tiny_hf, top1
+from PIL import Image
+from safetensors.torch import load_file
+from scipy.stats import multivariate_normal
+
+from cilkit import backbones
+from cilkit.config import Network
+from cilkit.drift import carry
+from cilkit.heads.gaussians import AXES, Gaussians, GaussiansSettings
+from cilkit.heads.statistics import ClassStatistics
+
+TRAINING = "--data digits --epochs 2 --batch-size 64 --config"
+
+
+def statistics_of(features, labels):
+    statistics = ClassStatistics(features.shape[1])
+    statistics.add(features, labels)
+    return statistics
+
+
+def teach(head, features, labels):
+    examples = {label: features[labels == label] for label in labels.unique().tolist()}
+    head.learn(statistics_of(features, labels), examples)
+    return head
+
+
+def test_scores_are_gaussian_log_densities_with_class_covariances_on_the_anchor_alone():
+    features, labels = blobs(0, width=7)
+    head = Gaussians(7, GaussiansSettings(spread=0.3))
+    head.axes = head.axes[:, :, :4]
+    scores, expected = teach(head, features, labels)(features), []
+    shared = head.covariance().numpy()
+    for label in range(4):
+        own = features[labels == label].numpy()
+        mean, everything = own.mean(0), features.numpy()
+        anchor = multivariate_normal(mean[:4], shared[:4, :4] + 0.3 * np.cov(own[:, :4].T, ddof=0))
+        rest = multivariate_normal(mean, shared).logpdf(everything)
+        rest -= multivariate_normal(mean[:4], shared[:4, :4]).logpdf(everything[:, :4])
+        expected.append(anchor.logpdf(everything[:, :4]) + rest)
+    expected = torch.tensor(np.stack(expected, 1)) / 4
+    torch.testing.assert_close(scores.log_softmax(1), expected.log_softmax(1), rtol=0.01, atol=0.02)
+
+
+def test_more_images_of_known_classes_give_the_model_of_all_the_images():
+    features, labels = blobs(1)
+    features[60:] += 3  # the later photos differ
+    at_once = teach(Gaussians(6), features, labels)
+    in_turn = teach(teach(Gaussians(6), features[:60], labels[:60]), features[60:], labels[60:])
+    torch.testing.assert_close(in_turn.statistics.state_dict(), at_once.statistics.state_dict())
+    ours, theirs = (head.axes.double().mT @ head.axes.double() for head in (in_turn, at_once))
+    torch.testing.assert_close(ours, theirs, rtol=0.02, atol=0.1)
+
+
+def test_a_class_keeps_the_axis_that_sets_it_apart_rather_than_the_longest():
+    labels = torch.arange(20).repeat_interleave(200)
+    features = torch.randn(len(labels), 2 * AXES) * torch.tensor([10.0] * AXES + [1] * AXES)
+    features[labels == 0, -1] *= 4
+    first = teach(Gaussians(2 * AXES), features, labels).axes[0, 0].float()
+    assert first[-1].abs() > 3
+
+
+@pytest.fixture
+def drifted():
+    """Old and new classes by four fixed and two moving features, and the moving ones afterwards."""
+    features, labels = blobs(2, classes=6, count=3000)
+    after = features @ torch.randn(6, 2).double() + 7
+    return features, after, labels, labels < 2
+
+
+def test_linear_drift_is_carried_without_an_old_image(drifted):
+    features, after, labels, old = drifted
+    paired = statistics_of(torch.cat([features, after], 1)[~old], labels[~old])
+    carried = carry(statistics_of(features[old], labels[old]), paired, 4, None)
+    truth = statistics_of(torch.cat([features[:, :4], after], 1)[old], labels[old])
+    assert torch.equal(carried.means[:, :4], truth.means[:, :4])
+    torch.testing.assert_close(carried.state_dict(), truth.state_dict(), rtol=0.02, atol=0.05)
+
+
+def test_what_the_map_misses_becomes_spread_and_exemplars_correct_it(drifted):
+    features, after, labels, old = drifted
+    after = after + 3 * torch.randn_like(after) + 5 * old[:, None]
+    both, before = torch.cat([features, after], 1), statistics_of(features[old], labels[old])
+    paired, truth = statistics_of(both[~old], labels[~old]), statistics_of(after[old], labels[old])
+    blind = carry(before, paired, 4, None)
+    torch.testing.assert_close(blind.scatter[4:, 4:].diag(), truth.scatter.diag(), rtol=0.2, atol=0)
+    told = carry(before, paired, 4, statistics_of(both[old], labels[old]))
+    errors = [(carried.means[:, 4:] - truth.means).abs().mean() for carried in (blind, told)]
+    assert errors[0] > 4 and errors[1] < 0.6
+
+
+@pytest.mark.parametrize("name", [*backbones.SCRATCH, "timm", "vit", "resnet"])
+def test_earlier_levels_come_before_the_backbones_own_features(name, tiny):
+    if name in ("vit", "resnet"):
+        tiny_hf(name)
+    chosen = {"timm": tiny, "vit": "hf:local", "resnet": "hf:local"}.get(name, name)
+    backbone = backbones.create(Network(backbone=chosen, mirror=True), 32)
+    anchored = backbones.Anchored(backbone, levels=True)
+    batch = torch.randint(256, (2, 3, *backbone.preprocessing.size), dtype=torch.uint8)
+    features = anchored.describe(batch)
+    assert features.shape[1] == anchored.width > backbone.width - (name == "timm")  # one block
+    torch.testing.assert_close(features[:, -backbone.width :], backbone.describe(batch))
+    torch.testing.assert_close(anchored.describe(batch.flip(3)), features)
+
+
+@pytest.fixture(scope="module")
+def steps(base, tmp_path_factory):
+    """Digits in uneven steps: trained, one class, trained again with an old class among them."""
+    folder = tmp_path_factory.mktemp("anchor")
+    config = folder / "eager.yaml"
+    config.write_text("train_from: 100")
+    models = [base]
+    for classes in ("5-6", "7", "0,8-9"):
+        models.append(folder / classes)
+        step = f"increment --model {models[-2]} --classes {classes} --out {models[-1]}"
+        assert "--method anchor" in cilkit(f"{step} {TRAINING} {config}").err
+    return models
+
+
+def test_uneven_steps_keep_every_class_with_two_networks_and_no_image(steps):
+    base, second, third, last = steps
+    assert [manifest(m)["metrics"]["trained"] for m in steps[1:]] == [True, False, True]
+    scores = cilkit(f"eval --model {last} --data digits --json").json
+    assert scores["top1"] > 0.97 and min(scores["per_class"].values()) > 0.85
+    assert scores["ece"] < 0.05 and not manifest(last)["holds_real_images"]
+    assert {manifest(m)["parameters"] for m in steps[1:]} == {2 * manifest(base)["parameters"]}
+    first, now = (load_file(model / "backbone.safetensors") for model in (base, last))
+    assert all(torch.equal(tensor, now[f"anchor.{key}"]) for key, tensor in first.items())
+    assert not torch.equal(now["anchor.0.weight"], now["plastic.0.weight"])
+    sizes = [(model / "head.safetensors").stat().st_size for model in (second, third)]
+    width = manifest(last)["backbone"]["width"]
+    assert sizes[1] - sizes[0] == pytest.approx(2 * AXES * (width - 256) + 8 * width + 8, abs=16)
+    counts = load_file(last / "head.safetensors")["statistics.counts"]
+    assert counts[0] > 1.9 * counts[1] and counts[1:].min() > 135  # the probes are learnt too
+
+
+def test_a_mirrored_model_exports_with_the_answers_of_predict(tiny):
+    Path("eager.yaml").write_text("train_from: 2")
+    photos = photo_tree("photos", count=5)
+    cilkit(f"train-base --data {photos} --classes 0-2 --backbone {tiny} --epochs 2 --out a")
+    cilkit(f"increment --data {photos} --classes 3-5 --model a --config eager.yaml --out b")
+    shutil.rmtree("a")
+    assert manifest("b")["backbone"]["mirror"] and top1("b", photo_tree("test", seed=1)) > 0.95
+    cilkit("export --model b --out b.onnx")
+    pixels = np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8)
+    Image.fromarray(pixels).save("noise.png")
+    fit = backbones.create(Network(backbone=tiny), 32).preprocessing
+    inputs = fit.read(Path("noise.png")).permute(1, 2, 0)[None].numpy()
+    shares = onnxruntime.InferenceSession("b.onnx").run(None, {"images": inputs})[0][0]
+    (answer,) = cilkit("predict --json --precision fp32 --model b noise.png").lines
+    assert answer["label"] == manifest("b")["classes"][shares.argmax()]
+    assert answer["confidence"] == pytest.approx(shares.max(), abs=0.01)
+
+
+def test_every_other_command_builds_on_it(steps, weak_gan):
+    model, rest = steps[2], "--data digits --classes 8-9 --per-class 30"
+    copied = cilkit(f"calibrate-beta --model {model} --json --out same")
+    assert manifest("same")["files"] == manifest(model)["files"]
+    assert copied.json["metrics"]["beta"] == 1 and "no bias" in copied.err
+    cilkit(f"keep-exemplars --model {model} --data digits --per-class 9 --memory 40 --out memory")
+    assert manifest("memory")["files"].items() > manifest(model)["files"].items()
+    cilkit(f"slda-stream --model {model} {rest} --out stream")
+    assert top1("stream") > 0.95
+    told = cilkit(f"increment --model memory {rest} --method wu --preset smoke --out single").err
+    assert "left behind" in told and top1("single") > 0.7
+    cilkit(f"sample --gan {weak_gan} --model {model} --draws 300 --out replay")
+    assert manifest("replay")["classes"] == list("01234567")
+
+
+def test_a_removed_class_leaves_the_stored_statistics_too(base):
+    cilkit(f"classes --model {base} --remove 1 --out fewer")
+    cilkit("increment --model fewer --data digits --classes 5-6 --per-class 40 --out more")
+    cilkit("classes --model more --remove 3 --out last")
+    assert manifest("last")["classes"] == list("02456") and top1("last") > 0.97
+    assert len(load_file("last/head.safetensors")["axes"]) == 5
+
+
+@pytest.mark.parametrize("each", [1, 2, 5])
+def test_it_learns_from_very_few_images(each, tiny):
+    photos = photo_tree("photos", count=each)
+    cilkit(f"train-base --data {photos} --classes 0-1 --backbone {tiny} --epochs 1 --out a")
+    cilkit(f"increment --data {photos} --classes 2-5 --model a --out b")
+    assert top1("b", photo_tree("test", seed=1)) > 0.9
+
+
+def test_vectors_need_no_network():
+    save_vectors("v.npz", *blobs(3, count=2400))
+    cilkit("train-base --data v.npz --classes 0-1 --epochs 1 --out a")
+    cilkit("increment --data v.npz --classes 2-3 --model a --out b")
+    cilkit("slda-stream --data v.npz --out linear")
+    assert top1("b", "v.npz") > top1("linear", "v.npz") - 0.01
+
+
+def test_options_of_the_papers_method_still_choose_it(base, with_memory):
+    step = "increment --data digits --classes 5-6 --per-class 4 --epochs 1"
+    assert "--method wu" in cilkit(f"{step} --model {with_memory} --lambda 0.4 --out wu").err
+    assert "--method lwf" in cilkit(f"{step} --model {base} --preset paper --out lwf").err
+    later = "increment --data digits --classes 7-8 --method anchor --model"
+    assert "saw no image of '0'" in refused(later, "lwf")
+    cilkit(f"{later} wu --out from-exemplars")
+    assert top1("from-exemplars") > 0.75
