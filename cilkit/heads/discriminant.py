@@ -12,6 +12,9 @@ from torch.nn.functional import normalize
 from cilkit.heads.base import StreamingHead, mask_unseen
 from cilkit.heads.statistics import ClassMeans
 
+# All of it would be unbiased, but a small class's noisy score would then win too often by chance.
+_REFUNDED = 0.8
+
 
 @dataclass(frozen=True)
 class _Solution:
@@ -20,6 +23,7 @@ class _Solution:
     means: Tensor  # centred and whitened
     offset: Tensor
     directions: Tensor
+    noise: Tensor  # the squared distance by which each mean is expected to be off
 
 
 class Discriminant(StreamingHead):
@@ -29,6 +33,10 @@ class Discriminant(StreamingHead):
 
     def covariance(self) -> Tensor:
         raise NotImplementedError
+
+    def spread_within(self, whitening: Tensor) -> float:
+        """The mean squared distance of a whitened sample from its class, or 0 to ignore it."""
+        return 0
 
     def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
         self._forget_solution()
@@ -44,7 +52,8 @@ class Discriminant(StreamingHead):
             means = (self.statistics.means - centre) @ whitening
             # Angles are taken from near the centre, so that a lone class has a direction too.
             offset = centre @ whitening / (len(seen) + 1)
-            parts = centre, whitening, means, offset, normalize(means + offset)
+            noise = self.spread_within(whitening) / self.statistics.counts.double().clamp(min=1)
+            parts = centre, whitening, means, offset, normalize(means + offset), noise
             self._solution = _Solution(*(part.to(dtype) for part in parts))
         return self._solution
 
@@ -53,8 +62,10 @@ class Discriminant(StreamingHead):
         return (features - solved.centre) @ solved.whitening
 
     def _linear_scores(self, white: Tensor) -> Tensor:
-        means = self._solve(white.dtype).means
-        return mask_unseen(white @ means.T - means.square().sum(1) / 2, self.statistics.counts)
+        """A mean of few samples seems far from everything, so its class gets that back."""
+        solved = self._solve(white.dtype)
+        bias = (_REFUNDED * solved.noise - solved.means.square().sum(1)) / 2
+        return mask_unseen(white @ solved.means.T + bias, self.statistics.counts)
 
     def forward(self, features: Tensor) -> Tensor:
         return self._linear_scores(self._whiten(features))

@@ -48,6 +48,9 @@ class Gaussians(Discriminant):
     def covariance(self) -> Tensor:
         return self.statistics.regularised(feature_scales(self.statistics.scatter.diagonal()))
 
+    def spread_within(self, whitening: Tensor) -> float:
+        return self.statistics.spread_within(whitening)
+
     def learn(self, added: ClassStatistics, examples: dict[int, Tensor]) -> None:
         """Take in more images: their statistics, and by class the features of some of them."""
         whole, width = self.statistics, self.axes.shape[2]
@@ -80,12 +83,13 @@ class Gaussians(Discriminant):
             shared, width = self._solve(dtype), self.axes.shape[2]
             # The whitening is triangular, so its corner whitens the anchor's features alone.
             white = self.axes.to(dtype) @ shared.whitening[:width, :width]
-            white *= self.options.spread**0.5
-            gram = (white @ white.mT).double() + torch.eye(AXES, device=white.device)
-            factor = torch.linalg.cholesky(gram).to(dtype)
-            axes = torch.linalg.solve_triangular(factor, white, upper=False)
+            variances, mixtures = torch.linalg.eigh((white @ white.mT).double())
+            # Sampling noise alone gives a small class long axes, of about this variance.
+            own = self.options.spread * (variances - shared.noise[:, None]).clamp(min=0)
+            lengths = (own / (1 + own) / variances.clamp(min=1e-12)).sqrt()
+            axes = (lengths[:, :, None] * mixtures.mT).to(dtype) @ white
             centres = axes @ shared.means[:, :width, None]
-            volumes = factor.diagonal(dim1=1, dim2=2).log().sum(1)
+            volumes = own.log1p().sum(1).to(dtype) / 2
             self._own = axes.flatten(0, 1), -centres.flatten(), volumes
         return self._own
 

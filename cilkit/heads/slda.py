@@ -66,8 +66,16 @@ class Slda(Discriminant):
         state.absorb(features, labels)
         self.samples += len(labels)
 
+    @property
+    def _cross_validated(self) -> bool:
+        options = self.options
+        return (options.covariance, options.epsilon, options.shrinkage) == ("exact", None, "gcv")
+
     def covariance(self) -> Tensor:
-        options, scatter = self.options, self.statistics.scatter
-        if (options.covariance, options.epsilon, options.shrinkage) == ("exact", None, "gcv"):
+        scatter = self.statistics.scatter
+        if self._cross_validated:
             return self.statistics.regularised(torch.ones_like(scatter[0]))
-        return shrunk(scatter, int(self.samples), options.epsilon)
+        return shrunk(scatter, int(self.samples), self.options.epsilon)
+
+    def spread_within(self, whitening: Tensor) -> float:
+        return self.statistics.spread_within(whitening) if self._cross_validated else 0

@@ -74,6 +74,10 @@ class ClassStatistics(ClassMeans):
         offsets = self.means - mean
         return mean, self.scatter + (offsets.T * self.counts) @ offsets
 
+    def spread_within(self, whitening: Tensor) -> float:
+        freedom = int(self.counts.sum() - self.counts.count_nonzero())
+        return float((whitening * (self.scatter @ whitening)).sum()) / max(freedom, 1)
+
     def regularised(self, scales: Tensor) -> Tensor:
         """Σ plus the multiple of diag(scales²) that best predicts the labels of unseen samples.
 

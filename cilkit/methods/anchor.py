@@ -20,6 +20,9 @@ from cilkit.methods.base import Lesson, Method, Outcome
 from cilkit.runtime import Runtime
 from cilkit.summary import Summary, summarise
 
+# With fewer, training gains little, and the images say too little of how the old classes moved.
+_FEWEST_CLASSES_TO_TRAIN = 5
+
 
 @settings
 class Anchor(Method):
@@ -32,7 +35,10 @@ class Anchor(Method):
         pair, head, runtime = previous.backbone, previous.head, lesson.runtime
         assert isinstance(pair, Anchored) and isinstance(head, Gaussians)
         images, steps = lesson.images, [*previous.steps, lesson.step]
-        enough = len(images) >= self.train_from and len(images.labels.unique()) > 1
+        enough = (
+            len(images) >= self.train_from
+            and len(images.labels.unique()) >= _FEWEST_CLASSES_TO_TRAIN
+        )
         if not enough or pair.preprocessing is None:
             learner = Learner(pair, copy.deepcopy(head), steps)
             absorb(learner, images, runtime)
