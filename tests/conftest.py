@@ -2,9 +2,10 @@ import io
 import json
 import os
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -89,6 +90,14 @@ def write_cifar(root):
     (folder / "fine_label_names.txt").write_text("\n".join(f"c{i}" for i in range(100)))
 
 
+@contextmanager
+def eager_anchor():
+    """Options with which anchor trains its plastic network on the smallest of steps."""
+    with mock.patch("cilkit.methods.anchor._FEWEST_CLASSES_TO_TRAIN", 2):
+        Path("eager.yaml").write_text("train_from: 2")
+        yield "--config eager.yaml"
+
+
 def blobs(seed, classes=4, width=6, count=120):
     """Overlapping, correlated Gaussian classes of uneven size, all present."""
     random = np.random.default_rng(seed)
@@ -145,6 +154,12 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def eager():
+    with eager_anchor() as options:
+        yield options
 
 
 @pytest.fixture(scope="session")

@@ -1,13 +1,26 @@
 """The default method: its maths against oracles, then its life through the commands."""
 
+import contextlib
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pytest
+import scipy.linalg
 import torch
-from conftest import blobs, cilkit, manifest, photo_tree, refused, save_vectors, tiny_hf, top1
+from conftest import (
+    blobs,
+    cilkit,
+    eager_anchor,
+    manifest,
+    photo_tree,
+    refused,
+    save_vectors,
+    tiny_hf,
+    top1,
+)
 from PIL import Image
 from safetensors.torch import load_file
 from scipy.stats import multivariate_normal
@@ -15,10 +28,11 @@ from scipy.stats import multivariate_normal
 from cilkit import backbones
 from cilkit.config import Network
 from cilkit.drift import carry
+from cilkit.heads import Slda
 from cilkit.heads.gaussians import AXES, Gaussians, GaussiansSettings
 from cilkit.heads.statistics import ClassStatistics
 
-TRAINING = "--data digits --epochs 2 --batch-size 64 --config"
+TRAINING = "--data digits --epochs 2 --batch-size 64"
 
 
 def statistics_of(features, labels):
@@ -33,20 +47,25 @@ def teach(head, features, labels):
     return head
 
 
-def test_scores_are_gaussian_log_densities_with_class_covariances_on_the_anchor_alone():
+@pytest.mark.parametrize("sway", [2, 1e9])
+def test_scores_are_gaussian_log_densities_with_class_covariances_on_the_anchor_alone(sway):
     features, labels = blobs(0, width=7)
-    head = Gaussians(7, GaussiansSettings(spread=0.3))
+    head = Gaussians(7, GaussiansSettings(spread=0.3, sway=sway))
     head.axes = head.axes[:, :, :4]
     scores, expected = teach(head, features, labels)(features), []
     shared = head.covariance().numpy()
+    spread = np.trace(np.linalg.solve(shared, head.statistics.scatter.numpy())) / (120 - 4)
     for label in range(4):
         own = features[labels == label].numpy()
-        mean, everything = own.mean(0), features.numpy()
-        anchor = multivariate_normal(mean[:4], shared[:4, :4] + 0.3 * np.cov(own[:, :4].T, ddof=0))
+        mean, everything, noise = own.mean(0), features.numpy(), spread / len(own)
+        variances, axes = scipy.linalg.eigh(np.cov(own[:, :4].T, ddof=0), shared[:4, :4])
+        axes = shared[:4, :4] @ axes * (variances - noise).clip(0) ** 0.5
+        anchor = multivariate_normal(mean[:4], shared[:4, :4] + 0.3 * axes @ axes.T)
         rest = multivariate_normal(mean, shared).logpdf(everything)
         rest -= multivariate_normal(mean[:4], shared[:4, :4]).logpdf(everything[:, :4])
-        expected.append(anchor.logpdf(everything[:, :4]) + rest)
-    expected = torch.tensor(np.stack(expected, 1)) / 4
+        expected.append((anchor.logpdf(everything[:, :4]) + 0.4 * noise, rest))
+    anchor, rest = torch.tensor(np.stack(expected, 2))
+    expected = (anchor + rest.maximum(rest.amax(1, keepdim=True) - sway)) / 4
     torch.testing.assert_close(scores.log_softmax(1), expected.log_softmax(1), rtol=0.01, atol=0.02)
 
 
@@ -115,13 +134,12 @@ def test_earlier_levels_come_before_the_backbones_own_features(name, tiny):
 def steps(base, tmp_path_factory):
     """Digits in uneven steps: trained, one class, trained again with an old class among them."""
     folder = tmp_path_factory.mktemp("anchor")
-    config = folder / "eager.yaml"
-    config.write_text("train_from: 100")
     models = [base]
-    for classes in ("5-6", "7", "0,8-9"):
-        models.append(folder / classes)
-        step = f"increment --model {models[-2]} --classes {classes} --out {models[-1]}"
-        assert "--method anchor" in cilkit(f"{step} {TRAINING} {config}").err
+    with contextlib.chdir(folder), eager_anchor() as eager:
+        for classes in ("5-6", "7", "0,8-9"):
+            models.append(folder / classes)
+            step = f"increment --model {models[-2]} --classes {classes} --out {models[-1]}"
+            assert "--method anchor" in cilkit(f"{step} {TRAINING} {eager}").err
     return models
 
 
@@ -142,11 +160,10 @@ def test_uneven_steps_keep_every_class_with_two_networks_and_no_image(steps):
     assert counts[0] > 1.9 * counts[1] and counts[1:].min() > 135  # the probes are learnt too
 
 
-def test_a_mirrored_model_exports_with_the_answers_of_predict(tiny):
-    Path("eager.yaml").write_text("train_from: 2")
+def test_a_mirrored_model_exports_with_the_answers_of_predict(tiny, eager):
     photos = photo_tree("photos", count=5)
     cilkit(f"train-base --data {photos} --classes 0-2 --backbone {tiny} --epochs 2 --out a")
-    cilkit(f"increment --data {photos} --classes 3-5 --model a --config eager.yaml --out b")
+    cilkit(f"increment --data {photos} --classes 3-5 --model a {eager} --out b")
     shutil.rmtree("a")
     assert manifest("b")["backbone"]["mirror"] and top1("b", photo_tree("test", seed=1)) > 0.95
     cilkit("export --model b --out b.onnx")
@@ -189,6 +206,25 @@ def test_it_learns_from_very_few_images(each, tiny):
     cilkit(f"train-base --data {photos} --classes 0-1 --backbone {tiny} --epochs 1 --out a")
     cilkit(f"increment --data {photos} --classes 2-5 --model a --out b")
     assert top1("b", photo_tree("test", seed=1)) > 0.9
+
+
+def test_only_a_step_of_enough_classes_and_images_trains(base):
+    Path("c.yaml").write_text("train_from: 50")
+    step = f"increment --model {base} --data digits --preset smoke --config c.yaml --json"
+    for classes, each, trains in (("5-9", 10, True), ("5-9", 9, False), ("5-8", 20, False)):
+        made = cilkit(f"{step} --classes {classes} --per-class {each}").json
+        assert made["metrics"]["trained"] == trains
+
+
+@pytest.mark.parametrize("head", [Gaussians, Slda])
+def test_classes_of_five_images_hold_their_own_beside_classes_of_two_hundred(head):
+    centres, labels = 0.3 * torch.randn(8, 200), torch.arange(8).repeat(200)
+    features, tests = (centres[labels] + torch.randn(1600, 200) for _ in range(2))
+    kept = (labels < 4) | (torch.arange(1600) < 40)
+    model = head(200)
+    (partial(teach, model) if head is Gaussians else model.update)(features[kept], labels[kept])
+    hits = (model(tests).argmax(1) == labels).float()
+    assert hits[labels >= 4].mean() > 0.6 and hits[labels < 4].mean() > 0.9
 
 
 def test_vectors_need_no_network():

@@ -124,7 +124,7 @@ def test_wu_is_calibrated_with_new_classes_and_without():
     cilkit("train-base --data train.npz --classes 0-2 --memory 2000 --out base")
     cilkit("increment --model base --data train.npz --classes 3-5 --config c.yaml --out biased")
     cilkit("calibrate-beta --model biased --out m")
-    cilkit("increment --model m --data more.npz --out again")
+    cilkit("increment --model m --data more.npz --method wu --out again")
     for model in ("m", "again"):
         assert cilkit(f"eval --model {model} --data test.npz --json").json["ece"] < 0.08
         cilkit(f"predict --model {model} test.npz --reject")

@@ -32,16 +32,15 @@ def test_every_model_predicts_as_it_did(stored):
             assert now["familiarity"] == pytest.approx(then["familiarity"], 1e-3, abs=1e-3), name
 
 
-def test_they_can_all_be_built_on(stored):
+def test_they_can_all_be_built_on(stored, eager):
     photos, names = f"--data {stored}/photos", ["bleu é", "green", "red", "yellow"]
     new = f"{photos} --classes 2-3"
-    Path("eager.yaml").write_text("train_from: 2")
     for number, command in enumerate(
         [
             f"increment --model {stored}/wide {new} --method wu --preset smoke",
             f"increment --model {stored}/wide {new} --replay {stored}/replay --preset smoke",
             f"increment --model {stored}/wide {new}",
-            f"increment --model {stored}/wide {new} --config eager.yaml --preset smoke",
+            f"increment --model {stored}/wide {new} {eager} --preset smoke",
             f"slda-stream --model {stored}/wide {new}",
             f"slda-stream --model {stored}/hf {new}",
             f"slda-stream --model {stored}/timm {new}",

@@ -59,10 +59,9 @@ def outcome(path):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_it_ends_the_same_and_repeats_no_step(
-    command, steps, base, with_memory, weak_gan, weak_replay
+    command, steps, base, with_memory, weak_gan, weak_replay, eager
 ):
     save_vectors("v.npz", *blobs(0))
-    Path("eager.yaml").write_text("train_from: 2")
     command = command.format(base=base, memory=with_memory, gan=weak_gan, replay=weak_replay)
     steps["done"] = 0
     cilkit(f"{command} --out unbroken")

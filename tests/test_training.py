@@ -137,7 +137,7 @@ def test_every_method_adds_classes_and_leaves_its_teacher_untouched(name, device
 
 
 @pytest.mark.parametrize(("device", "precision"), RUNTIMES)
-def test_anchor_adds_classes_and_leaves_the_earlier_model_untouched(device, precision):
+def test_anchor_adds_classes_and_leaves_the_earlier_model_untouched(device, precision, eager):
     runtime = Runtime.choose(device, precision)
     pair = backbones.Anchored(untrained(runtime).backbone, levels=True)
     learner = Learner(pair, Gaussians(pair.width), [Step(["a", "b"], "base")]).to(runtime.device)

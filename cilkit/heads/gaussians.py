@@ -22,6 +22,7 @@ _SOFTNESS = 4  # brings an uncalibrated model's confidence near its accuracy; no
 @settings
 class GaussiansSettings:
     spread: NonNegativeFloat = 0.2  # the weight of a class's own axes beside the shared covariance
+    sway: NonNegativeFloat = 10  # the most log-likelihood that the other features can cost a class
 
 
 class Gaussians(Discriminant):
@@ -96,8 +97,15 @@ class Gaussians(Discriminant):
     def forward(self, features: Tensor) -> Tensor:
         axes, offsets, volumes = self._solve_axes(features.dtype)
         white = self._whiten(features)
-        along = functional.linear(white[:, : axes.shape[1]], axes, offsets).unflatten(1, (-1, AXES))
-        return (self._linear_scores(white) + along.square().sum(2) / 2 - volumes) / _SOFTNESS
+        width = axes.shape[1]
+        along = functional.linear(white[:, :width], axes, offsets).unflatten(1, (-1, AXES))
+        scores = self._linear_scores(white) + along.square().sum(2) / 2 - volumes
+        if width < white.shape[1]:
+            # An old class's plastic mean is an estimate, so it may settle only close calls.
+            means = self._solve(features.dtype).means[:, width:]
+            plastic = white[:, width:] @ means.T - means.square().sum(1) / 2
+            scores += (plastic.amax(1, keepdim=True) - self.options.sway - plastic).clamp(min=0)
+        return scores / _SOFTNESS
 
     def _forget_solution(self) -> None:
         self._solution = self._own = None

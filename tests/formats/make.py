@@ -16,7 +16,7 @@ from unittest import mock
 import torch
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from conftest import blobs, cilkit, photo_tree, save_vectors, tiny_hf, tiny_timm
+from conftest import blobs, cilkit, eager_anchor, photo_tree, save_vectors, tiny_hf, tiny_timm
 
 from cilkit import backbones
 from cilkit.artifact import FORMAT_VERSION
@@ -40,7 +40,7 @@ MODELS = {
     "biased": f"increment {NEW} {BRIEF} --model wide --method wu",
     "calibrated": "calibrate-beta --model biased --beta 0.7",
     "icarl": f"increment {NEW} {BRIEF} --model wide --method icarl",
-    "anchored": f"increment {NEW} --config eager.yaml --epochs 6 --model wide",
+    "anchored": f"increment {NEW} --config plastic.yaml --epochs 6 --model wide",
     "measured": f"increment {NEW} --model wide",
 }
 OTHERS = {
@@ -67,9 +67,10 @@ def make():
     save_vectors("vectors.npz", *blobs(0, count=24))
     tiny_timm("tiny"), tiny_hf("dinov2")
     Path("adam.yaml").write_text("optimizer: adamw\nlr: 0.01")
-    Path("eager.yaml").write_text("optimizer: adamw\nlr: 0.01\ntrain_from: 2")
+    Path("plastic.yaml").write_text("optimizer: adamw\nlr: 0.01\ntrain_from: 2")
     Path("small-gan.yaml").write_text("width: 2\nlatent: 4\nimage_size: 8")
     with (
+        eager_anchor(),
         mock.patch.object(backbones, "create", hollow),
         mock.patch("cilkit.stages.train_gan.grid_png", lambda rows: grid_png([rows[0][:1]])),
     ):
