@@ -7,7 +7,7 @@ settings:
   image_size: 128
   eval_every: 287  # one category's images
 methods:
-  slda: {sweep: &orderings {ordering: [iid, class-iid, instance, class-instance]}}
+  slda: {shrinkage: oas, sweep: &orderings {ordering: [iid, class-iid, instance, class-instance]}}
   slda-plastic: {head: slda, covariance: plastic, epsilon: 1e-4, sweep: *orderings}
   ncm: {sweep: *orderings}
   sqda: {sweep: *orderings}

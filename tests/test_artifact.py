@@ -48,7 +48,7 @@ def test_damage_is_refused_by_name(base):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "Upgrade"),
+        ({"format_version": 99}, "Upgrade"),
         ({"files": {"../x": ""}}, "outside"),
         ({"files": {"/etc/x": ""}}, "outside"),
         ({"files": {"..\\x": ""}}, "outside"),

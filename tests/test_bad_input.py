@@ -26,7 +26,7 @@ CASES = [
     ("train-base --data digits --epochs 0", ["epochs cannot be 0"]),
     ("train-base --data digits --lr nan", ["lr cannot be nan"]),
     ("train-base --data digits --seed -1", ["seed cannot be -1"]),
-    ("train-base --data digits --preset quick", ["'quick'", "'smoke'"]),
+    ("train-base --data digits --preset rapid", ["'rapid'", "'smoke'"]),
     ("train-base --data digits --device tpu", ["'tpu'", "cpu"]),
     ("slda-stream --data digits --device mps", ["'mps'", "cpu"]),
     ("train-base --data digits --config typo.yaml", ["'epocs'", "Did you mean 'epochs'"]),
@@ -128,7 +128,7 @@ sys.exit("torch" in sys.modules)
 
 def test_old_classes_are_never_dropped_unasked(base):
     small = "--data digits --per-class 3 --preset smoke"
-    cilkit(f"increment --model {base} {small} --classes 5-6 --memory all --out m")
+    cilkit(f"increment --model {base} {small} --classes 5-6 --method lwf --memory all --out m")
     frozen = f"slda-stream --model m {small} --classes 7"
     assert "would not know '0', '1'" in refused(frozen)
     Path("c.yaml").write_text("inherit: false")

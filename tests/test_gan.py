@@ -30,7 +30,7 @@ def test_only_the_clipped_critic_is_bounded_and_has_batch_norm(monkeypatch, lips
     monkeypatch.setattr(
         networks, "critic", lambda *a, **k: critics.append(make(*a, **k)) or critics[0]
     )
-    images = ImageSet.of(torch.randint(256, (8, 3, 16, 16), dtype=torch.uint8), torch.zeros(8))
+    images = ImageSet.of(torch.randint(256, (8, 3, 16, 16), dtype=torch.uint8), torch.arange(8))
     recipe = GanRecipe(steps=2, width=4, lipschitz=lipschitz, critic_steps=2)
     training.train(images, 16, recipe, Runtime.choose("cpu"))
     assert all(p.abs().max() <= 0.01 for p in critics[0].parameters()) == has_norm
