@@ -24,6 +24,10 @@ _MESSAGES = {
         "A small class's own covariance spans exactly its images' features, which shows whether "
         "a given image is one of them. With two images, it gives both vectors."
     ),
+    "small-set": (
+        "It learnt from fewer images than it has features, so the shared covariance spans exactly "
+        "their features, which shows whether a given image is one of them."
+    ),
 }
 
 
@@ -45,6 +49,8 @@ def _exposures(model: Artifact) -> Iterator[tuple[str, Tensor]]:
         stored = {key.removeprefix("statistics."): t for key, t in model.tensors(file).items()}
         counts = stored.get("counts", torch.zeros(0))
         yield "one-image", (counts == 1).nonzero()
+        if "scatter" in stored and (counts - 1).clamp(min=0).sum() < len(stored["scatter"]):
+            yield "small-set", (counts > 1).nonzero()
         for own in (stored[key] for key in ("axes", "scatters") if key in stored):
             spanned = (counts > 1) & (counts <= own.shape[1] + 1) & own.flatten(1).any(1)
             yield "few-images", spanned.nonzero()

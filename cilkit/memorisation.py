@@ -9,7 +9,7 @@ from torch import Tensor
 from cilkit.data.images import ImageSet
 from cilkit.progress import track
 
-_COPY_RATIO = 0.6
+_COPY_RATIO, _EXACT_COPY_RATIO = 0.6, 0.2
 _MOST_CONTROLS = 1000
 _TELLING_AUROC, _STANDARD_ERRORS = 0.7, 3
 
@@ -54,9 +54,11 @@ class Comparison:
 
     @property
     def copies(self) -> bool:
-        """Clearly more copies than chance gives: twice the controls' share, and 1% more."""
-        chance = self.controls.copy_share
-        return self.samples.copy_share > min(2 * chance + 0.01, (1 + chance) / 2)
+        """One all but exact copy, or clearly more copies than the controls put down to chance."""
+        if self.samples.ratios.min() < min(_EXACT_COPY_RATIO, float(self.controls.ratios.min())):
+            return True
+        chance, doubt = self.controls.copy_share, max(0.01, 4 / len(self.controls.ratios))
+        return self.samples.copy_share > min(2 * chance + doubt, (1 + chance) / 2)
 
     @property
     def auroc(self) -> float:

@@ -1,7 +1,6 @@
 """One pass over images, for what outlives them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
@@ -11,12 +10,7 @@ from cilkit.heads.statistics import ClassStatistics
 from cilkit.runtime import Runtime
 
 _MOST_EXAMPLES = 512  # of one class; more would hardly move its axes
-
-
-@dataclass(frozen=True)
-class Summary:
-    statistics: ClassStatistics
-    examples: dict[int, Tensor]  # by class, the first features of some of its images
+_FEWEST_EXAMPLES, _MOST_NUMBERS = 64, 2**26  # many classes get fewer each
 
 
 def summarise(
@@ -27,12 +21,17 @@ def summarise(
     batch_size: int,
     runtime: Runtime,
     *state: object,
-) -> Summary:
-    """Add the images to `statistics`. `state` is what `describe` changes, for checkpoints."""
+) -> dict[int, Tensor]:
+    """Add the images to `statistics`, and return by class the first features of some of them.
+
+    `state` is what `describe` changes, for checkpoints.
+    """
     device, by_class = statistics.counts.device, images.by_class()
     is_example = torch.zeros(len(images), dtype=torch.bool)
+    each = _MOST_NUMBERS // max(1, len(by_class) * example_width)
+    each = min(_MOST_EXAMPLES, max(_FEWEST_EXAMPLES, each))
     for members in by_class.values() if example_width else ():
-        is_example[members[:: -(-len(members) // _MOST_EXAMPLES)]] = True
+        is_example[members[:: -(-len(members) // each)]] = True
     batches, found = torch.arange(len(images)).split(batch_size), list[Tensor]()
     parts = statistics, found, *state
     for step in runtime.checkpoint.loop("Summarising classes", len(batches), len(images), parts):
@@ -41,4 +40,4 @@ def summarise(
         statistics.add(features.to(device), batch.labels.to(device))
         found.append(features[is_example[batches[step]], :example_width].cpu())
     examples, groups = torch.cat(found), images[is_example].by_class()
-    return Summary(statistics, {label: examples[members] for label, members in groups.items()})
+    return {label: examples[members] for label, members in groups.items()}

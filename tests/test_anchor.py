@@ -227,6 +227,47 @@ def test_classes_of_five_images_hold_their_own_beside_classes_of_two_hundred(hea
     assert hits[labels >= 4].mean() > 0.6 and hits[labels < 4].mean() > 0.9
 
 
+def uneven_vectors(path, counts, seed=0, tight=None):
+    centres = 0.7 * torch.randn(len(counts), 64, generator=torch.Generator().manual_seed(0))
+    labels = torch.arange(len(counts)).repeat_interleave(torch.tensor(counts))
+    noise = torch.randn(len(labels), 64, generator=torch.Generator().manual_seed(seed + 1))
+    noise[labels == (-1 if tight is None else tight)] *= 0.1
+    return save_vectors(path, centres[labels] + noise, labels)
+
+
+def test_any_class_can_get_more_images_or_no_probe():
+    data = f"--data {uneven_vectors('v.npz', [50, 50, 300, 300, 1])}"
+    cilkit(f"train-base {data} --classes 0-1 --epochs 1 --out a")
+    cilkit(f"increment {data} --classes 2-4 --model a --out b")
+    told = cilkit(f"increment {data} --classes 0 --model b --lr 0.1 --out c").err
+    assert load_file("c/head.safetensors")["statistics.counts"].tolist() == [100, 50, 300, 300, 1]
+    assert "Warning: This step is too small for training" in told
+
+
+def test_removing_the_largest_class_does_the_others_no_harm():
+    data = f"--data {uneven_vectors('v.npz', [3000, 40, 40, 4])}"
+    tests = uneven_vectors("t.npz", [100] * 4, seed=1)
+    cilkit(f"slda-stream {data} --out stream")
+    cilkit(f"train-base {data} --classes 0-1 --epochs 1 --out base")
+    cilkit(f"increment {data} --classes 2-3 --model base --out anchor")
+    for model in ("stream", "base", "anchor"):
+        cilkit(f"classes --model {model} --remove a --out {model}-less")
+    cilkit(f"increment {data} --classes 2-3 --model base-less --out later")
+    cilkit(f"slda-stream {data} --classes 2-3 --model base-less --out streamed")
+    for model in ("stream-less", "anchor-less", "later", "streamed"):
+        assert top1(model, tests) > 0.9, model
+
+
+@pytest.mark.parametrize("added", [20, 300])
+def test_a_tight_new_class_does_not_get_the_old_ones_rejected(added):
+    data = f"--data {uneven_vectors('v.npz', [300] * 4 + [added], tight=4)}"
+    cilkit(f"train-base {data} --classes 0-3 --epochs 1 --out a")
+    cilkit(f"increment {data} --classes 4 --model a --out b")
+    old = uneven_vectors("t.npz", [100] * 4, seed=1)
+    answers = cilkit(f"predict --model b --reject --json {old}").lines
+    assert np.mean([answer["rejected"] for answer in answers]) < 0.15
+
+
 def test_vectors_need_no_network():
     save_vectors("v.npz", *blobs(3, count=2400))
     cilkit("train-base --data v.npz --classes 0-1 --epochs 1 --out a")

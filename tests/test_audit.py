@@ -6,6 +6,7 @@ import torch
 from conftest import blobs, cilkit, photo_tree, refused, save_vectors
 from PIL import Image
 from scipy.spatial.distance import cdist
+from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 
 from cilkit.data.images import ImageSet
@@ -49,6 +50,13 @@ def test_a_few_copies_among_many_honest_samples_are_found():
     assert result.copies and result.samples.is_copy.nonzero().flatten().tolist() == [0, 1, 2, 3]
 
 
+def test_real_images_are_seldom_taken_for_copies_of_a_few_others():
+    digits = torch.tensor(load_digits().images * 15).byte()[:, None]
+    draws = (digits[torch.randperm(len(digits))].split([500, 80, 20, 1197]) for _ in range(20))
+    results = [compared(*parts[:3]) for parts in draws]
+    assert sum(result.copies or result.reveals_members for result in results) <= 1
+
+
 def test_blurred_samples_are_near_everything_and_are_no_copies():
     result = compared(noise(100) // 8 + 112, noise(500), noise(50))
     assert result.samples.to_training.max() < result.controls.to_training.min()
@@ -75,6 +83,7 @@ def test_small_classes_and_kept_samples_are_named():
         [
             ("slda-stream", {"one-image": ["a"]}),
             ("slda-stream --class c", {}),
+            ("slda-stream --class c --per-class 6", {"small-set": ["c"]}),
             ("slda-stream --head sqda", small),
             ("slda-stream --head offline", {"features": list("abc")}),
             ("slda-stream --head exstream --classes 0-1", {"features": list("ab")}),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 from cilkit.backbones.base import Backbone
 
 _MOST_CHANNELS_BY_REGION = 256
+_MOST_FROM_LEVELS = 1536  # the head's work grows with the cube of the width
 
 
 def pooled(level: Tensor) -> list[Tensor]:
@@ -67,7 +69,10 @@ class Anchored(Backbone):
         if not self.levels or self.preprocessing is None:
             return self.anchor(batch).float()
         levels, features = self.anchor.embed_levels(self.anchor.standardise(batch))
-        return torch.cat([*(mean for level in levels for mean in pooled(level)), features], 1)
+        means = [mean for level in levels for mean in pooled(level)]
+        widths = accumulate(mean.shape[1] for mean in means)
+        fitting = (m for m, width in zip(means, widths, strict=True) if width <= _MOST_FROM_LEVELS)
+        return torch.cat([*fitting, features], 1)
 
     def forward(self, batch: Tensor) -> Tensor:
         features = self._anchor_features(batch)

@@ -30,15 +30,16 @@ class Gaussians(Discriminant):
 
     name = "gaussians"
     Settings = GaussiansSettings
-    by_class = (*Discriminant.by_class, "axes")
     statistics: ClassStatistics
     axes: Tensor  # (classes, AXES, the anchor's width), each as long as its standard deviation
+    penalty: Tensor  # stored, because choosing it is slow; negative until it is chosen
     _own: tuple[Tensor, Tensor, Tensor] | None = None
 
     def __init__(self, width: int, options: Any = None) -> None:
         super().__init__(width, options)
         self.statistics = ClassStatistics(width)
         self.register_buffer("axes", torch.zeros(0, AXES, width, dtype=torch.bfloat16))
+        self.register_buffer("penalty", torch.tensor(-1, dtype=torch.float64))
 
     @classmethod
     def of(cls, statistics: ClassStatistics, axes: Tensor, options: Any = None) -> Gaussians:
@@ -47,7 +48,16 @@ class Gaussians(Discriminant):
         return head
 
     def covariance(self) -> Tensor:
-        return self.statistics.regularised(feature_scales(self.statistics.scatter.diagonal()))
+        scales = feature_scales(self.statistics.scatter.diagonal())
+        if self.penalty < 0:
+            self.penalty.fill_(self.statistics.best_penalty(scales))
+        return self.statistics.regularised(scales, float(self.penalty))
+
+    def keep(self, classes: Tensor) -> None:
+        self.statistics.keep(classes)
+        self.axes = self.axes[classes]
+        self.penalty.fill_(-1)
+        self._forget_solution()
 
     def spread_within(self, whitening: Tensor) -> float:
         return self.statistics.spread_within(whitening)
@@ -56,9 +66,11 @@ class Gaussians(Discriminant):
         """Take in more images: their statistics, and by class the features of some of them."""
         whole, width = self.statistics, self.axes.shape[2]
         whole.make_room(len(added.counts))
+        added.make_room(len(whole.counts))
         before, shifts = whole.counts.clone(), (added.means - whole.means)[:, :width]
         whole.merge(added)
         self.axes = grown(self.axes, len(whole.counts))
+        self.penalty.fill_(-1)
         self._forget_solution()
         # An axis counts by how far it stands out from the shared covariance. A rough one will do.
         shared = whole.scatter[:width, :width]

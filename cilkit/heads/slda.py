@@ -77,5 +77,12 @@ class Slda(Discriminant):
             return self.statistics.regularised(torch.ones_like(scatter[0]))
         return shrunk(scatter, int(self.samples), self.options.epsilon)
 
+    def keep(self, classes: Tensor) -> None:
+        if self._cross_validated:  # it goes by the counts, and the others by `samples`
+            self.statistics.keep(classes)
+            self.samples, self._solution = self.statistics.counts.sum(), None
+        else:
+            super().keep(classes)
+
     def spread_within(self, whitening: Tensor) -> float:
         return self.statistics.spread_within(whitening) if self._cross_validated else 0

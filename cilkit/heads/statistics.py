@@ -74,12 +74,27 @@ class ClassStatistics(ClassMeans):
         offsets = self.means - mean
         return mean, self.scatter + (offsets.T * self.counts) @ offsets
 
-    def spread_within(self, whitening: Tensor) -> float:
-        freedom = int(self.counts.sum() - self.counts.count_nonzero())
-        return float((whitening * (self.scatter @ whitening)).sum()) / max(freedom, 1)
+    @property
+    def freedom(self) -> int:
+        return int(self.counts.sum() - self.counts.count_nonzero())
 
-    def regularised(self, scales: Tensor) -> Tensor:
-        """Σ plus the multiple of diag(scales²) that best predicts the labels of unseen samples.
+    def keep(self, classes: Tensor) -> None:
+        """The scatter cannot give up a class's share, so it shrinks to keep Σ as it was."""
+        before = self.freedom
+        super().keep(classes)
+        self.scatter *= self.freedom / max(before, 1)
+
+    def spread_within(self, whitening: Tensor) -> float:
+        return float((whitening * (self.scatter @ whitening)).sum()) / max(self.freedom, 1)
+
+    def regularised(self, scales: Tensor, penalty: float | None = None) -> Tensor:
+        penalty = self.best_penalty(scales) if penalty is None else penalty
+        if not penalty:
+            return torch.eye(len(scales)).to(scales)
+        return (self.scatter + penalty * scales.square().diag()) / int(self.counts.sum())
+
+    def best_penalty(self, scales: Tensor) -> float:
+        """The multiple of diag(scales²) in the scatter that best predicts unseen samples' labels.
 
         Ridge regression on one-hot labels finds the same directions as LDA with that ridge, so its
         cross-validation can choose for both.
@@ -87,14 +102,13 @@ class ClassStatistics(ClassMeans):
         counts, samples = self.counts.double(), int(self.counts.sum())
         mean, total = self.overall()
         if self.scatter.trace() <= 1e-20 * total.trace():  # one image a class: no spread
-            return torch.eye(len(total)).to(total)
-        ridge = cross_validated(
+            return 0
+        return cross_validated(
             total / scales / scales[:, None],
             ((self.means - mean) / scales).T * counts,
             samples - float(counts.square().sum()) / samples,
             samples,
-        )
-        return (self.scatter + ridge.penalty * scales.square().diag()) / samples
+        ).penalty
 
 
 def shrunk(scatter: Tensor, samples: int, epsilon: float | None = None) -> Tensor:

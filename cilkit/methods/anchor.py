@@ -18,7 +18,7 @@ from cilkit.heads.statistics import ClassStatistics
 from cilkit.learner import Learner, Step
 from cilkit.methods.base import Lesson, Method, Outcome
 from cilkit.runtime import Runtime
-from cilkit.summary import Summary, summarise
+from cilkit.summary import summarise
 
 # With fewer, training gains little, and the images say too little of how the old classes moved.
 _FEWEST_CLASSES_TO_TRAIN = 5
@@ -46,15 +46,15 @@ class Anchor(Method):
 
         plastic, losses = self._train(pair, lesson)
         successor = Learner(plastic, Linear(0))
-        new = _measure([previous, successor], images, pair.anchor_width, runtime)
+        new, examples = _measure([previous, successor], images, pair.anchor_width, runtime)
         witnesses = None
         if lesson.exemplars:
-            witnesses = _measure([previous, successor], lesson.exemplars, 0, runtime).statistics
-        carried = carry(head.statistics, new.statistics, pair.anchor_width, witnesses)
+            witnesses = _measure([previous, successor], lesson.exemplars, 0, runtime)[0]
+        carried = carry(head.statistics, new, pair.anchor_width, witnesses)
         kept = torch.arange(pair.width + plastic.width)
         kept = kept[(kept < pair.anchor_width) | (kept >= pair.width)]
-        head = Gaussians.of(carried, head.axes.clone(), head.options)
-        head.learn(new.statistics.columns(kept), new.examples)
+        head = Gaussians.of(carried, head.axes.clone(), head.options).to(runtime.device)
+        head.learn(new.columns(kept), examples)
         learner = Learner(Anchored(pair.anchor, pair.levels, plastic), head, steps)
         return Outcome(learner, losses, metrics={"trained": True})
 
@@ -84,17 +84,17 @@ class Anchor(Method):
 def absorb(learner: Learner, images: ImageSet, runtime: Runtime) -> None:
     """Add images to an anchored model's classes, with its networks as they are."""
     assert isinstance(learner.backbone, Anchored) and isinstance(learner.head, Gaussians)
-    summary = _measure([learner], images, learner.backbone.anchor_width, runtime)
-    learner.head.learn(summary.statistics, summary.examples)
+    learner.head.learn(*_measure([learner], images, learner.backbone.anchor_width, runtime))
 
 
 def _measure(
     models: list[Learner], images: ImageSet, example_width: int, runtime: Runtime
-) -> Summary:
+) -> tuple[ClassStatistics, dict[int, Tensor]]:
     """The images by these models' features, side by side."""
 
     def describe(batch: Tensor) -> Tensor:
         return torch.cat([model.features(batch, runtime) for model in models], 1)
 
     statistics = ClassStatistics(sum(model.backbone.width for model in models)).to(runtime.device)
-    return summarise(images, describe, statistics, example_width, models[0].batch_size, runtime)
+    size = models[0].batch_size
+    return statistics, summarise(images, describe, statistics, example_width, size, runtime)

@@ -27,7 +27,10 @@ def calibrate_beta(
     if beta is not None and not 0 <= beta <= 1:
         raise InputError(f"β cannot be {beta}. Give a value from 0 to 1.")
     if is_anchored(parent):  # so that one pipe serves whichever method increment chose
-        log.warning("The method anchor has no bias to remove, so β stays 1 and this is a copy.")
+        log.warning(
+            "The method anchor has no bias to remove, so this is a copy and --beta has no effect. "
+            "β belongs to increment --method wu."
+        )
         changes = {"metrics": {**parent.manifest["metrics"], "beta": 1.0, "beta_curve": []}}
     else:
         changes = _at_beta(parent, beta)

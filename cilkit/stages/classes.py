@@ -13,6 +13,7 @@ from cilkit.artifact import MODEL_KINDS, Artifact
 from cilkit.data.catalog import nfc
 from cilkit.errors import InputError, listing, unknown
 from cilkit.heads import Gaussians
+from cilkit.heads.statistics import ClassStatistics
 from cilkit.stages.job import Job, Work
 from cilkit.stages.store import load_learner, save_learner
 
@@ -73,10 +74,11 @@ def _new_names(classes: list[str], rename: dict[str, str], remove: Iterable[str]
 def _only(extras: dict[str, dict[str, Tensor]], kept: Tensor) -> dict[str, dict[str, Tensor]]:
     """The validation logits go altogether, since every row scores the removed classes too."""
     left = {}
-    if statistics := extras.get("statistics"):
-        left["statistics"] = statistics | {k: statistics[k][kept] for k in ("counts", "means")}
-    if anchor := extras.get("anchor"):
-        left["anchor"] = anchor | {k: anchor[k][kept] for k in Gaussians.by_class}
+    for name, summary in (("statistics", ClassStatistics(0)), ("anchor", Gaussians(0))):
+        if name in extras:
+            summary.load_state_dict(extras[name])
+            summary.keep(kept)
+            left[name] = extras[name] | summary.tensors()
     if (exemplars := extras.get("exemplars")) and (
         rows := torch.isin(exemplars["labels"], kept)
     ).any():

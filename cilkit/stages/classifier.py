@@ -1,6 +1,7 @@
 """What the stages that make a trained classifier share."""
 
 import logging
+from dataclasses import astuple
 
 import torch
 from torch import Tensor
@@ -50,54 +51,75 @@ def consolidate(
     memory: Memory,
     runtime: Runtime,
     replay: ImageSet | None = None,
-    for_anchor: bool = False,
 ) -> dict[str, dict[str, Tensor]]:
-    """What outlives the images: class statistics, and exemplars if asked for.
-
-    `for_anchor` adds the fuller statistics that the method `anchor` starts from.
-    """
+    """What outlives the images: class statistics, and exemplars if asked for."""
     in_head = isinstance(learner.head, Gaussians)
     if in_head and not memory.memory:
         return {}
-    images, width = join(earlier, new), learner.backbone.width
-    reader = Learner(Anchored(learner.backbone, True), learner.head) if for_anchor else learner
-    batches: list[Tensor] = []
-
-    def describe(batch: Tensor) -> Tensor:
-        features = reader.features(batch, runtime)
-        if memory.memory:
-            batches.append(features[:, -width:].cpu().clone())
-        return features
-
-    statistics = ClassStatistics(reader.backbone.width)
+    images, statistics = join(earlier, new), ClassStatistics(learner.backbone.width)
     statistics.make_room(len(learner.classes))
-    example_width = reader.backbone.width * for_anchor
-    summary = summarise(
-        images, describe, statistics, example_width, learner.batch_size, runtime, batches
-    )
+    batches: list[Tensor] = []
+    state = statistics, batches
+    for batch, labels in learner.embed_resumably(images, runtime, "Summarising classes", state):
+        if not in_head:
+            statistics.add(batch.cpu(), labels.cpu())
+        if memory.memory:
+            batches.append(batch.cpu())
     if replay:  # generated images stand in only where a class has no real ones
         stand_ins = replay[statistics.counts[replay.labels] == 0]
         for batch, labels in learner.embed(stand_ins, runtime, "Summarising replay"):
             statistics.add(batch.cpu(), labels.cpu())
-    extras = {} if in_head else {"statistics": statistics.columns(slice(-width, None)).tensors()}
-    if for_anchor:
-        gaussians = Gaussians(reader.backbone.width)
-        gaussians.learn(statistics, summary.examples)
-        extras["anchor"] = gaussians.tensors()
-    if memory.memory:
-        kept = len(images) - len(new)
-        extras["exemplars"] = _exemplars(learner, images, torch.cat(batches), memory, kept, runtime)
-    return extras
+    extras = {} if in_head else {"statistics": statistics.tensors()}
+    return extras | _exemplars(learner, images, batches, memory, len(images) - len(new), runtime)
+
+
+def consolidate_in_full(
+    learner: Learner, images: ImageSet, probes: ImageSet | None, memory: Memory, runtime: Runtime
+) -> dict[str, dict[str, Tensor]]:
+    """The same for a model that has seen all its classes, with what `anchor` starts from."""
+    backbone, width = Anchored(learner.backbone, levels=True), learner.backbone.width
+    head, batches = Gaussians(backbone.width), list[Tensor]()
+    anchored = Learner(backbone, head, learner.steps).to(runtime.device)
+
+    def describe(batch: Tensor) -> Tensor:
+        features = anchored.features(batch, runtime)
+        if memory.memory:
+            batches.append(features[:, -width:].cpu().clone())
+        return features
+
+    def learn(part: ImageSet) -> None:
+        added, size = ClassStatistics(backbone.width).to(runtime.device), learner.batch_size
+        head.learn(added, summarise(part, describe, added, backbone.width, size, runtime, batches))
+
+    learn(images)
+    calibrate(anchored, probes, runtime)
+    if probes:
+        learn(probes)
+    anchor = head.tensors()
+    if anchored.confidence:
+        anchor["confidence"] = torch.tensor(astuple(anchored.confidence), dtype=torch.float64)
+    plain = head.statistics.columns(slice(-width, None))
+    extras = {"statistics": plain.tensors(), "anchor": anchor}
+    return extras | _exemplars(learner, join(images, probes), batches, memory, 0, runtime)
 
 
 def _exemplars(
-    learner: Learner, images: ImageSet, features: Tensor, memory: Memory, old: int, runtime: Runtime
-) -> dict[str, Tensor]:
+    learner: Learner,
+    images: ImageSet,
+    batches: list[Tensor],
+    memory: Memory,
+    earlier: int,
+    runtime: Runtime,
+) -> dict[str, dict[str, Tensor]]:
+    """`batches` holds the images' features, and the first `earlier` images are exemplars."""
+    if not memory.memory:
+        return {}
+    features = torch.cat(batches)
     per_class = exemplars.quota(memory, len(learner.classes), len(images))
-    keep = exemplars.select(images, features, per_class, memory, old)
+    keep = exemplars.select(images, features, per_class, memory, earlier)
     kept = images[keep]
     log.info("Keeping %d real images as exemplars.", len(kept))
     if isinstance(learner.head, ExemplarMeans):
         learner.head.update(features[keep].to(runtime.device), kept.labels.to(runtime.device))
     pixels = torch.cat([batch.load() for batch in kept.batches(256)])
-    return {"images": pixels, "labels": kept.labels}
+    return {"exemplars": {"images": pixels, "labels": kept.labels}}

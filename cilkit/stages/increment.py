@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
 
 from cilkit.artifact import Artifact
 from cilkit.confidence import set_aside
-from cilkit.config import as_values
+from cilkit.config import Recipe, as_values, keys
 from cilkit.data.images import ImageSet, join
 from cilkit.data.preprocessing import stretch
 from cilkit.errors import InputError, listing
@@ -17,7 +18,7 @@ from cilkit.methods import Lesson
 from cilkit.methods.anchor import absorb
 from cilkit.runtime import Runtime
 from cilkit.stages import settings
-from cilkit.stages.classifier import calibrate, check_memory, consolidate
+from cilkit.stages.classifier import calibrate, check_memory, consolidate, consolidate_in_full
 from cilkit.stages.job import Job, Work
 from cilkit.stages.selection import Selection
 from cilkit.stages.starting_point import check_statistics, default_method, load_for, remembered
@@ -96,11 +97,19 @@ def increment(
     outcome = learning.learn(previous, lesson)
     calibrate(outcome.learner, probes, work.runtime)
     if learning.needs == "class statistics":
+        if not outcome.metrics["trained"]:
+            say = log.warning if set(keys(Recipe)).intersection(job.overrides) else log.info
+            say(
+                "This step is too small for training to help, so anchor only measured its classes "
+                "and no training setting applied. See train_from in docs/anchor.md."
+            )
         _finish_anchored(outcome.learner, previous, probes, work.runtime)
-    afresh = learning.needs == "all old images"
-    extras = consolidate(
-        outcome.learner, exemplars, images, memory, work.runtime, lesson.replay, afresh
-    )
+    if learning.needs == "all old images":
+        everything = join(exemplars, training)
+        extras = consolidate_in_full(outcome.learner, everything, probes, memory, work.runtime)
+    else:
+        replayed = lesson.replay
+        extras = consolidate(outcome.learner, exemplars, images, memory, work.runtime, replayed)
     if outcome.validation:
         extras["validation"] = vars(outcome.validation)
         outcome.learner.confidence = outcome.validation.confidence(1)
@@ -117,11 +126,11 @@ def increment(
 def _finish_anchored(
     learner: Learner, previous: Learner, probes: ImageSet | None, runtime: Runtime
 ) -> None:
-    """The probes are learnt too. Scores keep their scale, so earlier calibration still counts."""
-    if probes and learner.confidence:
-        own_classes = len(probes.labels.unique())
-        earlier = previous.confidence, learner.old_count
-        learner.confidence = learner.confidence.after(*earlier, own_classes)
+    """The probes are learnt too. They are of this step's classes, so the old threshold counts."""
+    if probes and (own := learner.confidence):
+        blend = own.after(previous.confidence, learner.old_count, len(probes.labels.unique()))
+        # Only the latest probes were scored against all of the classes.
+        learner.confidence = replace(blend, temperature=own.temperature)
         absorb(learner, probes, runtime)
     else:
         learner.confidence = previous.confidence

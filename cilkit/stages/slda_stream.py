@@ -25,6 +25,7 @@ from cilkit.stages.job import Job, Work
 from cilkit.stages.selection import Selection
 from cilkit.stages.store import (
     check_input,
+    has_sound_scatter,
     head_settings,
     load_learner,
     load_statistics,
@@ -145,7 +146,8 @@ def _with_parents_choices(
     if build(Network, {"mirror": mirror, **overrides}).mirror != mirror:
         raise InputError(f"{parent.path} was made with mirror = {mirror}. Drop that setting.")
     if parent.manifest["kind"] == "classifier":
-        return head or "slda", overrides
+        rough = head in (None, "slda") and not has_sound_scatter(parent)
+        return head or "slda", {"shrinkage": "oas", **overrides} if rough else overrides
     own = parent.manifest["head"]["name"]
     if head not in (None, own):
         raise InputError(f"{parent.path} has the head {own}, which cannot change. Drop --head.")

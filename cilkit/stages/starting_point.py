@@ -6,6 +6,7 @@ import torch
 
 from cilkit.artifact import Artifact
 from cilkit.backbones import Anchored
+from cilkit.confidence import Confidence
 from cilkit.config import keys
 from cilkit.data.images import ImageSet
 from cilkit.errors import InputError, listing
@@ -15,7 +16,7 @@ from cilkit.learner import Learner
 from cilkit.methods import METHODS, Method
 from cilkit.runtime import Runtime
 from cilkit.stages.job import Job
-from cilkit.stages.store import is_anchored, load_learner, load_statistics
+from cilkit.stages.store import has_sound_scatter, is_anchored, load_learner, load_statistics
 
 log = logging.getLogger(__name__)
 _TRAINED_LOGIT = 10
@@ -29,6 +30,7 @@ def remembered(parent: Artifact, exemplars: ImageSet | None) -> set[str]:
 def default_method(parent: Artifact, exemplars: ImageSet | None, replay: bool, job: Job) -> str:
     """`anchor`, unless the request is for the paper's method or the model lacks the statistics."""
     complete = is_anchored(parent) or parent.manifest["steps"][-1]["method"] in ("base", "offline")
+    complete = complete and has_sound_scatter(parent)
     papers_settings = set(keys(METHODS["wu"])).intersection(job.overrides)
     if complete and not (replay or papers_settings or job.preset == "paper"):
         log.info("Using --method anchor, the best that these inputs allow.")
@@ -60,14 +62,20 @@ def load_for(method: Method, parent: Artifact, runtime: Runtime) -> Learner:
 
 def _anchored(classifier: Learner, artifact: Artifact) -> Learner:
     """Without the file that `train-base` stores for this, the plain statistics have to do."""
-    if levels := artifact.has("anchor"):
+    stored = artifact.tensors("anchor") if artifact.has("anchor") else {}
+    if stored:
         head = Gaussians(0)
-        head.load_state_dict(artifact.tensors("anchor"))
+        head.load_state_dict(stored)
     else:
         statistics = load_statistics(artifact)
         classes, width = statistics.means.shape
         head = Gaussians.of(statistics, torch.zeros(classes, AXES, width, dtype=torch.bfloat16))
-    return Learner(Anchored(classifier.backbone, levels), head, classifier.at_beta(1).steps)
+    backbone = Anchored(classifier.backbone, levels=bool(stored))
+    learner = Learner(backbone, head, classifier.at_beta(1).steps)
+    if "confidence" in stored:
+        temperature, threshold, images = stored["confidence"].tolist()
+        learner.confidence = Confidence(temperature, threshold, int(images))
+    return learner
 
 
 def _single(anchored: Learner) -> Learner:

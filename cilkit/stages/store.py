@@ -54,6 +54,11 @@ def load_statistics(classifier: Artifact) -> ClassStatistics:
     return statistics
 
 
+def has_sound_scatter(classifier: Artifact) -> bool:
+    """A removal in format 1 left a scatter of more samples than the counts say."""
+    return bool(classifier.manifest["format_version"] > 1 or not classifier.manifest["edited"])
+
+
 def load_exemplars(artifact: Artifact) -> ImageSet | None:
     return ImageSet.of(**artifact.tensors("exemplars")) if artifact.has("exemplars") else None
 
@@ -64,6 +69,8 @@ def save_learner(
     record: Values,
     extras: Mapping[str, Mapping[str, Tensor]],
 ) -> Path:
+    if isinstance(learner.head, Gaussians):
+        learner.head.covariance()  # chooses its penalty now, instead of at every load
     preprocessing, confidence = learner.backbone.preprocessing, learner.confidence
     manifest = {
         "kind": "stream" if learner.head.name in STREAMING_HEADS else "classifier",

@@ -8,7 +8,7 @@ from cilkit.heads import Linear
 from cilkit.learner import Learner, Step
 from cilkit.methods import METHODS, Lesson
 from cilkit.stages import settings
-from cilkit.stages.classifier import calibrate, check_memory, consolidate, new_backbone
+from cilkit.stages.classifier import calibrate, check_memory, consolidate_in_full, new_backbone
 from cilkit.stages.job import Job, Work
 from cilkit.stages.selection import Selection
 from cilkit.stages.store import save_learner
@@ -35,7 +35,7 @@ def train_base(selection: Selection, job: Job) -> Path:
     lesson = Lesson(Step(classes, "base"), training, recipe, work.runtime)
     outcome = method.learn(Learner(backbone, Linear(backbone.width)), lesson)
     calibrate(outcome.learner, probes, work.runtime)
-    extras = consolidate(outcome.learner, None, images, memory, work.runtime, for_anchor=True)
+    extras = consolidate_in_full(outcome.learner, training, probes, memory, work.runtime)
 
     metrics = {"images": len(images), "losses": outcome.losses}
     record = work.record(as_values(network, first, recipe, memory, calibration), metrics)
