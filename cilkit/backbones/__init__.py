@@ -37,7 +37,7 @@ def create(network: Network, data_side: int) -> Backbone:
     if name in SCRATCH:
         make, largest, _ = SCRATCH[name]
         side = network.image_size or max(16, min(data_side, largest))
-        backbone = Scratch(make(side), {}, Preprocessing.square(side))
+        backbone: Backbone = Scratch(make(side), {}, Preprocessing.square(side))
     else:
         backbone = _pretrained(name)
         if network.image_size and backbone.preprocessing:
