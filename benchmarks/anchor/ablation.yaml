@@ -11,4 +11,3 @@ methods:
   anchor:
   with-exemplars: {method: anchor, memory: 2000}
   no-distillation: {method: anchor, distillation: 0}
-  no-plastic-network: {method: anchor, train_from: 1000000}
