@@ -8,7 +8,8 @@ measure() {
   local name=$1
   shift
   SECONDS=0
-  bash "$(dirname "$0")/../examples/own-photos.sh" "$out/$name" flower-folders 0-50 51-101 "$@" |
+  bash "$(dirname "$0")/../examples/own-photos.sh" "$out/$name" flower-folders 0-50 51-101 \
+    --shrinkage oas "$@" |
     python -c 'import json, sys; s = json.load(sys.stdin)
 print(*(f"{key} {s[key]:.1%}" for key in ("top1", "old_top1", "new_top1")), end=" ")'
   echo "$name, $SECONDS s"
