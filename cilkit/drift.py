@@ -6,16 +6,12 @@ from torch import Tensor
 from cilkit.heads.ridge import cross_validated, feature_scales
 from cilkit.heads.statistics import ClassStatistics
 
-_EVEN_TRUST = 40  # this many exemplars of a class weigh as much as the map does
 
-
-def carry(
-    old: ClassStatistics, paired: ClassStatistics, fixed: int, witnesses: ClassStatistics | None
-) -> ClassStatistics:
+def carry(old: ClassStatistics, paired: ClassStatistics, fixed: int) -> ClassStatistics:
     """The old classes' statistics in the first `fixed` features and the successor's.
 
-    `paired` describes the new images, and `witnesses` any old ones, by all of `old`'s features and
-    then the successor's. The successor started as the network that gave the last of `old`'s.
+    `paired` describes the new images by all of `old`'s features and then the successor's. The
+    successor started as the network that gave the last of `old`'s.
     """
     width, samples = len(old.scatter), int(paired.counts.sum())
     moving = len(paired.scatter) - width
@@ -32,17 +28,12 @@ def carry(
     )
     mapping = ridge.weights / scales + identity[:width, width - moving : width]
     miss: Tensor = torch.cat([-mapping, identity[width:, width:]])  # features to the map's error
-    offset = mean @ miss
 
     carried, whole = ClassStatistics(0), torch.cat([identity[:width, :fixed], mapping], 1)
     carried.counts, carried.means = old.counts.clone(), old.means @ whole
-    carried.means[:, fixed:] += offset
+    carried.means[:, fixed:] += mean @ miss
     carried.scatter = whole.T @ old.scatter @ whole
     # What the map cannot predict becomes spread, so an old class is not punished for it.
     uncertainty = miss.T @ total @ miss * (ridge.optimism / samples)
     carried.scatter[fixed:, fixed:] += old.counts.sum() * uncertainty
-    if witnesses is not None:
-        counts = witnesses.counts[:, None].double()
-        errors = witnesses.means @ miss - offset
-        carried.means[: len(counts), fixed:] += counts / (counts + _EVEN_TRUST) * errors
     return carried

@@ -28,9 +28,9 @@ def summarise(
     """
     device, by_class = statistics.counts.device, images.by_class()
     is_example = torch.zeros(len(images), dtype=torch.bool)
-    each = _MOST_NUMBERS // max(1, len(by_class) * example_width)
+    each = _MOST_NUMBERS // (len(by_class) * example_width)
     each = min(_MOST_EXAMPLES, max(_FEWEST_EXAMPLES, each))
-    for members in by_class.values() if example_width else ():
+    for members in by_class.values():
         is_example[members[:: -(-len(members) // each)]] = True
     batches, found = torch.arange(len(images)).split(batch_size), list[Tensor]()
     parts = statistics, found, *state

@@ -98,22 +98,19 @@ def drifted():
 def test_linear_drift_is_carried_without_an_old_image(drifted):
     features, after, labels, old = drifted
     paired = statistics_of(torch.cat([features, after], 1)[~old], labels[~old])
-    carried = carry(statistics_of(features[old], labels[old]), paired, 4, None)
+    carried = carry(statistics_of(features[old], labels[old]), paired, 4)
     truth = statistics_of(torch.cat([features[:, :4], after], 1)[old], labels[old])
     assert torch.equal(carried.means[:, :4], truth.means[:, :4])
     torch.testing.assert_close(carried.state_dict(), truth.state_dict(), rtol=0.02, atol=0.05)
 
 
-def test_what_the_map_misses_becomes_spread_and_exemplars_correct_it(drifted):
+def test_what_the_map_misses_becomes_spread(drifted):
     features, after, labels, old = drifted
-    after = after + 3 * torch.randn_like(after) + 5 * old[:, None]
+    after = after + 3 * torch.randn_like(after)
     both, before = torch.cat([features, after], 1), statistics_of(features[old], labels[old])
     paired, truth = statistics_of(both[~old], labels[~old]), statistics_of(after[old], labels[old])
-    blind = carry(before, paired, 4, None)
+    blind = carry(before, paired, 4)
     torch.testing.assert_close(blind.scatter[4:, 4:].diag(), truth.scatter.diag(), rtol=0.2, atol=0)
-    told = carry(before, paired, 4, statistics_of(both[old], labels[old]))
-    errors = [(carried.means[:, 4:] - truth.means).abs().mean() for carried in (blind, told)]
-    assert errors[0] > 4 and errors[1] < 0.6
 
 
 @pytest.mark.parametrize("name", [*backbones.SCRATCH, "timm", "vit", "resnet"])
@@ -190,6 +187,14 @@ def test_every_other_command_builds_on_it(steps, weak_gan):
     assert "left behind" in told and top1("single") > 0.7
     cilkit(f"sample --gan {weak_gan} --model {model} --draws 300 --out replay")
     assert manifest("replay")["classes"] == list("01234567")
+
+
+def test_exemplars_are_kept_up_and_change_nothing(base, with_memory, eager):
+    step = f"increment --data digits --classes 5-6 --per-class 20 --epochs 1 {eager}"
+    cilkit(f"{step} --model {base} --out without")
+    cilkit(f"{step} --model {with_memory} --out with")
+    assert manifest("with")["files"].items() > manifest("without")["files"].items()
+    assert load_file("with/exemplars.safetensors")["labels"].bincount().tolist() == [14] * 7
 
 
 def test_a_removed_class_leaves_the_stored_statistics_too(base):

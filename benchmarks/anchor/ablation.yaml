@@ -9,5 +9,4 @@ preset: quick
 settings: {mirror: true}
 methods:
   anchor:
-  with-exemplars: {method: anchor, memory: 2000}
   no-distillation: {method: anchor, distillation: 0}

@@ -5,7 +5,6 @@ class_order: 1993
 parts: 2
 methods:
   anchor:
-  anchor-exemplars: {method: anchor, memory: 2000}
   lwf:
   wu: {memory: 2000}
   offline: {epochs: 16}  # as many images as 20 epochs of one half and 12 of the other

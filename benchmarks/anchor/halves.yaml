@@ -5,4 +5,3 @@ class_order: [1993, 1994, 1995]
 parts: 2
 methods:
   anchor:
-  anchor-exemplars: {method: anchor, memory: 2000}

@@ -47,10 +47,7 @@ class Anchor(Method):
         plastic, losses = self._train(pair, lesson)
         successor = Learner(plastic, Linear(0))
         new, examples = _measure([previous, successor], images, pair.anchor_width, runtime)
-        witnesses = None
-        if lesson.exemplars:
-            witnesses = _measure([previous, successor], lesson.exemplars, 0, runtime)[0]
-        carried = carry(head.statistics, new, pair.anchor_width, witnesses)
+        carried = carry(head.statistics, new, pair.anchor_width)
         kept = torch.arange(pair.width + plastic.width)
         kept = kept[(kept < pair.anchor_width) | (kept >= pair.width)]
         head = Gaussians.of(carried, head.axes.clone(), head.options).to(runtime.device)
