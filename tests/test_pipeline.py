@@ -54,6 +54,9 @@ def test_a_guided_generator_draws_every_class_that_it_is_asked_for(base):
     cilkit(f"sample --gan gan --model {base} --draws 400 --out replay")
     passed = manifest("replay")["metrics"]["passed"]
     assert passed.pop("0") < 5 and min(passed.values()) > 50
+    cilkit(f"increment --model {base} --replay replay {NEW} --epochs 1 --per-class 9 --out biased")
+    cilkit("calibrate-beta --model biased --out final")
+    assert manifest("final")["steps"][-1]["beta"] == 0.7
     assert "does not know '5'" in refused(guided)
 
 

@@ -11,6 +11,7 @@ from cilkit.errors import InputError
 from cilkit.stages.store import is_anchored
 
 log = logging.getLogger(__name__)
+_USUAL_BETA = 0.7  # what real validation images choose on CIFAR-100, here and for Wu et al.
 
 
 def calibrate_beta(
@@ -42,6 +43,9 @@ def calibrate_beta(
 def _at_beta(parent: Artifact, beta: float | None) -> dict[str, Any]:
     held_out = HeldOutLogits(**parent.tensors("validation"))
     curve = held_out.curve()
+    if beta is None and parent.manifest["metrics"].get("guided_replay"):
+        beta = _USUAL_BETA
+        log.info("Guided samples are too easy to choose β by, so it is the usual %s.", beta)
     beta = held_out.best_beta() if beta is None else beta
 
     *earlier, last = parent.manifest["steps"]

@@ -118,6 +118,8 @@ def increment(
         log.warning("β cannot be calibrated: that takes old and new classes of two images or more.")
 
     metrics = {"images": len(images), "losses": outcome.losses, **outcome.metrics}
+    if any(replay.manifest.get("guided") for replay in replays):
+        metrics["guided_replay"] = True
     used = {"method": method, **as_values(learning, recipe, memory, calibration)}
     record = selection.record(parent, catalog) | work.record(used, metrics)
     return save_learner(work, outcome.learner, record, extras)

@@ -41,6 +41,7 @@ def sample(gans: Sequence[Path], model: Path, job: Job) -> Path:
         "kind": "replay",
         "classes": classes,
         "holds_real_images": False,
+        "guided": any(source.manifest.get("guided") for source in sources),
         **work.record(as_values(rule), _report(replay, classes, rule)),
     }
     parts = {
