@@ -10,5 +10,5 @@ methods:
   wu-gan: {method: wu, replay: gan}
   icarl:
   wu:
-  slda: {backbone: wide}
+  slda: {backbone: wide, shrinkage: oas}
   offline:
