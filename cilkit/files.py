@@ -40,6 +40,15 @@ def store(path: Path, data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def check_new_file(path: Path, suffix: str, force: bool) -> None:
+    """For a result that is one file of this type."""
+    if path.suffix.lower() != suffix or path.is_dir():
+        raise InputError(f"Cannot write {path}. Name a file that ends in {suffix}.")
+    if path.exists() and not force:
+        raise InputError(f"{path} exists. Choose another --out, or add --force.")
+    check_writable(path)
+
+
 def check_writable(path: Path) -> None:
     target = path.resolve()
     parent = next(folder for folder in target.parents or [target] if folder.exists())

@@ -19,7 +19,7 @@ from cilkit.data.preprocessing import Preprocessing
 from cilkit.data.sources import find_splits
 from cilkit.disclosure import Finding, findings_of
 from cilkit.errors import InputError, listing
-from cilkit.files import check_writable, write_file
+from cilkit.files import check_new_file, write_file
 from cilkit.gan.grid import grid_png
 from cilkit.memorisation import Closeness, Comparison
 from cilkit.stages.job import Job
@@ -103,11 +103,7 @@ def _findings(compared: Comparison, training: ImageSet, classes: list[str]) -> I
 def _claim_picture(job: Job) -> Path:
     fresh = f"audit-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}.png"
     picture = job.out or Path("runs", fresh)
-    if picture.suffix.lower() != ".png" or picture.is_dir():
-        raise InputError(f"Cannot write {picture}. Name a file that ends in .png.")
-    if picture.exists() and not job.force:
-        raise InputError(f"{picture} exists. Choose another --out, or add --force.")
-    check_writable(picture)
+    check_new_file(picture, ".png", job.force)
     return picture
 
 
@@ -144,8 +140,9 @@ def _real_images(artifact: Artifact, selection: Selection, other: str | None) ->
 
 def _mostly_shared(training: Catalog, held: Catalog) -> bool:
     """Against the training images themselves, no copy would stand out."""
-    learnt = {training.digest(row) for row in training.rows.tolist()}
-    shared = sum(held.digest(row) in learnt for row in held.rows.tolist())
+    ours, theirs = (c.digests or map(c.digest, c.rows.tolist()) for c in (training, held))
+    learnt = set(ours)
+    shared = sum(digest in learnt for digest in theirs)
     return shared > min(len(held.rows), len(learnt)) / 2
 
 

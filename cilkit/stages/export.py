@@ -6,7 +6,7 @@ from pathlib import Path
 from cilkit import onnx_graph
 from cilkit.artifact import MODEL_KINDS, Artifact
 from cilkit.errors import InputError
-from cilkit.files import check_writable, write_file
+from cilkit.files import check_new_file, write_file
 from cilkit.runtime import Runtime
 from cilkit.stages.store import load_learner
 
@@ -17,11 +17,7 @@ _MAX_BYTES = 2**31 - 2**24  # one protobuf message, less room for the graph
 def export(model: Path, out: Path | None = None, force: bool = False) -> Path:
     artifact = Artifact.open(model, *MODEL_KINDS)
     out = out or Path(f"{model.resolve().name}.onnx")
-    if out.suffix.lower() != ".onnx" or out.is_dir():
-        raise InputError(f"Cannot write {out}. Name a file that ends in .onnx.")
-    if out.exists() and not force:
-        raise InputError(f"{out} exists. Choose another --out, or add --force.")
-    check_writable(out)
+    check_new_file(out, ".onnx", force)
     if (model / "backbone.safetensors").stat().st_size > _MAX_BYTES:
         raise InputError(f"{model} is over the 2 GiB of an ONNX file. Use a smaller backbone.")
 
