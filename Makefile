@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+PEER ?= .venv-avalanche
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: setup demo test lint paper
+.PHONY: setup demo test lint paper bench
 
 setup: $(VENV)/.installed
 
@@ -25,3 +26,12 @@ lint: setup
 
 paper: setup
 	bash benchmarks/paper.sh runs/paper
+
+# Avalanche gets an environment of its own, with the same torch as cilkit's.
+$(PEER)/.installed: $(VENV)/.installed
+	$(PYTHON) -m venv $(PEER)
+	$(PEER)/bin/pip install --quiet avalanche-lib==0.6.0 $$($(VENV)/bin/pip freeze | grep -E '^torch(vision)?==')
+	touch $@
+
+bench: $(PEER)/.installed
+	$(VENV)/bin/python -m benchmarks.speed --peer $(PEER)/bin/python $(BENCH)

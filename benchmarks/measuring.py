@@ -1,0 +1,63 @@
+"""What the speed and size benchmarks share: running cilkit, and recording a table."""
+
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from statistics import median
+
+import torch
+
+from benchmarks.tables import measured
+
+RESULTS = Path(__file__).parent / "results"
+
+
+@dataclass(frozen=True)
+class Finished:
+    out: str
+    seconds: float
+    gib: float  # the most resident memory
+
+
+def cilkit(command: str) -> Finished:
+    """A whole process, start-up included. Paths in the command must have no spaces."""
+    start = time.perf_counter()
+    arguments = [sys.executable, "-m", "cilkit", *command.split()]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
+        out = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"cilkit {command} failed")
+    return Finished(out, time.perf_counter() - start, usage.ru_maxrss / 2**20)
+
+
+def spread(samples: list[float]) -> str:
+    """The median, then the lowest and the highest."""
+    places = 0 if median(samples) >= 100 else 1
+    middle, low, high = (f"{pick(samples):,.{places}f}" for pick in (median, min, max))
+    return f"{middle} ({low} to {high})" if len(samples) > 1 else middle
+
+
+def hardware(device: str) -> str:
+    about = Path("/proc/cpuinfo").read_text()
+    name, family = (re.search(f"{key}\\s*: (.*)", about) for key in ("model name", "cpu family"))
+    processor = f"{name[1]} (family {family[1]})" if name and family else platform.machine()
+    gpu = f"{torch.cuda.get_device_name()}, " if device == "cuda" else ""
+    threads = f"{torch.get_num_threads()} of {os.cpu_count()} cores of {processor}"
+    return f"{gpu}{threads}, torch {torch.__version__.partition('+')[0]}"
+
+
+def record(name: str, device: str, header: list[str], rows: list[list], seconds: float) -> None:
+    """Print the table, and keep it where `tables.py` finds it."""
+    table = {"hardware": hardware(device), "date": str(date.today()), "seconds": round(seconds)}
+    table |= {"header": header, "rows": [[str(cell) for cell in row] for row in rows]}
+    text = json.dumps(table, indent=1, ensure_ascii=False)
+    (RESULTS / f"{name}-{device}.json").write_text(text + "\n", "utf-8")
+    print(measured(table), flush=True)

@@ -1,0 +1,37 @@
+"""What both sides share, so that they are timed alike. It needs torch alone."""
+
+import time
+
+import torch
+
+BATCH = 128
+
+
+def now():
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter()
+
+
+class Stopwatch:
+    """Times this many steps, after a quarter as many to warm up."""
+
+    def __init__(self, steps):
+        self.warm_up, self.steps, self.done, self.images = steps // 4, steps, 0, 0
+
+    def tick(self, images):
+        """Call it after each step. It returns whether the measurement is over."""
+        self.done += 1
+        if self.done == self.warm_up:
+            self.start, self.images = now(), 0
+        else:
+            self.images += images
+        if self.done == self.warm_up + self.steps:
+            self.rate = self.images / (now() - self.start)
+        return self.done >= self.warm_up + self.steps
+
+
+def vectors(count, device):
+    source = torch.Generator().manual_seed(0)
+    features = torch.randn(count, 512, generator=source)
+    return features.to(device), torch.randint(100, (count,), generator=source).to(device)
