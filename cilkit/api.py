@@ -17,6 +17,7 @@ from cilkit.stages.export import export as _export
 from cilkit.stages.increment import increment as _increment
 from cilkit.stages.job import Job
 from cilkit.stages.keep_exemplars import keep_exemplars as _keep_exemplars
+from cilkit.stages.merge import merge as _merge
 from cilkit.stages.predict import Candidate, Prediction, Predictor
 from cilkit.stages.sample import sample as _sample
 from cilkit.stages.selection import Selection
@@ -38,6 +39,7 @@ __all__ = [
     "increment",
     "keep_exemplars",
     "load",
+    "merge",
     "sample",
     "slda_stream",
     "train_base",
@@ -108,9 +110,11 @@ class Model:
         return list(self._predictor.predict(inputs, top, reject, threshold, skip_bad))
 
 
-def load(model: _Where, **options: Unpack[_Device]) -> Model:
+def load(
+    model: _Where, *, feature_cache: _Where | None = None, **options: Unpack[_Device]
+) -> Model:
     """Open a model's folder and check its files."""
-    return Model(Predictor(Path(model), _job(options, _Device)))
+    return Model(Predictor(Path(model), _job(options, _Device, feature_cache)))
 
 
 def slda_stream(
@@ -119,13 +123,18 @@ def slda_stream(
     model: _Where | None = None,
     head: str | None = None,
     eval_data: _Where | None = None,
+    feature_cache: _Where | None = None,
     **options: Unpack[_Learning],
 ) -> Path:
     """Learn classes in one pass on a frozen backbone, or add them to `model`."""
     tests = None if eval_data is None else _data_name(eval_data)
-    return _slda_stream(
-        _selection(data, options), _job(options, _Learning), _path(model), head, tests
-    )
+    job = _job(options, _Learning, feature_cache)
+    return _slda_stream(_selection(data, options), job, _path(model), head, tests)
+
+
+def merge(models: Iterable[_Where], *, out: _Where | None = None, force: bool = False) -> Path:
+    """Join streaming models that were learnt apart on one backbone."""
+    return _merge([Path(model) for model in _many(models)], Job(_path(out), force))
 
 
 def train_base(data: _Where, **options: Unpack[_Learning]) -> Path:
@@ -189,10 +198,11 @@ def evaluate(
     *,
     split: str | None = None,
     baseline: _Where | None = None,
+    feature_cache: _Where | None = None,
     **options: Unpack[_Scoring],
 ) -> dict[str, Any]:
     """The object that `cilkit eval --json` prints."""
-    request = Path(model), _selection(data, options), _job(options, _Scoring), split
+    request = Path(model), _selection(data, options), _job(options, _Scoring, feature_cache), split
     return _evaluate(*request, baseline=_path(baseline)).summary
 
 
@@ -228,10 +238,11 @@ def _selection(data: _Where, options: _Data) -> Selection:
     )
 
 
-def _job(options: Mapping[str, Any], allowed: Any) -> Job:
+def _job(options: Mapping[str, Any], allowed: Any, feature_cache: _Where | None = None) -> Job:
     for name in options.keys() - allowed.__optional_keys__:
         raise TypeError(
             f"Unexpected keyword argument {name!r}. A setting goes in settings={{...}}."
         )
     given = {key: options[key] for key in _Running.__optional_keys__ & options.keys()}
-    return Job(_path(given.pop("out", None)), overrides=given.pop("settings", {}), **given)
+    out, overrides = _path(given.pop("out", None)), given.pop("settings", {})
+    return Job(out, overrides=overrides, feature_cache=_path(feature_cache), **given)

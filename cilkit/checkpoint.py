@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 
+from cilkit import ranks
 from cilkit.errors import InputError
 from cilkit.files import write_file
 from cilkit.progress import track
@@ -22,10 +23,13 @@ _FILE = "state"
 
 
 class Checkpoint:
-    """Without a folder it saves nothing. Otherwise it saves every `interval` seconds."""
+    """Without a folder it saves nothing. Otherwise it saves every `interval` seconds.
+
+    Of several processes, only the first needs to reach the folder.
+    """
 
     def __init__(self, folder: Path | None = None, interval: float = 0) -> None:
-        self.folder, self._interval = folder, interval
+        self.folder, self._interval = folder if ranks.leads() else None, interval
         self.earlier_seconds = 0.0
         self._loops: dict[int, dict[str, Any]] = {}
         self._entered = 0
@@ -33,14 +37,17 @@ class Checkpoint:
         self._due = self._started + interval
 
     def load(self) -> bool:
+        if state := ranks.by_leader(self._read):
+            self._loops, self.earlier_seconds = state["loops"], state["seconds"]
+        return bool(state)
+
+    def _read(self) -> dict[str, Any]:
         if self.folder is None or not (self.folder / _FILE).exists():
-            return False
+            return {}
         stored = (self.folder / _FILE).read_bytes()
         if hashlib.sha256(stored[32:]).digest() != stored[:32]:
             raise InputError(f"{self.folder / _FILE} is damaged. Drop --resume to start again.")
-        state = torch.load(io.BytesIO(stored[32:]), "cpu", weights_only=True)
-        self._loops, self.earlier_seconds = state["loops"], state["seconds"]
-        return True
+        return torch.load(io.BytesIO(stored[32:]), "cpu", weights_only=True)
 
     def loop(
         self, description: str, steps: int, images: int, parts: Sequence[Any]
@@ -78,7 +85,7 @@ def _capture(parts: Sequence[Any], step: int) -> dict[str, Any]:
         "step": step,
         "parts": [p if isinstance(p, list | torch.Tensor) else p.state_dict() for p in parts],
         "random": torch.get_rng_state(),
-        "cuda": torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else [],
+        "cuda": torch.cuda.get_rng_state() if torch.cuda.is_initialized() else None,
     }
 
 
@@ -91,5 +98,6 @@ def _restore(parts: Sequence[Any], state: dict[str, Any]) -> int:
         else:
             part.load_state_dict(saved)
     torch.set_rng_state(state["random"])
-    torch.cuda.set_rng_state_all(state["cuda"])
+    if state["cuda"] is not None:
+        torch.cuda.set_rng_state(state["cuda"])
     return int(state["step"])

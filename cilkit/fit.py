@@ -3,18 +3,22 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 
 import torch
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 
+from cilkit import ranks
+from cilkit.backbones.scratch import Scratch
 from cilkit.config import Recipe
 from cilkit.data.augment import augment
 from cilkit.data.images import ImageSet
 from cilkit.errors import DivergedError, InputError
+from cilkit.graphs import LARGEST_SIDE, Replayed
 from cilkit.learner import Learner
 from cilkit.losses import Loss
-from cilkit.optimizers import make_optimizers, rate_factor
+from cilkit.optimizers import make_optimizers, rate_factor, shared_state
 from cilkit.runtime import Runtime
 
 # Changes the gradients of these parameters in place, given the epoch, before each update.
@@ -32,10 +36,16 @@ def fit(
     """Train the learner in place, and return each epoch's mean loss."""
     if len(images) < 2:
         raise InputError("Training needs at least two images. Add more, or use slda-stream.")
+    least = 2 * ranks.count()  # batch norm needs two images in each process
+    if min(len(images), recipe.batch_size) < least:
+        raise InputError(
+            f"{ranks.count()} processes need {least} images a batch. Start fewer processes, or "
+            "give a larger --batch-size and enough images to fill it."
+        )
     device = runtime.device
     images = images.resident(device, runtime.spare_bytes())
     # Batches of nearly equal size: no image is dropped, and no batch has just one.
-    batches = min(math.ceil(len(images) / recipe.batch_size), len(images) // 2)
+    batches = min(math.ceil(len(images) / recipe.batch_size), len(images) // least)
     epochs = max(recipe.epochs, math.ceil(recipe.min_steps / batches))
 
     backbone: list[Tensor] = _unfreeze(learner, recipe.frozen)
@@ -44,6 +54,8 @@ def fit(
     factor = partial(rate_factor, recipe, steps=epochs * batches)
     schedules = [LambdaLR(optimizer, factor) for optimizer in optimizers]
     scaler = torch.GradScaler(device.type, enabled=runtime.precision == "fp16")
+    parameters = backbone + head
+    backward = _backward(learner, parameters, loss, recipe, runtime, scaler)
 
     fresh_norms = _fresh_norms(learner)
     history: list[float] = []
@@ -58,29 +70,62 @@ def fit(
             torch.randperm(len(images), out=order)
         for norm, momentum in fresh_norms.items():
             norm.momentum = max(momentum, 1 / (step + 1))
-        chosen = images[shares[position]]
-        batch = augment(chosen.load().to(device), recipe)
-        with runtime.autocast():
-            value = loss(learner.logits(batch), chosen.labels.to(device), batch)
-        scaler.scale(value).backward()
+        chosen = images[ranks.own_part(shares[position])]
+        with ranks.own_random(device):
+            value = backward(chosen.load().to(device), chosen.labels.to(device))
+        ranks.average(chain([value], shared_state(learner)), len(chosen) / len(shares[position]))
         for optimizer in optimizers:
             scaler.unscale_(optimizer)
         if adjust:
-            adjust(backbone + head, epoch)
+            adjust(parameters, epoch)
+            ranks.average(shared_state(learner))  # GPUs do not all round alike
         for optimizer, schedule in zip(optimizers, schedules, strict=True):
             scaler.step(optimizer)
             schedule.step()
         scaler.update()
-        learner.zero_grad()
-        total += value.detach()
+        total += value
         if position == batches - 1:
             history.append(float(total) / batches)  # the epoch's one wait for the device
             if not math.isfinite(history[-1]):
                 raise DivergedError
     for norm, momentum in fresh_norms.items():
         norm.momentum = momentum
+    learner.zero_grad()
     learner.eval()
     return history
+
+
+def _backward(
+    learner: Learner,
+    parameters: list[Tensor],
+    loss: Loss,
+    recipe: Recipe,
+    runtime: Runtime,
+    scaler: torch.GradScaler,
+) -> Callable[[Tensor, Tensor], Tensor]:
+    """A function that sets the gradients for a batch and its labels, and returns the loss."""
+
+    def compute(batch: Tensor, labels: Tensor) -> tuple[Tensor, list[Tensor | None]]:
+        for parameter in parameters:
+            parameter.grad = None
+        batch = augment(batch, recipe)
+        with runtime.autocast():
+            value = loss(learner.logits(batch), labels, batch)
+        scaler.scale(value).backward()
+        return value.detach(), [parameter.grad for parameter in parameters]
+
+    view = learner.backbone.preprocessing
+    # Another library's network may wait for the GPU, or skip layers at random.
+    small = isinstance(learner.backbone, Scratch) and view and max(view.size) <= LARGEST_SIDE
+    run = Replayed(compute) if runtime.device.type == "cuda" and small else compute
+
+    def backward(batch: Tensor, labels: Tensor) -> Tensor:
+        value, gradients = run(batch, labels)
+        for parameter, gradient in zip(parameters, gradients, strict=True):
+            parameter.grad = gradient
+        return value
+
+    return backward
 
 
 def _fresh_norms(learner: Learner) -> dict[nn.BatchNorm2d, float]:

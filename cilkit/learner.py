@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -13,7 +13,7 @@ from cilkit.backbones import Backbone
 from cilkit.confidence import Confidence
 from cilkit.data.images import ImageSet
 from cilkit.heads import Head, Linear
-from cilkit.progress import track
+from cilkit.passes import one_pass
 from cilkit.runtime import Runtime
 
 
@@ -101,22 +101,18 @@ class Learner(nn.Module):
         return 1024 if fit is None else max(4, min(256, 2**20 // (fit.size[0] * fit.size[1])))
 
     def embed(
-        self, images: ImageSet, runtime: Runtime, description: str
+        self,
+        images: ImageSet,
+        runtime: Runtime,
+        description: str,
+        state: Sequence[object] | None = None,
+        embedder: Callable[[ImageSet], Tensor] | None = None,
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        """Features and labels, a batch at a time."""
-        with track(description, len(images)) as advance:
-            for batch in images.batches(self.batch_size):
-                yield self.features(batch.load(), runtime), batch.labels.to(runtime.device)
-                advance(len(batch))
-
-    def embed_resumably(
-        self, images: ImageSet, runtime: Runtime, description: str, state: Sequence[object]
-    ) -> Iterator[tuple[Tensor, Tensor]]:
-        """The same, less the batches that a checkpoint of `state` already accounts for."""
+        """Features and labels, a batch at a time. With `state`, the pass can be resumed."""
         batches = list(images.batches(self.batch_size))
-        for step in runtime.checkpoint.loop(description, len(batches), len(images), state):
-            batch = batches[step]
-            yield self.features(batch.load(), runtime), batch.labels.to(runtime.device)
+        embedder = embedder or (lambda batch: self.features(batch.load(), runtime))
+        for step, features in one_pass(description, embedder, batches, runtime, state):
+            yield features, batches[step].labels.to(runtime.device)
 
     def student(self, step: Step, runtime: Runtime, kind: type[Linear] = Linear) -> Learner:
         """A copy to train further, with β folded into its head and rows for the new classes."""

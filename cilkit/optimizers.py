@@ -1,10 +1,10 @@
 """Optimisers and learning-rate schedules for the classifier loop."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import SGD, AdamW, Optimizer
 
 from cilkit.config import Recipe
@@ -60,17 +60,27 @@ def make_optimizers(
     groups = [{"params": backbone, "lr": recipe.lr}, {"params": head, "lr": head_lr}]
     if recipe.optimizer == "adamw":
         return [AdamW(groups, weight_decay=decay, fused=True)]
+    # If fp16 overflows at the first step, a fused SGD is left with an undefined momentum.
+    fused = (head[0].is_cuda and precision != "fp16") or None
     if recipe.optimizer == "sgd":
-        return [SGD(groups, momentum=0.9, weight_decay=decay)]
+        return [SGD(groups, momentum=0.9, weight_decay=decay, fused=fused)]
     filters = [weight for weight in backbone if _is_inner_filter(weight)]
     rest = [weight for weight in backbone if not _is_inner_filter(weight)] + head
-    plain = SGD(rest, head_lr, momentum=0.9, weight_decay=decay, nesterov=True)
+    plain = SGD(rest, head_lr, momentum=0.9, weight_decay=decay, nesterov=True, fused=fused)
     dtype = torch.bfloat16 if precision == "bf16" else torch.float32
     return [plain, Muon(filters, recipe.lr, dtype)] if filters else [plain]
 
 
 def _is_inner_filter(weight: Tensor) -> bool:
     return weight.ndim == 4 and weight.shape[1] > 3
+
+
+def shared_state(network: nn.Module) -> Iterator[Tensor]:
+    """What processes must average before an update: gradients, and batch norms' statistics."""
+    yield from (weight.grad for weight in network.parameters() if weight.grad is not None)
+    for layer in network.modules():
+        if layer.training and isinstance(layer, nn.BatchNorm2d):
+            yield from (kept for kept in layer.buffers() if kept.is_floating_point())
 
 
 def rate_factor(recipe: Recipe, step: int, steps: int) -> float:

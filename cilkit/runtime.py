@@ -5,9 +5,11 @@ from typing import Literal
 
 import torch
 
+from cilkit import ranks
 from cilkit.checkpoint import Checkpoint
 from cilkit.config import Seed, build, settings
 from cilkit.errors import InputError
+from cilkit.feature_cache import FeatureCache
 
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -24,6 +26,7 @@ class Runtime:
     precision: str
     seed: int
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
+    feature_cache: FeatureCache | None = None
 
     @classmethod
     def choose(cls, device: str = "auto", precision: str = "auto", seed: int = 0) -> "Runtime":
@@ -34,7 +37,9 @@ class Runtime:
             raise InputError("fp16 needs a CUDA device. Use --precision bf16 or fp32.")
         if chosen.type == "cuda":
             torch.backends.cudnn.benchmark = True
-        return cls(chosen, _fastest_precision(chosen) if precision == "auto" else precision, seed)
+        precision = _fastest_precision(chosen) if precision == "auto" else precision
+        ranks.agree((chosen.type, precision), "device or precision")
+        return cls(_own_gpu(chosen) if chosen.type == "cuda" else chosen, precision, seed)
 
     def autocast(self) -> torch.autocast:
         mixed = self.precision != "fp32"
@@ -46,7 +51,8 @@ class Runtime:
     def spare_bytes(self) -> int:
         """How much of the device's memory images may take."""
         if self.device.type == "cuda":
-            return torch.cuda.mem_get_info(self.device)[0] // 3
+            # All processes must decide alike, or they would shuffle with different generators.
+            return min(ranks.gather(torch.cuda.mem_get_info(self.device)[0] // 3))
         return 2 * 2**30
 
 
@@ -57,6 +63,16 @@ def _device(name: str) -> torch.device:
     if (name if name != "cuda" else "cuda:0") not in usable:
         raise InputError(f"The device {name!r} is not usable here. Choose {', '.join(usable)}.")
     return torch.device(name)
+
+
+def _own_gpu(asked: torch.device) -> torch.device:
+    """The processes of a machine take its GPUs in turn."""
+    (place, local), gpus = ranks.on_this_machine(), torch.cuda.device_count()
+    turn = place % gpus if ranks.joined() else torch.cuda.current_device()
+    own = torch.device("cuda", turn if asked.index is None else asked.index)
+    torch.cuda.set_device(own)  # graphs, NCCL and checkpoints go by the current one
+    ranks.use_nccl(local <= (gpus if asked.index is None else 1))
+    return own
 
 
 def _fastest_precision(device: torch.device) -> str:

@@ -1,63 +1,24 @@
 """One pass of images through a streaming head."""
 
 import copy
-import hashlib
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from cilkit import ranks
 from cilkit.confidence import Confidence, assign_folds
 from cilkit.data.images import ImageSet
-from cilkit.heads import STREAMING_HEADS, FineTune, StreamingHead
+from cilkit.features import SharedFeatures, embedder
+from cilkit.heads import FineTune, StreamingHead
 from cilkit.learner import Learner
 from cilkit.runtime import Runtime
-
-Embed = Callable[[ImageSet], Tensor]
-
-
-class SharedFeatures:
-    """Lets the heads of one experiment share a frozen backbone's work, in memory only."""
-
-    def __init__(self) -> None:
-        self._known: dict[tuple[object, ...], dict[int, tuple[Tensor, float]]] = {}
-        self.seconds_saved = 0.0  # so that each head can still be charged for the backbone
-
-    def embedder(self, learner: Learner, origin: str, runtime: Runtime) -> Embed:
-        weights = hashlib.sha256()
-        for tensor in learner.backbone.state_dict().values():
-            weights.update(tensor.cpu().numpy().tobytes())
-        view = learner.backbone.preprocessing, learner.backbone.spec.get("mirror")
-        key = weights.digest(), view, runtime.precision, origin
-        known = self._known.setdefault(key, {})
-
-        def embed(batch: ImageSet) -> Tensor:
-            rows = batch.rows.tolist()
-            self.seconds_saved += sum(known[row][1] for row in rows if row in known)
-            if missing := [row for row in rows if row not in known]:
-                start = time.perf_counter()
-                fresh = learner.features(batch.read(torch.tensor(missing)), runtime).cpu()
-                each = (time.perf_counter() - start) / len(missing)
-                known.update((r, (f, each)) for r, f in zip(missing, fresh, strict=True))
-            return torch.stack([known[row][0] for row in rows]).to(runtime.device)
-
-        return embed
 
 
 def trains_backbone(learner: Learner) -> bool:
     return isinstance(learner.head, FineTune) and learner.head.options.layers == "all"
-
-
-def embedder(
-    learner: Learner, images: ImageSet, runtime: Runtime, shared: SharedFeatures | None
-) -> Embed:
-    """A function from any batch of these images to its features."""
-    if shared and images.origin and learner.head.name in STREAMING_HEADS:
-        return shared.embedder(learner, images.origin, runtime)
-    return lambda batch: learner.features(batch.load(), runtime)
 
 
 class Understudies:
@@ -115,16 +76,15 @@ def stream(
     """
     head, whole = learner.head, trains_backbone(learner)
     assert isinstance(head, StreamingHead)
-    embed, checkpoint = embedder(learner, images, runtime, shared), runtime.checkpoint
+    embed = embedder(learner, runtime, shared, images.origin)
     understudies = Understudies(head, assign_folds(images, 0 if whole else probe_share))
     labels = images.labels.to(runtime.device)
     base, later = in_base.nonzero()[:, 0], (~in_base).nonzero()[:, 0]
 
     if len(base):
-        batches = base.split(learner.batch_size)
         found: list[Tensor] = []
-        for step in checkpoint.loop("Base classes", len(batches), len(base), [found]):
-            found.append(embed(images[batches[step]]).cpu())
+        for features, _ in learner.embed(images[base], runtime, "Base classes", [found], embed):
+            found.append(features.cpu())
         features = torch.cat(found).to(runtime.device)
         head.initialise(features, labels[base])
         understudies.learn(features, labels[base], base, base=True)
@@ -135,12 +95,13 @@ def stream(
         *first, last = part.split(1 if whole else learner.batch_size)
         steps += [*((rows, 0) for rows in first), (last, learnt)]
     state = [head, understudies, [] if notes is None else notes, *[learner.backbone] * whole]
-    for step in checkpoint.loop("Streaming", len(steps), len(later), state):
+    batch_features = ranks.in_turn(lambda step: embed(images[step[0]]), steps)
+    for step in runtime.checkpoint.loop("Streaming", len(steps), len(later), state):
         rows, pause_after = steps[step]
         if whole:
             _learn_in_all_layers(learner, images[rows], runtime)
         else:
-            features = embed(images[rows])
+            features = batch_features(step).to(runtime.device)
             head.update(features, labels[rows])
             understudies.learn(features, labels[rows], rows)
         if pause_after:

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from cilkit.data.images import ImageSet
 from cilkit.heads.statistics import ClassStatistics
+from cilkit.passes import one_pass
 from cilkit.runtime import Runtime
 
 _MOST_EXAMPLES = 512  # of one class; more would hardly move its axes
@@ -20,24 +21,28 @@ def summarise(
     example_width: int,
     batch_size: int,
     runtime: Runtime,
-    *state: object,
+    every: tuple[list[Tensor], slice] | None = None,
 ) -> dict[int, Tensor]:
     """Add the images to `statistics`, and return by class the first features of some of them.
 
-    `state` is what `describe` changes, for checkpoints.
+    `every` is a list that also gets these columns of all the images, a batch at a time.
     """
-    device, by_class = statistics.counts.device, images.by_class()
+    by_class = images.by_class()
+    statistics.make_room(max(by_class) + 1)
     is_example = torch.zeros(len(images), dtype=torch.bool)
     each = _MOST_NUMBERS // (len(by_class) * example_width)
     each = min(_MOST_EXAMPLES, max(_FEWEST_EXAMPLES, each))
     for members in by_class.values():
         is_example[members[:: -(-len(members) // each)]] = True
-    batches, found = torch.arange(len(images)).split(batch_size), list[Tensor]()
-    parts = statistics, found, *state
-    for step in runtime.checkpoint.loop("Summarising classes", len(batches), len(images), parts):
-        batch = images[batches[step]]
-        features = describe(batch.load())
-        statistics.add(features.to(device), batch.labels.to(device))
-        found.append(features[is_example[batches[step]], :example_width].cpu())
+    batches, wanted = list(images.batches(batch_size)), is_example.split(batch_size)
+    found: list[Tensor] = []
+    state = statistics, found, every[0] if every else []
+    for step, features in one_pass(
+        "Summarising classes", lambda batch: describe(batch.load()), batches, runtime, state
+    ):
+        statistics.add(features, batches[step].labels.to(runtime.device))
+        found.append(features[wanted[step], :example_width].cpu())
+        if every:
+            every[0].append(features[:, every[1]].cpu().clone())
     examples, groups = torch.cat(found), images[is_example].by_class()
     return {label: examples[members] for label, members in groups.items()}

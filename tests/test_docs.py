@@ -73,6 +73,8 @@ def test_a_pages_commands_run_in_order(page, stand_ins):
 def test_every_commands_help_has_an_example_that_runs(stand_ins):
     start_with_two_models()
     shutil.rmtree("shop-v2")
+    run("cilkit slda-stream --data spring --out north")
+    run("cilkit slda-stream --data autumn --out south")
     for name, command in COMMANDS.items():
         assert f"Example: cilkit {name} " in cilkit(f"{name} --help").out
         run(re.search("Example: `(.*)`", command.help)[1])

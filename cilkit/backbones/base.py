@@ -1,5 +1,7 @@
 """What every backbone offers."""
 
+import hashlib
+import json
 from typing import Any
 
 import torch
@@ -38,7 +40,7 @@ class Backbone(nn.Module):
 
     def describe(self, batch: Tensor) -> Tensor:
         """The features that are scored: with `mirror`, the mean of an image's and its mirror's."""
-        features = self(batch).float()
+        features = self(batch).float().contiguous()  # a view would keep all tokens in memory
         return (features + self(batch.flip(3))) / 2 if self.spec.get("mirror") else features
 
     def standardise(self, batch: Tensor) -> Tensor:
@@ -53,6 +55,17 @@ class Backbone(nn.Module):
 
     def weights(self) -> dict[str, Tensor]:
         return self.network.state_dict()
+
+    def fingerprint(self) -> str:
+        """A hash of all that decides the features, and not of where the weights came from."""
+        design = {k: v for k, v in self.spec.get("anchor", self.spec).items() if k != "name"}
+        design["config"] = {**design.get("config", {}), "transformers_version": None}
+        design["mirror"] = self.spec.get("mirror", False)
+        described = json.dumps([design, self.width, repr(self.preprocessing)], sort_keys=True)
+        hashed = hashlib.sha256(described.encode())
+        for tensor in self.state_dict().values():
+            hashed.update(tensor.cpu().numpy().tobytes())
+        return hashed.hexdigest()
 
 
 def _ignores_a_blank_second_column(layer: nn.Conv2d) -> bool:

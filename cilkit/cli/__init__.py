@@ -7,9 +7,10 @@ from typing import Annotated
 
 import typer
 
-from cilkit import __version__
+from cilkit import __version__, ranks
 from cilkit.cli import audit, classes, experiments, learning, replay, scoring, using
 from cilkit.cli.terminal import reporting, say
+from cilkit.cli.torchrun import taking_part
 from cilkit.errors import DivergedError, ExportError, InputError
 
 _INTERRUPTED = 130
@@ -23,6 +24,7 @@ for command in (
     learning.calibrate_beta,
     learning.keep_exemplars,
     learning.slda_stream,
+    learning.merge,
     scoring.eval,
     using.predict,
     classes.classes,
@@ -50,7 +52,7 @@ def cilkit(
     """Teach an image classifier new classes without its old training data."""
 
 
-def _reuse_freed_memory() -> None:
+def reuse_freed_memory() -> None:
     """glibc hands large blocks back to the system, and each training step faults them in anew."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
@@ -59,14 +61,18 @@ def _reuse_freed_memory() -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    _reuse_freed_memory()
+    reuse_freed_memory()
+    words = sys.argv[1:] if arguments is None else arguments
     try:
-        with reporting():
+        with taking_part(words[0] if words else ""), reporting():
             app(arguments, prog_name="cilkit")
     except SystemExit as stopped:
-        if stopped.code == _INTERRUPTED:
+        if stopped.code == _INTERRUPTED and ranks.leads():
             say("Interrupted. To carry on from a stage's last checkpoint, repeat it with --resume.")
+        if not stopped.code:
+            ranks.leave()
         raise
     except (InputError, DivergedError, ExportError, OSError) as error:
-        say(f"Error: {error}")
+        if ranks.first_to_fail():
+            say(f"Error: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)

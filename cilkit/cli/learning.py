@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Context, Option
+from typer import Argument, Context, Option
 
 from cilkit.artifact import Artifact
 from cilkit.cli import options as o
@@ -201,6 +201,7 @@ def slda_stream(
     seed: o.Seed = 0,
     resume: o.Resume = False,
     checkpoint_every: o.CheckpointEvery = None,
+    feature_cache: o.FeatureCache = None,
     device: o.Device = "auto",
     precision: o.Precision = "auto",
 ) -> None:
@@ -212,3 +213,19 @@ def slda_stream(
 
     chosen, parent = o.selection(context), o.model_path(model) if model else None
     o.announce(slda_stream(chosen, o.job(context), parent, head, eval_data), json)
+
+
+def merge(
+    context: Context,
+    models: Annotated[list[str], Argument(help="Two or more streaming models; - for stdin.")],
+    out: o.Out = None,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Join streaming models that were learnt apart, as if one had seen all their images.
+
+    Example: `cilkit merge north south --out everywhere`
+    """
+    from cilkit.stages.merge import merge
+
+    o.announce(merge([o.model_path(model) for model in models], o.job(context)), json)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
+from cilkit import ranks
 from cilkit.artifact import Artifact
 from cilkit.cli.terminal import print_json
 from cilkit.errors import InputError
@@ -71,6 +72,9 @@ CheckpointEvery = Annotated[
 ]
 Device = Annotated[str, _running(help="auto, cpu, cuda or cuda:N.")]
 Precision = Annotated[str, _running(help="auto, fp32, bf16 or fp16.")]
+FeatureCache = Annotated[
+    Path | None, _running(help="A file that keeps each image's features, for quicker later runs.")
+]
 
 Backbone = Annotated[
     str | None, setting("wide, wider, resnet32, resnet18, resnet34, timm:NAME or hf:OWNER/NAME.")
@@ -89,7 +93,7 @@ Picking = Annotated[str | None, setting("How exemplars are chosen: herding or ra
 def model_path(model: str) -> Path:
     if model != "-":
         return Path(model)
-    lines = sys.stdin.read().strip().splitlines()
+    lines = ranks.by_leader(sys.stdin.read).strip().splitlines()
     if not lines:
         raise InputError("No path arrived on stdin. See the error of the command before this one.")
     return Path(lines[-1])
@@ -124,10 +128,13 @@ def job(context: typer.Context) -> Job:
     overrides |= {f.rstrip("_"): given[f] for f in flags if f and given[f] is not None}
     running = ("force", "preset", "seed", "device", "precision", "resume", "checkpoint_every")
     shared = {key: given[key] for key in running if given.get(key) is not None}
-    return Job(Path(given["out"]) if given.get("out") else None, overrides=overrides, **shared)
+    shared |= {key: Path(given[key]) for key in ("out", "feature_cache") if given.get(key)}
+    return Job(overrides=overrides, **shared)
 
 
 def announce(path: Path, as_json: bool) -> None:
+    if not ranks.leads():  # the result may be on another machine
+        return
     if as_json:
         manifest = Artifact.open(path).manifest
         print_json({"path": str(path), **{k: manifest[k] for k in ("kind", "classes", "metrics")}})

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from typer import Context, Exit, Option
 
+from cilkit import ranks
 from cilkit.cli import options as o
 from cilkit.cli.terminal import print_json, print_table, say
 from cilkit.errors import InputError, listing
@@ -31,6 +32,7 @@ def eval(
         float | None, Option(help="Exit with 1 if top-1 is below this fraction, such as 0.9.")
     ] = None,
     json: o.Json = False,
+    feature_cache: o.FeatureCache = None,
     device: o.Device = "auto",
     precision: o.Precision = "auto",
 ) -> None:
@@ -44,6 +46,8 @@ def eval(
 
     request = o.model_path(model), o.selection(context), o.job(context), split
     summary = evaluate(*request, baseline=o.model_path(baseline) if baseline else None).summary
+    if not ranks.leads():
+        return
     if summary["unknown_classes"]:
         say(f"Left out, as the model does not know them: {listing(summary['unknown_classes'])}.")
     if json:

@@ -60,11 +60,12 @@ class _Messages(logging.Handler):
 
 
 @contextmanager
-def _bar(console: Console, description: str, total: float) -> Iterator[progress.Advance]:
+def _bar(console: Console, description: str, total: float | None) -> Iterator[progress.Advance]:
+    done = "{task.completed:,.0f} so far" if total is None else "{task.percentage:3.0f}%"
     columns = (
         TextColumn(description),
         BarColumn(),
-        TextColumn("{task.percentage:3.0f}%  {task.fields[rate]:,.0f} images/s"),
+        TextColumn(done + "  {task.fields[rate]:,.0f} images/s"),
         TimeRemainingColumn(),
     )
     with Progress(
@@ -75,7 +76,7 @@ def _bar(console: Console, description: str, total: float) -> Iterator[progress.
 
 
 @contextmanager
-def _lines(description: str, total: float) -> Iterator[progress.Advance]:
+def _lines(description: str, total: float | None) -> Iterator[progress.Advance]:
     start, done = time.monotonic(), 0.0
     due = start + _SECONDS_BETWEEN_LINES / 5
 
@@ -84,6 +85,9 @@ def _lines(description: str, total: float) -> Iterator[progress.Advance]:
         done += count
         if (now := time.monotonic()) >= due:
             rate, due = done / (now - start), now + _SECONDS_BETWEEN_LINES
+            if total is None:
+                say(f"{description}: {done:,.0f} so far")
+                return
             left = timedelta(seconds=round((total - done) / rate))
             say(f"{description}: {done / total:.0%}, {rate:,.0f} images/s, {left} left")
 

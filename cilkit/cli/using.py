@@ -25,6 +25,7 @@ def predict(
     ] = None,
     skip_bad: o.SkipBad = False,
     json: o.Json = False,
+    feature_cache: o.FeatureCache = None,
     device: o.Device = "auto",
     precision: o.Precision = "auto",
 ) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cilkit.data.images import ImageSet, file_reader
+from cilkit.data.images import ImageSet, Reader, file_reader
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.errors import InputError, unknown
 from cilkit.files import digest, sha256
@@ -145,7 +145,9 @@ class Catalog:
         relabel = torch.tensor([index.get(name, -1) for name in self.classes])
         labels, samples = relabel[self.labels[self.rows]], self.samples
         if isinstance(samples, Tensor):
-            fit = preprocessing.fit if preprocessing else torch.clone
-            return ImageSet(lambda rows: fit(samples[rows]), self.rows, labels, self.name)
-        assert preprocessing is not None
-        return ImageSet(file_reader(samples, preprocessing), self.rows, labels, self.name)
+            fit = preprocessing.fit if preprocessing else lambda vectors: vectors
+            read: Reader = lambda rows: fit(samples[rows])  # noqa: E731
+        else:
+            assert preprocessing is not None
+            read = file_reader(samples, preprocessing)
+        return ImageSet(read, self.rows, labels, self.name, self.digest)

@@ -3,7 +3,7 @@
 import logging
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,25 +15,28 @@ from torch import Tensor
 from cilkit.data.catalog import Catalog
 from cilkit.data.decoding import ImageFile, UnreadableImageError, examine
 from cilkit.errors import InputError, listing
+from cilkit.feature_cache import FeatureCache
 
 log = logging.getLogger(__name__)
 _SHOWN = 3
 
 
-def readable(paths: Sequence[Path], skip_bad: bool) -> tuple[dict[int, ImageFile], dict[str, str]]:
+def readable(
+    paths: Sequence[Path], skip_bad: bool, cache: FeatureCache | None = None
+) -> tuple[dict[int, ImageFile], dict[str, str]]:
     """The good files by position, and the cause for each file that is skipped."""
-    found = examine(paths, skip_bad)
+    found = examine(paths, skip_bad, cache)
     skipped = {e.path: e.cause for e in found if isinstance(e, UnreadableImageError)}
     if skipped:
         log.warning("Skipping %d unreadable files: %s.", len(skipped), listing(skipped))
     return {i: file for i, file in enumerate(found) if isinstance(file, ImageFile)}, skipped
 
 
-def checked(catalog: Catalog, skip_bad: bool = False) -> Catalog:
+def checked(catalog: Catalog, skip_bad: bool = False, cache: FeatureCache | None = None) -> Catalog:
     """The catalog without its bad files, with the side and the digests of the others."""
     if isinstance(catalog.samples, Tensor):
         return catalog
-    good, skipped = readable(catalog.paths(), skip_bad)
+    good, skipped = readable(catalog.paths(), skip_bad, cache)
     kept = replace(
         catalog,
         rows=catalog.rows[torch.tensor(list(good))],
@@ -51,9 +54,10 @@ def checked(catalog: Catalog, skip_bad: bool = False) -> Catalog:
 
 def _warn_of_two_labels(catalog: Catalog) -> None:
     copies: dict[str, dict[int, Path]] = defaultdict(dict)
-    labels = catalog.labels[catalog.rows].tolist()
+    labels, counts = catalog.labels[catalog.rows].tolist(), Counter(catalog.digests)
     for digest, label, path in zip(catalog.digests, labels, catalog.paths(), strict=True):
-        copies[digest].setdefault(label, path)
+        if counts[digest] > 1:
+            copies[digest].setdefault(label, path)
     groups = [list(paths.values()) for paths in copies.values() if len(paths) > 1]
     if groups:
         log.warning("Identical files under two labels: %s. Keep one of each.", _groups(groups))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,9 @@ import torch
 from PIL import Image, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
+from cilkit import ranks
 from cilkit.errors import InputError, listing
+from cilkit.feature_cache import FeatureCache
 from cilkit.files import sha256
 from cilkit.progress import track
 
@@ -35,11 +37,16 @@ class UnreadableImageError(InputError):
         self.path, self.cause = str(path), str(cause).strip()
         super().__init__(f"Cannot read the image {path} ({self.cause}). Replace or remove it.")
 
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return type(self), (self.path, self.cause)
+
 
 @contextmanager
 def _naming(path: object) -> Iterator[None]:
     try:
         yield
+    except InputError:  # already names its own cause, such as a damaged cache
+        raise
     except UnidentifiedImageError:
         raise UnreadableImageError(path, "not a known image format") from None
     except Image.DecompressionBombError:
@@ -85,40 +92,46 @@ def decode(source: Path | Image.Image, side: int) -> Image.Image:
             return _reduced(image, side)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ImageFile:
     side: int  # the short one
     digest: str
 
 
 @lru_cache(2**16)  # an experiment checks the same files at every stage
-def _examine_version(path: Path, *version: int) -> ImageFile:
+def _examine_version(path: Path, cache: FeatureCache | None, *version: int) -> ImageFile:
     with path.open("rb") as file, Image.open(file) as image:
-        side = min(image.size)
-        _reduced(image, 1)
-    return ImageFile(side, sha256(path))
+        found = ImageFile(min(image.size), sha256(path))
+        if not (cache and cache.has_read(found.digest)):
+            _reduced(image, 1)
+    return found
 
 
-def _examine(path: Path) -> ImageFile | UnreadableImageError:
+def _examine(path: Path, cache: FeatureCache | None) -> ImageFile | UnreadableImageError:
     try:
         with _naming(path):
             status = path.stat()
-            return _examine_version(path, status.st_ino, status.st_size, status.st_mtime_ns)
+            return _examine_version(path, cache, status.st_ino, status.st_size, status.st_mtime_ns)
     except UnreadableImageError as error:
         return error
 
 
-def examine(paths: Sequence[Path], skip_bad: bool) -> list[ImageFile | UnreadableImageError]:
+def examine(
+    paths: Sequence[Path], skip_bad: bool, cache: FeatureCache | None = None
+) -> list[ImageFile | UnreadableImageError]:
     """Decode each file to its end. Unless `skip_bad`, one error names the bad ones."""
-    found = []
+    ranks.agree(len(paths), "number of images")
+    found: list[ImageFile | UnreadableImageError] = []
+    starts, one = range(0, len(paths), 64), partial(_examine, cache=cache)
     with (
         track("Checking files", len(paths)) as advance,
         ThreadPoolExecutor(torch.get_num_threads()) as pool,
     ):
-        for start in range(0, len(paths), 64):  # in batches, so that Ctrl-C need not wait
-            batch = list(pool.map(_examine, paths[start : start + 64]))
-            found += batch
-            advance(len(batch))
+        # In batches, so that Ctrl-C need not wait.
+        batch = ranks.in_turn(lambda at: list(pool.map(one, paths[at : at + 64])), starts)
+        for position, start in enumerate(starts):
+            found += batch(position)
+            advance(len(found) - start)
     bad = [file for file in found if isinstance(file, UnreadableImageError)]
     if bad and (not skip_bad or len(bad) == len(found)):
         others = f" Also unreadable: {listing(e.path for e in bad[1:])}." if bad[1:] else ""

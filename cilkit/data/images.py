@@ -25,6 +25,7 @@ class ImageSet:
     rows: Tensor  # each image's row in the reader
     labels: Tensor
     origin: str | None = None  # sets with one origin give the same image for a row
+    content: Callable[[int], str | None] = lambda row: None  # a row's hash, where it has one
 
     @classmethod
     def of(cls, images: Tensor, labels: Tensor) -> ImageSet:
@@ -53,15 +54,19 @@ class ImageSet:
 
     def resident(self, device: torch.device, spare_bytes: int) -> ImageSet:
         """The same set, decoded once and held on the device, if it fits."""
-        first = self[:1].load()
-        if first.nbytes * len(self) > spare_bytes:
+        if self[:1].load().nbytes * len(self) > spare_bytes:
             return self
+        return ImageSet.of(self.gathered(device), self.labels.to(device))
+
+    def gathered(self, device: torch.device) -> Tensor:
+        """All the images, read a batch at a time so that they are in memory only once."""
+        first = self[:1].load()
         images = torch.empty(len(self), *first.shape[1:], dtype=first.dtype, device=device)
         with track("Loading", len(self)) as advance:
             for slot, batch in zip(images.split(256), self.batches(256), strict=True):
                 slot.copy_(batch.load())
                 advance(len(batch))
-        return ImageSet.of(images, self.labels.to(device))
+        return images
 
     def hold_out(self, per_class: int) -> tuple[ImageSet, ImageSet]:
         """Split at random into training and validation, which gets about a quarter at most."""

@@ -100,7 +100,7 @@ def read_vectors(path: Path) -> torch.Tensor:
         raise InputError(
             f"x in {path} is {x.dtype} with shape {x.shape}. Give one row of numbers a sample."
         )
-    vectors = torch.from_numpy(x.astype(np.float32))
+    vectors = torch.from_numpy(x.astype(np.float32, copy=False))
     for row in (~vectors.isfinite().all(1)).nonzero()[:1]:
         raise InputError(f"Row {int(row)} of x in {path} holds NaN or infinity. Remove it.")
     return vectors

@@ -17,7 +17,9 @@ class Guide:
         self.classes = len(classes)
         self._classifier = classifier.eval().requires_grad_(False)
         rows = {name: row for row, name in enumerate(classifier.classes)}
-        self._rows = torch.tensor([rows[name] for name in classes])
+        self._rows = torch.tensor(
+            [rows[name] for name in classes], device=classifier.backbone.mean.device
+        )
 
     def loss(self, images: Tensor, labels: Tensor) -> Tensor:
         """The classifier's cross-entropy on images in −1..1."""
@@ -27,4 +29,4 @@ class Guide:
         features = classifier.backbone(augment(pixels, _SHAKE)).float()
         with torch.autocast(images.device.type, enabled=False):
             scores = classifier.with_beta(classifier.head(features))
-            return functional.cross_entropy(scores, self._rows.to(labels.device)[labels])
+            return functional.cross_entropy(scores, self._rows[labels])

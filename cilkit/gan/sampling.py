@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from cilkit import ranks
 from cilkit.config import Sampling
 from cilkit.data.images import ImageSet
 from cilkit.data.preprocessing import stretch
@@ -92,13 +93,16 @@ def sample(
         latents = torch.randn(size, generator.latent, generator=source.manual_seed(seeds[batch]))
         return stretch(generator.images(latents[rows].to(runtime.device)).cpu(), (side, side))
 
+    def describe(batch: int) -> Tensor:
+        images = generate(batch, slice(rule.draws - batch * size))
+        return learner.features(stretch(images, fit.size), runtime)
+
     shortlist = Shortlist(len(learner.classes), rule)
+    features = ranks.in_turn(describe, range(len(seeds)))
     for batch in runtime.checkpoint.loop("Sampling", len(seeds), rule.draws, [shortlist]):
         if shortlist.full and batch % len(generators) == 0:
             break
-        images = generate(batch, slice(rule.draws - shortlist.drawn))
-        scores = learner.scores(learner.features(stretch(images, fit.size), runtime))
-        shortlist.add(scores.softmax(1).cpu())
+        shortlist.add(learner.scores(features(batch).to(runtime.device)).softmax(1).cpu())
 
     chosen = shortlist.choose()
     draws = torch.tensor([draw for own in chosen for draw in own], dtype=torch.long)

@@ -4,15 +4,19 @@ import copy
 import math
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 
 import torch
 from torch import Tensor, nn
 
+from cilkit import ranks
 from cilkit.config import GanRecipe
 from cilkit.data.images import ImageSet
 from cilkit.errors import DivergedError
 from cilkit.gan import networks
 from cilkit.gan.guidance import Guide
+from cilkit.graphs import LARGEST_SIDE, Replayed
+from cilkit.optimizers import shared_state
 from cilkit.runtime import Runtime
 
 _STEPS_A_RECORD = 200
@@ -25,17 +29,20 @@ def gradient_penalty(critic: Callable[[Tensor], Tensor], real: Tensor, fake: Ten
     return (slope.flatten(1).norm(dim=1) - 1).square().mean()
 
 
-def _optimizer(network: nn.Module, rate: float, clipped: bool) -> torch.optim.Optimizer:
+def _optimizer(
+    network: nn.Module, rate: float, clipped: bool, replayed: bool
+) -> torch.optim.Optimizer:
     if clipped:  # momentum unsettles a clipped critic
-        return torch.optim.RMSprop(network.parameters(), rate)
-    return torch.optim.Adam(network.parameters(), rate, (0.0, 0.9), fused=True)
+        return torch.optim.RMSprop(network.parameters(), rate, capturable=replayed)
+    return torch.optim.Adam(network.parameters(), rate, (0.0, 0.9), fused=True, capturable=replayed)
 
 
 @torch.no_grad()
 def _follow(average: nn.Module, latest: nn.Module, weight: float) -> None:
-    for slow, fast in zip(average.state_dict().values(), latest.state_dict().values(), strict=True):
-        if slow.is_floating_point():
-            slow.lerp_(fast, weight)
+    slow, fast = (
+        [t for t in n.state_dict().values() if t.is_floating_point()] for n in (average, latest)
+    )
+    torch._foreach_lerp_(slow, fast, weight)
 
 
 def _drawer(images: ImageSet, size: int) -> Callable[[Tensor | None], ImageSet]:
@@ -63,14 +70,17 @@ def train(
     images: ImageSet, side: int, recipe: GanRecipe, runtime: Runtime, guide: Guide | None = None
 ) -> tuple[networks.Generator, list[float]]:
     """Returns the averaged generator, and the critic's estimate of the distance over time."""
-    device, size, clipped = runtime.device, recipe.batch_size, recipe.lipschitz == "clip"
+    device, clipped = runtime.device, recipe.lipschitz == "clip"
+    size = max(2, math.ceil(recipe.batch_size / ranks.count()))
     images = images.resident(device, runtime.spare_bytes())
+    # The record holds the updates too, so it has no room for an exchange between processes.
+    replayed = images.rows.is_cuda and side <= LARGEST_SIDE and not (guide or ranks.joined())
     classes, draw = guide.classes if guide else 0, _drawer(images, size)
     generator = networks.Generator(side, recipe.width, recipe.latent, classes).to(device)
     critic = networks.critic(side, recipe.width, clipped, classes).to(device)
     average = copy.deepcopy(generator).eval()
-    for_generator = _optimizer(generator, recipe.lr, clipped)
-    for_critic = _optimizer(critic, recipe.critic_lr, clipped)
+    for_generator = _optimizer(generator, recipe.lr, clipped, replayed)
+    for_critic = _optimizer(critic, recipe.critic_lr, clipped, replayed)
     # The penalty's second derivatives underflow in fp16.
     mixed = torch.autocast(device.type, torch.bfloat16, runtime.precision == "bf16")
 
@@ -82,18 +92,18 @@ def train(
             penalty = 0 if clipped else recipe.penalty * gradient_penalty(judge, real, fake)
         for_critic.zero_grad()
         (penalty - distance).backward()
+        distance = distance.detach()
+        ranks.average(chain([distance], shared_state(critic)))
         for_critic.step()
         if clipped:
             for parameter in critic.parameters():
                 parameter.detach().clamp_(-recipe.clip, recipe.clip)
-        return distance.detach()
+        return distance
 
     history: list[float] = []
     recent = torch.zeros(2, device=device)  # the sum of the latest estimates, and their count
-    state = [generator, critic, average, for_generator, for_critic, history, recent]
-    for done in runtime.checkpoint.loop(
-        "Training the GAN", recipe.steps, recipe.steps * size, state
-    ):
+
+    def improve_both() -> None:
         for remaining in reversed(range(recipe.critic_steps)):
             latents = torch.randn(size, generator.latent, device=device)
             labels = generator.labels(latents) if guide else None
@@ -108,7 +118,15 @@ def train(
                 loss += recipe.guidance * guide.loss(fake, labels)
         for_generator.zero_grad()
         loss.backward(inputs=list(generator.parameters()))
+        ranks.average(shared_state(generator))
         for_generator.step()
+
+    improve = Replayed(improve_both) if replayed else improve_both
+    state = [generator, critic, average, for_generator, for_critic, history, recent]
+    drawn = recipe.steps * recipe.batch_size
+    for done in runtime.checkpoint.loop("Training the GAN", recipe.steps, drawn, state):
+        with ranks.own_random(device):
+            improve()
         _follow(average, generator, max(1 - recipe.average, 10 / (10 + done)))
         if (done + 1) % _STEPS_A_RECORD == 0 or done + 1 == recipe.steps:
             history.append(float(recent[0] / recent[1]))

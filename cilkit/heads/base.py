@@ -48,6 +48,20 @@ class Head(nn.Module):
 class StreamingHead(Head):
     """A head that learns in one pass. A class has no score before its first sample."""
 
+    @property
+    def merges(self) -> bool:
+        """Whether `merge` works: what the head learns must not depend on the samples' order."""
+        return type(self).merge is not StreamingHead.merge
+
+    def merge(self, other: Any, places: Tensor) -> None:
+        """Take in what a head of the same kind learnt. `places` has our row for each of its own."""
+        raise NotImplementedError
+
+    @classmethod
+    def working_bytes(cls, options: Any, classes: int, width: int, images: int) -> int:
+        """Roughly the most memory that a stream takes, with its calibration and its checkpoints."""
+        return 10 * 8 * width * (classes + width)
+
     def update(self, features: Tensor, labels: Tensor) -> None:
         raise NotImplementedError
 

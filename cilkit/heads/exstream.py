@@ -31,6 +31,10 @@ class ExStream(SoftmaxLayer):
         self.register_buffer("prototypes", torch.zeros(0, self.options.prototypes, width))
         self.register_buffer("merged", torch.zeros(0, self.options.prototypes))
 
+    @classmethod
+    def working_bytes(cls, options: Any, classes: int, width: int, images: int) -> int:
+        return int(6 * 4 * classes * options.prototypes * width)
+
     def initialise(self, features: Tensor, labels: Tensor) -> None:
         inputs = rescaled(features)
         for sample, label in zip(inputs, labels.split(1), strict=True):

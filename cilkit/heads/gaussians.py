@@ -16,7 +16,12 @@ from cilkit.heads.ridge import feature_scales
 from cilkit.heads.statistics import ClassStatistics
 
 AXES = 32
+_MOST_AXES = 2**16  # in all: from 2,049 classes on, each has fewer
 _SOFTNESS = 4  # brings an uncalibrated model's confidence near its accuracy; no answer changes
+
+
+def axes_each(classes: int) -> int:
+    return max(1, min(AXES, _MOST_AXES // classes))
 
 
 @settings
@@ -31,7 +36,9 @@ class Gaussians(Discriminant):
     name = "gaussians"
     Settings = GaussiansSettings
     statistics: ClassStatistics
-    axes: Tensor  # (classes, AXES, the anchor's width), each as long as its standard deviation
+    axes: (
+        Tensor  # (classes, up to AXES, the anchor's width), each as long as its standard deviation
+    )
     penalty: Tensor  # stored, because choosing it is slow; negative until it is chosen
     _own: tuple[Tensor, Tensor, Tensor] | None = None
 
@@ -46,6 +53,14 @@ class Gaussians(Discriminant):
         head = cls(0, options)
         head.statistics, head.axes = statistics, axes
         return head
+
+    @classmethod
+    def working_bytes(cls, options: Any, classes: int, width: int, images: int) -> int:
+        """The statistics, the axes as they are solved, and the features that they come from."""
+        axes, examples = classes * axes_each(classes), min(images, 64 * classes)
+        return super().working_bytes(options, classes, width, images) + 4 * width * (
+            4 * axes + 2 * examples
+        )
 
     def covariance(self) -> Tensor:
         scales = feature_scales(self.statistics.scatter.diagonal())
@@ -69,7 +84,8 @@ class Gaussians(Discriminant):
         added.make_room(len(whole.counts))
         before, shifts = whole.counts.clone(), (added.means - whole.means)[:, :width]
         whole.merge(added)
-        self.axes = grown(self.axes, len(whole.counts))
+        count = min(self.axes.shape[1], axes_each(len(whole.counts)))  # the main ones come first
+        self.axes = grown(self.axes[:, :count].contiguous(), len(whole.counts))
         self.penalty.fill_(-1)
         self._forget_solution()
         # An axis counts by how far it stands out from the shared covariance. A rough one will do.
@@ -87,7 +103,7 @@ class Gaussians(Discriminant):
                 ]
             )
             white = rows @ whitening
-            mixtures = torch.linalg.eigh((white @ white.T).double()).eigenvectors[:, -AXES:]
+            mixtures = torch.linalg.eigh((white @ white.T).double()).eigenvectors[:, -count:]
             self.axes[label] = mixtures.flip(1).T.float() @ rows
 
     def _solve_axes(self, dtype: torch.dtype) -> tuple[Tensor, Tensor, Tensor]:
@@ -110,7 +126,8 @@ class Gaussians(Discriminant):
         axes, offsets, volumes = self._solve_axes(features.dtype)
         white = self._whiten(features)
         width = axes.shape[1]
-        along = functional.linear(white[:, :width], axes, offsets).unflatten(1, (-1, AXES))
+        along = functional.linear(white[:, :width], axes, offsets)
+        along = along.unflatten(1, (-1, self.axes.shape[1]))
         scores = self._linear_scores(white) + along.square().sum(2) / 2 - volumes
         if width < white.shape[1]:
             # An old class's plastic mean is an estimate, so it may settle only close calls.

@@ -23,5 +23,9 @@ class NearestMean(Discriminant):
         self._solution = None
         self.statistics.absorb(features, labels)
 
+    def merge(self, other: "NearestMean", places: Tensor) -> None:
+        self._solution = None
+        self.statistics.pool(other.statistics, places)
+
     def covariance(self) -> Tensor:
         return torch.eye(self.statistics.means.shape[1]).to(self.statistics.means)

@@ -33,6 +33,17 @@ class Offline(SoftmaxLayer):
         self._waiting.append((rescaled(features), labels))
         self.stale.fill_(True)
 
+    def merge(self, other: "Offline", places: Tensor) -> None:
+        other._gather()
+        self.admit(places)
+        self._waiting.append((other.inputs, places[other.labels]))
+        self.stale.fill_(True)
+
+    @classmethod
+    def working_bytes(cls, options: Any, classes: int, width: int, images: int) -> int:
+        """The vectors, and L-BFGS's history of 20 steps and gradients."""
+        return 4 * width * (8 * images + 50 * classes)
+
     def _gather(self) -> None:
         if self._waiting:
             inputs, labels = zip(*self._waiting, strict=True)

@@ -53,6 +53,15 @@ class Slda(Discriminant):
             for chunk in zip(features.double().split(512), labels.split(512), strict=True):
                 self._follow_recurrence(*chunk)
 
+    @property
+    def merges(self) -> bool:
+        return bool(self.options.covariance == "exact")
+
+    def merge(self, other: "Slda", places: Tensor) -> None:
+        self._solution = None
+        self.statistics.merge(other.statistics, places)
+        self.samples += other.samples
+
     def _follow_recurrence(self, features: Tensor, labels: Tensor) -> None:
         """(t + 1)Σ' = tΣ + t/(t + 1)·δδᵀ, where δ is taken from the mean before that sample."""
         state = self.statistics

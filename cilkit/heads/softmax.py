@@ -9,6 +9,7 @@ from torch.nn import functional
 from cilkit.heads.base import StreamingHead, grown, mask_unseen
 
 _LENGTH = 10  # features are scaled to one length, so that one rate suits every backbone
+_MOST_SCORES = 2**24  # at a time
 
 
 def rescaled(features: Tensor) -> Tensor:
@@ -54,10 +55,12 @@ class SoftmaxLayer(StreamingHead):
         """Logistic regression: the summed cross-entropy plus penalty·|W|²/2, by L-BFGS."""
         weight, bias, count = self.weight.zero_(), self.bias.zero_(), len(labels)
 
+        size = min(8192, _MOST_SCORES // len(bias))
+
         def objective() -> Any:
             loss = penalty * weight.square().sum() / (2 * count)
             by_weight, by_bias = penalty * weight / count, torch.zeros_like(bias)
-            for chunk, truth in zip(inputs.split(8192), labels.split(8192), strict=True):
+            for chunk, truth in zip(inputs.split(size), labels.split(size), strict=True):
                 summed, errors = self._errors(chunk, truth)
                 loss += summed / count
                 by_weight.addmm_(errors.T, chunk, alpha=1 / count)

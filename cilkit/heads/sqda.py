@@ -37,6 +37,17 @@ class Sqda(StreamingHead):
             own = rows[owners == label]
             self.scatters[label].addmm_(own.T, own)
 
+    def merge(self, other: "Sqda", places: Tensor) -> None:
+        between = self.statistics.pool(other.statistics, places)
+        self.scatters, self._solution = grown(self.scatters, len(self.statistics.counts)), None
+        self.scatters.index_add_(0, places, other.scatters)
+        for label, row in zip(places[other.statistics.counts > 0].tolist(), between, strict=True):
+            self.scatters[label].addr_(row, row)
+
+    @classmethod
+    def working_bytes(cls, options: Any, classes: int, width: int, images: int) -> int:
+        return 6 * 8 * classes * width**2
+
     def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
         self._solution = None
         super().load_state_dict(*arguments, **options)

@@ -8,6 +8,8 @@ from torch import Tensor
 from cilkit.heads.base import Head, grown
 from cilkit.heads.ridge import cross_validated
 
+_BLOCK = 128
+
 
 class ClassMeans(Head):
     by_class = ("counts", "means")
@@ -26,16 +28,29 @@ class ClassMeans(Head):
         """Merge a batch. Returns rows whose outer products the scatter gains, and their classes."""
         self.make_room(int(labels.max()) + 1)
         features = features.double()
+        if len(labels) == 1:  # its own mean, so there is no spread within the batch
+            return self._pool(labels, torch.ones_like(labels), features), labels
         classes, member, added = labels.unique(return_inverse=True, return_counts=True)
         sums = features.new_zeros(len(classes), features.shape[1]).index_add_(0, member, features)
         batch_means = sums / added[:, None]
+        between = self._pool(classes, added, batch_means)
+        return torch.cat([features - batch_means[member], between]), torch.cat([labels, classes])
+
+    def pool(self, other: ClassMeans, places: Tensor | None = None) -> Tensor:
+        """Add the other's classes, at these places or their own. Returns a row for each present."""
+        places = torch.arange(len(other.counts)).to(self.counts) if places is None else places
+        self.make_room(int(places.max()) + 1)
+        present = other.counts > 0
+        return self._pool(places[present], other.counts[present], other.means[present])
+
+    def _pool(self, classes: Tensor, added: Tensor, means: Tensor) -> Tensor:
+        """Chan et al.'s update. Returns the rows that stand for the distance between the means."""
         before = self.counts[classes].double()
         share = (added / (before + added))[:, None]
-        shift = batch_means - self.means[classes]
-        self.means[classes] += share * shift
-        self.counts[classes] += added
-        between = (before[:, None] * share).sqrt() * shift
-        return torch.cat([features - batch_means[member], between]), torch.cat([labels, classes])
+        shift = means - self.means[classes]
+        self.means.index_add_(0, classes, share * shift)
+        self.counts.index_add_(0, classes, added)
+        return shift.mul_((before[:, None] * share).sqrt())
 
 
 class ClassStatistics(ClassMeans):
@@ -48,18 +63,12 @@ class ClassStatistics(ClassMeans):
     def add(self, features: Tensor, labels: Tensor) -> None:
         """Exact: the result does not depend on order or batch size."""
         rows, _ = self.absorb(features, labels)
-        self.scatter.addmm_(rows.T, rows)
+        _add_outer_products(self.scatter, rows)
 
-    def merge(self, other: ClassStatistics) -> None:
-        """As if the other's samples had been added here. Both number their classes alike."""
-        self.make_room(len(other.counts))
-        classes = other.counts.nonzero()[:, 0]
-        before, added = self.counts[classes].double(), other.counts[classes]
-        share = (added / (before + added))[:, None]
-        shift = other.means[classes] - self.means[classes]
-        self.means[classes] += share * shift
-        self.counts[classes] += added
-        self.scatter += other.scatter + (before[:, None] * share * shift).T @ shift
+    def merge(self, other: ClassStatistics, places: Tensor | None = None) -> None:
+        """As if the other's samples had been added here, with its classes at these places."""
+        _add_outer_products(self.scatter, self.pool(other, places))
+        self.scatter += other.scatter
 
     def columns(self, which: Tensor | slice) -> ClassStatistics:
         """The statistics of some of the features."""
@@ -109,6 +118,17 @@ class ClassStatistics(ClassMeans):
             samples - float(counts.square().sum()) / samples,
             samples,
         ).penalty
+
+
+def _add_outer_products(scatter: Tensor, rows: Tensor) -> None:
+    """The sum is symmetric, so for many rows, only the blocks from the diagonal on are computed."""
+    if len(rows) < _BLOCK or rows.is_cuda:
+        scatter.addmm_(rows.T, rows)
+        return
+    for start in range(0, len(scatter), _BLOCK):
+        end = start + _BLOCK
+        scatter[start:end, start:].addmm_(rows[:, start:end].T, rows[:, start:])
+        scatter[end:, start:end] = scatter[start:end, end:].T
 
 
 def shrunk(scatter: Tensor, samples: int, epsilon: float | None = None) -> Tensor:

@@ -16,6 +16,7 @@ from cilkit.config import Memory, Network, Sampling, Values, as_values, build, k
 from cilkit.data.catalog import Catalog
 from cilkit.data.orderings import stream_order
 from cilkit.errors import InputError
+from cilkit.features import SharedFeatures
 from cilkit.files import digest
 from cilkit.methods import Method
 from cilkit.protocol.spec import Entry, Protocol, pick
@@ -30,7 +31,6 @@ from cilkit.stages.selection import Selection
 from cilkit.stages.slda_stream import check_start, slda_stream
 from cilkit.stages.train_base import train_base
 from cilkit.stages.train_gan import train_gan
-from cilkit.streaming import SharedFeatures
 
 _CALIBRATING = ("train-base", "increment", "slda-stream")
 

@@ -13,6 +13,7 @@ from cilkit.config import Network, build
 from cilkit.data.checking import checked, warn_of_leaks
 from cilkit.data.sources import find_splits
 from cilkit.errors import InputError
+from cilkit.features import SharedFeatures
 from cilkit.files import digest, write_file
 from cilkit.protocol import results
 from cilkit.protocol.plan import Call, Trial
@@ -21,7 +22,6 @@ from cilkit.protocol.spec import Entry, Experiment
 from cilkit.stages.evaluate import evaluate
 from cilkit.stages.job import Job
 from cilkit.stages.selection import Selection
-from cilkit.streaming import SharedFeatures
 
 log = logging.getLogger(__name__)
 

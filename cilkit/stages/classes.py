@@ -15,7 +15,7 @@ from cilkit.errors import InputError, listing, unknown
 from cilkit.heads import Gaussians
 from cilkit.heads.statistics import ClassStatistics
 from cilkit.stages.job import Job, Work
-from cilkit.stages.store import load_learner, save_learner
+from cilkit.stages.store import counted, load_learner, save_learner
 
 log = logging.getLogger(__name__)
 _DATA_KEYS = ("data", "sources", "class_order", "holdout")
@@ -47,6 +47,7 @@ def edit_classes(model: Path, job: Job, rename: Mapping[str, str], remove: Itera
     record = {**work.record({}, {}), **{key: parent.manifest[key] for key in _INHERITED}}
     holdouts = {names[k]: share for k, share in parent.manifest["holdouts"].items() if k in names}
     record |= {"holdouts": holdouts, "fingerprints": [], "edited": True, "skipped": []}
+    record["counted"] = counted(parent)
     return save_learner(work, learner, record, extras)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import astuple
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -60,7 +61,7 @@ def consolidate(
     statistics.make_room(len(learner.classes))
     batches: list[Tensor] = []
     state = statistics, batches
-    for batch, labels in learner.embed_resumably(images, runtime, "Summarising classes", state):
+    for batch, labels in learner.embed(images, runtime, "Summarising classes", state):
         if not in_head:
             statistics.add(batch.cpu(), labels.cpu())
         if memory.memory:
@@ -81,15 +82,12 @@ def consolidate_in_full(
     head, batches = Gaussians(backbone.width), list[Tensor]()
     anchored = Learner(backbone, head, learner.steps).to(runtime.device)
 
-    def describe(batch: Tensor) -> Tensor:
-        features = anchored.features(batch, runtime)
-        if memory.memory:
-            batches.append(features[:, -width:].cpu().clone())
-        return features
+    describe = partial(anchored.features, runtime=runtime)
+    every = (batches, slice(-width, None)) if memory.memory else None
 
     def learn(part: ImageSet) -> None:
         added, size = ClassStatistics(backbone.width).to(runtime.device), learner.batch_size
-        head.learn(added, summarise(part, describe, added, backbone.width, size, runtime, batches))
+        head.learn(added, summarise(part, describe, added, backbone.width, size, runtime, every))
 
     learn(images)
     calibrate(anchored, probes, runtime)
@@ -121,5 +119,4 @@ def _exemplars(
     log.info("Keeping %d real images as exemplars.", len(kept))
     if isinstance(learner.head, ExemplarMeans):
         learner.head.update(features[keep].to(runtime.device), kept.labels.to(runtime.device))
-    pixels = torch.cat([batch.load() for batch in kept.batches(256)])
-    return {"exemplars": {"images": pixels, "labels": kept.labels}}
+    return {"exemplars": {"images": kept.gathered(torch.device("cpu")), "labels": kept.labels}}

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cilkit import ranks
 from cilkit.artifact import MODEL_KINDS, Artifact
 from cilkit.calibration import BETAS
 from cilkit.data.images import ImageSet
 from cilkit.errors import InputError, listing
+from cilkit.features import SharedFeatures, embedder
 from cilkit.learner import Learner
 from cilkit.metrics import Tally, changes
-from cilkit.progress import track
 from cilkit.runtime import Runtime
 from cilkit.stages.job import Job
 from cilkit.stages.selection import Selection, Test, unseen_share
 from cilkit.stages.store import check_input, load_learner
-from cilkit.streaming import SharedFeatures, embedder
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,10 @@ def evaluate(
     earlier = Artifact.open(baseline, *MODEL_KINDS) if baseline else None
     if earlier:
         _check_baseline(earlier, artifact, test)
-    catalog = selection.check(test.catalog, test.split)
+    catalog = selection.check(test.catalog, test.split, runtime.feature_cache)
+    if ranks.joined():
+        models = artifact.digest, earlier and earlier.digest
+        ranks.agree((models, catalog.fingerprint()), "images or models")
 
     learner = load_learner(artifact, runtime)
     images = catalog.images(learner.classes, learner.backbone.preprocessing)
@@ -61,9 +64,10 @@ def evaluate(
         known = seen_by_old.labels >= 0
         before = known.clone()
         before[known] = score(old, seen_by_old[known], runtime)[0].hits()
+        kept = set(learner.classes)
         summary["baseline"] = {
             **changes(learner.classes, images.labels, known, before, tally.hits()),
-            "removed_classes": [name for name in old.classes if name not in set(learner.classes)],
+            "removed_classes": [name for name in old.classes if name not in kept],
         }
     return Evaluation(summary, tally.confusion(), by_beta)
 
@@ -92,12 +96,11 @@ def score(
     """The predictions, and top-1 at each of these βs."""
     tally, hits = Tally(learner.step_sizes), dict.fromkeys(betas, 0)
     variants = {beta: learner.at_beta(beta) for beta in betas}
-    embed = embedder(learner, images, runtime, shared)
-    with track("Evaluating", len(images)) as advance:
-        for batch in images.batches(learner.batch_size):
-            features = embed(batch)
-            tally.add(learner.calibrated(learner.scores(features)), batch.labels)
+    embed = embedder(learner, runtime, shared, images.origin)
+    for features, labels in learner.embed(images, runtime, "Evaluating", embedder=embed):
+        tally.add(learner.calibrated(learner.scores(features)), labels)
+        if betas:
+            plain = learner.at_beta(1).scores(features)
             for beta, variant in variants.items():
-                hits[beta] += int((variant.scores(features).argmax(1).cpu() == batch.labels).sum())
-            advance(len(batch))
+                hits[beta] += int((variant.with_beta(plain).argmax(1) == labels).sum())
     return tally, {beta: count / len(images) for beta, count in hits.items()}

@@ -17,7 +17,7 @@ from cilkit.learner import Learner, Step
 from cilkit.methods import Lesson
 from cilkit.methods.anchor import absorb
 from cilkit.runtime import Runtime
-from cilkit.stages import settings
+from cilkit.stages import room, settings
 from cilkit.stages.classifier import calibrate, check_memory, consolidate, consolidate_in_full
 from cilkit.stages.job import Job, Work
 from cilkit.stages.selection import Selection
@@ -90,6 +90,11 @@ def increment(
     images = catalog.images(previous.classes + step.classes, previous.backbone.preprocessing)
     if retrains:
         exemplars = None  # they are among the images again
+    room.check_exemplars(memory, len(images) + len(exemplars or ()), previous.backbone)
+    if learning.needs in ("class statistics", "all old images"):
+        room.check_anchor(
+            len(known) + len(step.classes), previous.backbone, len(images), work.runtime
+        )
     # wu sets images aside for β anyway, and they serve for both.
     has_beta = method == "wu" and bool(step.classes)
     training, probes = set_aside(images, 0 if has_beta else calibration.calibration)

@@ -12,11 +12,12 @@ from typing import Any
 
 from torch import Tensor
 
-from cilkit import __version__, files, presets
+from cilkit import __version__, files, presets, ranks
 from cilkit.artifact import MANIFEST, Artifact, Destination
 from cilkit.checkpoint import Checkpoint
 from cilkit.config import Values
 from cilkit.errors import InputError
+from cilkit.feature_cache import FeatureCache
 from cilkit.runtime import Runtime
 
 log = logging.getLogger(__name__)
@@ -33,11 +34,14 @@ class Job:
     precision: str = "auto"
     resume: bool = False
     checkpoint_every: float = 30
+    feature_cache: Path | None = None
 
     def runtime(self, reseed: bool = True) -> Runtime:
         runtime = Runtime.choose(self.device, self.precision, self.seed)
         if reseed:
             runtime.reseed()
+        if self.feature_cache:
+            runtime = replace(runtime, feature_cache=FeatureCache(self.feature_cache))
         return runtime
 
 
@@ -48,7 +52,9 @@ class Work:
         presets.check(job.preset)
         self.stage, self.job = stage, job
         # With --resume, an existing result may be this very run's. `begin` finds out.
-        self.destination = Destination.claim(job.out, stage, job.force or job.resume)
+        self.destination = ranks.by_leader(
+            lambda: Destination.claim(job.out, stage, job.force or job.resume)
+        )
         self.runtime = job.runtime()
         self._parents: Sequence[Artifact] = ()
         self._request = ""
@@ -63,17 +69,14 @@ class Work:
         lasting = [p.digest if p.path.resolve() != target else "in place" for p in parents]
         self._parents, self._request = parents, files.digest(how, request, lasting)
 
-        finished = job.resume and job.out and (target / MANIFEST).exists()
-        if finished and Artifact.read(target).manifest.get("request") == self._request:
-            log.info("%s is already finished.", job.out)
-            Artifact.open(target)
-            files.discard(target, "*")
-            return job.out
-        self.destination = replace(self.destination, force=job.force)
-        self.destination.check()
-
         machine = runtime.device.type, runtime.precision, __version__
         key = files.digest(self._request, [parent.digest for parent in parents], machine)
+        ranks.agree((key, job.resume), "settings, images or models")
+        if ranks.by_leader(lambda: self._is_finished(target)):
+            return job.out
+        self.destination = replace(self.destination, force=job.force)
+        ranks.by_leader(self.destination.check)
+
         folder = target.with_name(f"{files.prefix(target)}-{key}.checkpoint")
         self.runtime = replace(runtime, checkpoint=Checkpoint(folder, job.checkpoint_every))
         if job.resume:
@@ -81,6 +84,15 @@ class Work:
         elif folder.exists():
             log.warning("Starting again. With --resume, the interrupted run would carry on.")
         return None
+
+    def _is_finished(self, target: Path) -> bool:
+        exists = self.job.resume and self.job.out and (target / MANIFEST).exists()
+        if not exists or Artifact.read(target).manifest.get("request") != self._request:
+            return False
+        log.info("%s is already finished.", self.job.out)
+        Artifact.open(target)
+        files.discard(target, "*")
+        return True
 
     def _load(self, target: Path, folder: Path) -> None:
         if self.runtime.checkpoint.load():
@@ -116,8 +128,12 @@ class Work:
         tensors: Mapping[str, Mapping[str, Tensor]],
         others: Mapping[str, bytes] | None = None,
     ) -> Path:
-        path = self.destination.write(manifest, tensors, others, self._parents)
-        files.discard(path.resolve(), "*.checkpoint")
-        if folder := self.runtime.checkpoint.folder:  # without --out, it is named for the stage
-            shutil.rmtree(folder, ignore_errors=True)
-        return path
+        def write() -> Path:
+            path = self.destination.write(manifest, tensors, others, self._parents)
+            files.discard(path.resolve(), "*.checkpoint")
+            if folder := self.runtime.checkpoint.folder:  # without --out, it is named for the stage
+                shutil.rmtree(folder, ignore_errors=True)
+            return path
+
+        ranks.gather(None)  # no process still reads a model that this replaces
+        return ranks.by_leader(write)

@@ -5,7 +5,7 @@ from pathlib import Path
 from cilkit.artifact import Artifact
 from cilkit.config import as_values
 from cilkit.errors import InputError, listing
-from cilkit.stages import settings
+from cilkit.stages import room, settings
 from cilkit.stages.classifier import check_memory, consolidate
 from cilkit.stages.job import Job, Work
 from cilkit.stages.selection import Selection
@@ -31,6 +31,7 @@ def keep_exemplars(model: Path, selection: Selection, job: Job) -> Path:
 
     learner = load_learner(parent, work.runtime)
     images = catalog.images(learner.classes, learner.backbone.preprocessing)
+    room.check_exemplars(memory, len(images), learner.backbone)
     extras = consolidate(learner, None, images, memory, work.runtime)
     extras |= {name: parent.tensors(name) for name in ("validation", "anchor") if parent.has(name)}
     record = work.record(as_values(memory), {"images": len(images)})

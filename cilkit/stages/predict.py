@@ -10,12 +10,15 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
+from cilkit import ranks
 from cilkit.artifact import MODEL_KINDS, Artifact
 from cilkit.data.checking import readable
 from cilkit.data.folders import find_images
 from cilkit.data.images import ImageSet, file_reader
 from cilkit.data.tables import read_vectors
 from cilkit.errors import InputError
+from cilkit.features import embedder
+from cilkit.files import sha256
 from cilkit.stages.job import Job
 from cilkit.stages.store import check_input, load_learner
 
@@ -45,6 +48,7 @@ class Predictor:
     def __init__(self, model: Path, job: Job) -> None:
         self.artifact, self._runtime = Artifact.open(model, *MODEL_KINDS), job.runtime(reseed=False)
         self._learner = load_learner(self.artifact, self._runtime)
+        self._embed = embedder(self._learner, self._runtime)
 
     def predict(
         self,
@@ -66,7 +70,10 @@ class Predictor:
         if not inputs:
             return
         names, images = self._read(inputs, skip_bad)
-        for features, rows in learner.embed(images, self._runtime, "Predicting"):
+        ranks.agree((self.artifact.digest, len(images)), "images or models")
+        for features, rows in learner.embed(
+            images, self._runtime, "Predicting", embedder=self._embed
+        ):
             logits, familiarity = learner.answer(features)
             best = logits.softmax(1).topk(min(top, len(classes)))
             columns = (column.tolist() for column in (rows, familiarity, *best))
@@ -104,10 +111,15 @@ class Predictor:
         for source in inputs:
             is_folder = isinstance(source, Path) and source.is_dir()
             sources += find_images(Path(str(source))) if is_folder else [source]
-        _, skipped = readable([s for s in sources if isinstance(s, Path)], skip_bad)
+        files = [source for source in sources if isinstance(source, Path)]
+        _, skipped = readable(files, skip_bad, self._runtime.feature_cache)
         names = [str(s) if isinstance(s, Path) else row for row, s in enumerate(sources)]
         rows = torch.tensor([row for row, name in enumerate(names) if name not in skipped])
         assert self._learner.backbone.preprocessing is not None
-        return names, ImageSet(
-            file_reader(sources, self._learner.backbone.preprocessing), rows, rows
-        )
+
+        def content(row: int) -> str | None:
+            source = sources[row]
+            return sha256(source) if isinstance(source, Path) else None
+
+        read = file_reader(sources, self._learner.backbone.preprocessing)
+        return names, ImageSet(read, rows, rows, content=content)

@@ -14,6 +14,7 @@ from cilkit.data.catalog import Catalog
 from cilkit.data.checking import checked, warn_of_leaks, warn_of_lookalikes
 from cilkit.data.sources import find_splits
 from cilkit.errors import InputError, listing
+from cilkit.feature_cache import FeatureCache
 
 log = logging.getLogger(__name__)
 
@@ -61,9 +62,11 @@ class Selection:
             ],
         }
 
-    def check(self, catalog: Catalog, split: str = "train") -> Catalog:
+    def check(
+        self, catalog: Catalog, split: str = "train", cache: FeatureCache | None = None
+    ) -> Catalog:
         """Read the chosen files once. It can take minutes, so it comes after the cheap checks."""
-        catalog = checked(catalog, self.skip_bad)
+        catalog = checked(catalog, self.skip_bad, cache)
         for name, read in find_splits(self.data, self.root).items() if catalog.digests else ():
             if (name == "train") != (split in ("train", "holdout")):
                 # A fault in a split that is not in use is for the command that uses it to report.

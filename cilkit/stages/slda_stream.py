@@ -15,23 +15,25 @@ from cilkit.data.catalog import Catalog
 from cilkit.data.images import ImageSet
 from cilkit.data.orderings import stream_order
 from cilkit.errors import InputError, listing
+from cilkit.features import SharedFeatures
 from cilkit.heads import STREAMING_HEADS, NearestMean, Slda, StreamingHead
 from cilkit.learner import Learner, Step
 from cilkit.runtime import Runtime
-from cilkit.stages import settings
+from cilkit.stages import room, settings
 from cilkit.stages.classifier import new_backbone
 from cilkit.stages.evaluate import score
 from cilkit.stages.job import Job, Work
 from cilkit.stages.selection import Selection
 from cilkit.stages.store import (
     check_input,
+    counted,
     has_sound_scatter,
     head_settings,
     load_learner,
     load_statistics,
     save_learner,
 )
-from cilkit.streaming import SharedFeatures, stream
+from cilkit.streaming import stream
 
 log = logging.getLogger(__name__)
 
@@ -65,8 +67,17 @@ def slda_stream(
     if parent:
         check_input(parent, catalog.vector_width)
     stream_order(plan.ordering, catalog.labels, catalog.clips)  # refuses it early
-    work.destination.warn_of_losing([*(parent.classes if parent else ()), *chosen])
-    catalog = selection.check(catalog)
+    classes = {*(parent.classes if parent else ()), *chosen}
+    work.destination.warn_of_losing(classes)
+
+    def check_room(width: int) -> None:
+        room.check_stream(
+            STREAMING_HEADS[head], options, len(classes), width, len(catalog.rows), work.runtime
+        )
+
+    if width := parent.manifest["backbone"]["width"] if parent else catalog.vector_width:
+        check_room(width)
+    catalog = selection.check(catalog, cache=work.runtime.feature_cache)
     request = asked, selection.request(parent, catalog, chosen)
     if finished := work.begin([parent] if parent else [], request):
         return finished
@@ -78,6 +89,7 @@ def slda_stream(
         learner = load_learner(parent, runtime)
     else:
         backbone = new_backbone(network, catalog, "backbone" in overrides)
+        check_room(backbone.width)
         if backbone.preprocessing and ":" not in network.backbone:
             log.warning("%s is untrained. Use a pretrained backbone or --model.", network.backbone)
         learner = Learner(backbone, STREAMING_HEADS[head](backbone.width, options))
@@ -121,6 +133,7 @@ def slda_stream(
     metrics = {"images": len(images), **({"curve": curve} if curve else {})}
     used = {"head": head, **as_values(plan, options, calibration)}
     record = selection.record(parent, catalog) | work.record(used, metrics, correction + saved())
+    record["counted"] = [*(counted(parent) if parent and known else ()), record["fingerprints"][-1]]
     return save_learner(work, learner, record, {})
 
 

@@ -11,7 +11,7 @@ from cilkit.config import keys
 from cilkit.data.images import ImageSet
 from cilkit.errors import InputError, listing
 from cilkit.heads import Gaussians, Linear
-from cilkit.heads.gaussians import AXES
+from cilkit.heads.gaussians import axes_each
 from cilkit.learner import Learner
 from cilkit.methods import METHODS, Method
 from cilkit.runtime import Runtime
@@ -69,7 +69,8 @@ def _anchored(classifier: Learner, artifact: Artifact) -> Learner:
     else:
         statistics = load_statistics(artifact)
         classes, width = statistics.means.shape
-        head = Gaussians.of(statistics, torch.zeros(classes, AXES, width, dtype=torch.bfloat16))
+        axes = torch.zeros(classes, axes_each(classes), width, dtype=torch.bfloat16)
+        head = Gaussians.of(statistics, axes)
     backbone = Anchored(classifier.backbone, levels=bool(stored))
     learner = Learner(backbone, head, classifier.at_beta(1).steps)
     if "confidence" in stored:

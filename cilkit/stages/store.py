@@ -59,6 +59,15 @@ def has_sound_scatter(classifier: Artifact) -> bool:
     return bool(classifier.manifest["format_version"] > 1 or not classifier.manifest["edited"])
 
 
+def counted(model: Artifact) -> list[str]:
+    """Names for the sets of images in a model's statistics. They outlast an edit of classes."""
+    manifest = model.manifest
+    if "counted" in manifest:
+        return list(manifest["counted"])
+    relatives = [model.digest, *(parent["sha256"] for parent in manifest["parents"])]
+    return [*manifest["fingerprints"], *(digest[:10] for digest in relatives if manifest["edited"])]
+
+
 def load_exemplars(artifact: Artifact) -> ImageSet | None:
     return ImageSet.of(**artifact.tensors("exemplars")) if artifact.has("exemplars") else None
 

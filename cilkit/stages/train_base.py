@@ -7,7 +7,7 @@ from cilkit.config import as_values
 from cilkit.heads import Linear
 from cilkit.learner import Learner, Step
 from cilkit.methods import METHODS, Lesson
-from cilkit.stages import settings
+from cilkit.stages import room, settings
 from cilkit.stages.classifier import calibrate, check_memory, consolidate_in_full, new_backbone
 from cilkit.stages.job import Job, Work
 from cilkit.stages.selection import Selection
@@ -28,6 +28,8 @@ def train_base(selection: Selection, job: Job) -> Path:
         return finished
     backbone = new_backbone(network, catalog, "backbone" in job.overrides)
     images = catalog.images(classes, backbone.preprocessing)
+    room.check_exemplars(memory, len(images), backbone)
+    room.check_anchor(len(classes), backbone, len(images), work.runtime)
     training, probes = set_aside(images, calibration.calibration)
 
     # With nothing to forget, fine-tuning is plain training, and iCaRL is its first step.

@@ -1,0 +1,66 @@
+"""`--feature-cache`: feature vectors on disk, by the image's content and the backbone."""
+
+import sqlite3
+import threading
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cilkit.errors import InputError
+
+_APPLICATION_ID = int.from_bytes(b"cilk")
+_TABLE = """CREATE TABLE IF NOT EXISTS features (
+    image TEXT, backbone TEXT, vector BLOB, checksum INTEGER, PRIMARY KEY (image, backbone))"""
+
+
+class FeatureCache:
+    """One SQLite file, so that a kill or a second command at once does no harm."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock = path, threading.Lock()
+        with self._naming():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._database = sqlite3.connect(path, timeout=60, check_same_thread=False)
+        with self._using() as database:
+            database.execute("BEGIN")  # both answers must be of one moment
+            (owner,) = database.execute("PRAGMA application_id").fetchone()
+            used = database.execute("SELECT 1 FROM sqlite_master").fetchone()
+            if used and owner != _APPLICATION_ID:
+                raise sqlite3.DatabaseError("it is another program's database")
+        if used:
+            return
+        with self._using() as database:
+            database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+            database.execute(_TABLE)
+
+    @contextmanager
+    def _naming(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise InputError(
+                f"Cannot use {self._path} as a feature cache: {error}. Name a new file."
+            ) from None
+
+    @contextmanager
+    def _using(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._naming(), self._database:
+            yield self._database
+
+    def has_read(self, image: str) -> bool:
+        """Whether an image with this hash was decoded before, for any backbone."""
+        with self._using() as database:
+            found = database.execute("SELECT 1 FROM features WHERE image = ?", (image,))
+            return found.fetchone() is not None
+
+    def get(self, backbone: str, image: str) -> bytes | None:
+        query = "SELECT vector, checksum FROM features WHERE image = ? AND backbone = ?"
+        with self._using() as database:
+            row = database.execute(query, (image, backbone)).fetchone()
+        return row[0] if row and zlib.crc32(row[0]) == row[1] else None
+
+    def put(self, backbone: str, vectors: Iterable[tuple[str, bytes]]) -> None:
+        rows = [(image, backbone, vector, zlib.crc32(vector)) for image, vector in vectors]
+        with self._using() as database:
+            database.executemany("INSERT OR REPLACE INTO features VALUES (?, ?, ?, ?)", rows)
