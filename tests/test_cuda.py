@@ -64,12 +64,8 @@ def test_methods_learn_digits_and_a_cpu_reads_the_result(with_memory, method, pr
 
 @pytest.mark.parametrize("head", STREAMING_HEADS)
 def test_heads_stream_as_on_a_cpu(base, head):
-    cilkit(
-        f"slda-stream --model {base} --data digits --head {head} --per-class 30 --ordering iid --out gpu"
-    )
-    cilkit(
-        f"slda-stream --model {base} --data digits --head {head} --per-class 30 --ordering iid --out cpu --device cpu"
-    )
+    learn = f"slda-stream --model {base} --data digits --head {head} --per-class 30 --ordering iid"
+    cilkit(f"{learn} --out gpu"), cilkit(f"{learn} --out cpu --device cpu")
     assert top1("gpu") == pytest.approx(top1("cpu"), abs=0.03)
 
 

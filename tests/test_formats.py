@@ -58,3 +58,11 @@ def test_they_can_all_be_built_on(stored, eager):
     assert manifest("twice")["head"]["shrinkage"] == shrinkage
     once, twice = (load_file(f"{m}/head.safetensors") for m in (stored / "slda", "twice"))
     assert twice["statistics.counts"].tolist() == (2 * once["statistics.counts"]).tolist()
+
+
+def test_a_stream_merges_with_its_successor_and_the_overlap_is_noticed(stored):
+    old = stored / "slda"
+    names = manifest(old)["classes"]
+    cilkit(f"classes --model {old} --out new --rename", f"{names[0]}=renamed")
+    assert "will count twice" in cilkit(f"merge {old} new --out merged").err
+    assert manifest("merged")["classes"] == [*names, "renamed"]

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import torch
 from conftest import (
-    REPOSITORY,
     blobs,
     cilkit,
     manifest,
@@ -137,15 +136,3 @@ def test_a_shared_backbone_alone_is_no_shared_ancestor(base):
             data = f"--data digits --classes {classes} --per-class 5"
             cilkit(f"slda-stream --model {base} {data} {config} --out {name} --force")
         assert (TWICE in cilkit("merge north south").err) == twice
-
-
-def test_a_model_of_format_1_merges_with_its_successor():
-    streams = (REPOSITORY / "tests/formats/version-1").glob("*/manifest.json")
-    old = next(
-        f.parent
-        for f in sorted(streams)
-        if manifest(f.parent).get("head", {}).get("covariance") == "exact"
-    )
-    cilkit(f"classes --model {old} --rename {manifest(old)['classes'][0]}=renamed --out new")
-    assert TWICE in cilkit(f"merge {old} new --out m").err
-    assert manifest("m")["classes"] == [*manifest(old)["classes"], "renamed"]

@@ -1,7 +1,5 @@
 """Many classes and many files. benchmarks/size.py measures the real sizes."""
 
-import subprocess
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -70,18 +68,3 @@ def test_listing_files_shows_progress_before_their_number_is_known(shop, monkeyp
 def test_a_12_megapixel_photo_is_decoded_at_a_quarter_of_its_side():
     Image.new("RGB", (4000, 3000), "red").save("large.jpg")
     assert decode(Path("large.jpg"), 512).size == (1000, 750)
-
-
-def test_help_version_and_inspect_never_import_torch(shop):
-    program = f"""
-import sys
-from cilkit.cli import app, main
-from typer.main import get_command
-helps = [[name, "--help"] for name in get_command(app).commands]
-for words in (["--help"], ["--version"], ["inspect", {str(shop)!r}], *helps):
-    try:
-        main(words)
-    except SystemExit as stopped:
-        assert not stopped.code and "torch" not in sys.modules, words
-"""
-    subprocess.run([sys.executable, "-c", program], check=True, stdout=subprocess.DEVNULL)

@@ -61,7 +61,8 @@ def test_uneven_shards_give_the_result_of_one_process(base, weak_gan):
         f"slda-stream --model {base} --data digits --classes 3-9 --out {{}}-exact",
         f"slda-stream --model {base} --data digits --covariance plastic --out {{}}-plastic",
         f"sample --gan {weak_gan} --model {base} --draws 700 --out {{}}-replay",
-        f"slda-stream --model {base} --data photos --skip-bad --feature-cache {{0}}.db --out {{0}}-photos",
+        f"slda-stream --model {base} --data photos --skip-bad --out {{0}}-photos "
+        "--feature-cache {0}.db",
         "eval --json --model {}-exact --data digits --split train",
         "predict --model {}-photos --skip-bad photos/red",
     ]

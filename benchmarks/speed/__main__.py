@@ -12,8 +12,9 @@ from benchmarks import tables
 from benchmarks.measuring import record
 from benchmarks.speed.sides import Sides
 
-PARTS = ("step", "slda", "photos", "cache", "start", "accuracy", "paper")
-_ONLY_ON = {"start": "cpu", "accuracy": "cpu", "paper": "cuda"}
+PARTS = ("step", "slda", "photos", "cache", "start", "accuracy", "large", "paper")
+_ONLY_ON = dict.fromkeys(("photos", "cache", "start", "accuracy"), "cpu")
+_ONLY_ON |= dict.fromkeys(("large", "paper"), "cuda")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--peer", required=True, help="a Python that has avalanche-lib")

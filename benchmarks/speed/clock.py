@@ -1,6 +1,9 @@
 """What both sides share, so that they are timed alike. It needs torch alone."""
 
+import json
+import sys
 import time
+from contextlib import redirect_stdout
 
 import torch
 
@@ -29,6 +32,16 @@ class Stopwatch:
         if self.done == self.warm_up + self.steps:
             self.rate = self.images / (now() - self.start)
         return self.done >= self.warm_up + self.steps
+
+
+def serve(tasks):
+    """Answer a request a line, so that each side pays for its imports once."""
+    for line in sys.stdin:
+        task, arguments = json.loads(line)
+        torch.manual_seed(0)
+        with redirect_stdout(sys.stderr):
+            result = tasks[task](**arguments)
+        print(json.dumps(result), flush=True)
 
 
 def vectors(count, device):

@@ -1,23 +1,29 @@
 """cilkit's side of each comparison, and the bare loops that it is held against."""
 
-import json
-import sys
-from contextlib import nullcontext, suppress
+import io
+from contextlib import nullcontext, redirect_stdout, suppress
+from functools import cache
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
 
-from benchmarks.speed.clock import BATCH, Stopwatch, now, vectors
+from benchmarks.speed.clock import BATCH, Stopwatch, now, serve, vectors
 from cilkit import backbones, progress
-from cilkit.cli import reuse_freed_memory
+from cilkit.artifact import Artifact
+from cilkit.cli import app, reuse_freed_memory
 from cilkit.config import Network, Recipe
-from cilkit.data.images import ImageSet
+from cilkit.data import decoding
+from cilkit.data.folders import find_images
+from cilkit.data.images import ImageSet, file_reader
 from cilkit.heads import Linear, Slda
 from cilkit.heads.slda import SldaSettings
 from cilkit.learner import Learner, Step
 from cilkit.losses import wu_loss
 from cilkit.methods import METHODS, Lesson
 from cilkit.runtime import Runtime
+from cilkit.stages.store import load_learner
 
 
 def first_model(backbone, side, classes, runtime):
@@ -34,12 +40,16 @@ def training_rate(method, previous, lesson, steps):
         if watch.tick(images):
             raise TimeoutError
 
-    progress.display.set(lambda name, _: nullcontext(advance if name == "Training" else bool))
+    token = progress.display.set(
+        lambda name, _: nullcontext(advance if name == "Training" else bool)
+    )
     with suppress(TimeoutError):
         METHODS[method]().learn(previous, lesson)
+    progress.display.reset(token)
     return watch.rate
 
 
+@cache
 def _second_half(data):
     arrays = np.load(data)
     pixels, labels = torch.tensor(arrays["train_x"]), torch.tensor(arrays["train_y"])
@@ -74,6 +84,51 @@ def bare_step(data, device, steps, precision):
     return watch.rate
 
 
+def learning(device, backbone, method, classes, photos, side=224, batch=256):
+    """Training at the size of the papers' largest settings, from memory or from JPEG files."""
+    runtime = Runtime.choose(device)
+    previous = first_model(backbone, side, classes, runtime)
+    labels = torch.arange(40 * batch) % classes + classes
+    if photos:
+        paths = find_images(Path(photos))
+        read = file_reader(paths, previous.backbone.preprocessing)
+        images = ImageSet(read, torch.arange(len(labels)) % len(paths), labels)
+    else:
+        pixels = torch.randint(256, (len(labels), 3, side, side), dtype=torch.uint8, device=device)
+        images = ImageSet.of(pixels, labels.to(device))
+    added = Step([str(label) for label in range(classes, 2 * classes)], method)
+    recipe = Recipe(epochs=1000, batch_size=batch, optimizer="sgd", lr=0.01)
+    with mock.patch.object(Runtime, "spare_bytes", return_value=0):  # such a set would not fit
+        return training_rate(method, previous, Lesson(added, images, recipe, runtime), 16)
+
+
+@cache
+def _backbone_of(model, device):
+    runtime = Runtime.choose(device)
+    return load_learner(Artifact.open(Path(model)), runtime), runtime
+
+
+def bare_backbone(device, model, count):
+    """Images a second through a model's backbone, on one batch that is already there."""
+    learner, runtime = _backbone_of(model, device)
+    size = learner.backbone.preprocessing.size
+    batch = torch.randint(256, (learner.batch_size, 3, *size), dtype=torch.uint8, device=device)
+    learner.features(batch, runtime)
+    start, batches = now(), -(-count // len(batch))
+    for _ in range(batches):
+        learner.features(batch, runtime)
+    return batches * len(batch) / (now() - start)
+
+
+def command(device, words):
+    """Seconds for a command in this process, with none of its files checked before."""
+    decoding._examine_version.cache_clear()
+    start = now()
+    with redirect_stdout(io.StringIO()):
+        app([*words.split(), "--device", device], standalone_mode=False)
+    return now() - start
+
+
 def slda(device, count, batch, covariance):
     features, labels = vectors(count, device)
     head = Slda(features.shape[1], SldaSettings(covariance=covariance)).to(device)
@@ -87,5 +142,4 @@ def slda(device, count, batch, covariance):
 
 if __name__ == "__main__":
     reuse_freed_memory()  # as the command line does
-    torch.manual_seed(0)
-    print(json.dumps(globals()[sys.argv[1]](**json.loads(sys.argv[2]))))
+    serve(globals())

@@ -1,10 +1,10 @@
-"""Runs one measurement of either side, in a process of its own."""
+"""The two sides, each in a process of its own. Only one works at a time."""
 
 import json
 import subprocess
 import sys
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -19,19 +19,35 @@ class Sides:
     folder: Path
     rounds: int
 
+    def __post_init__(self):
+        pythons = {"ours": sys.executable, "theirs": self.peer}
+        self._process = cache(
+            lambda side: subprocess.Popen(
+                [pythons[side], "-W", "ignore", "-m", f"benchmarks.speed.{side}"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                text=True,
+            )
+        )
+
     def ours(self, task, **arguments):
-        return self._measure(sys.executable, "ours", task, arguments)
+        return self._ask("ours", task, arguments)
 
     def theirs(self, task, **arguments):
-        return self._measure(self.peer, "theirs", task, arguments)
+        return self._ask("theirs", task, arguments)
 
-    def _measure(self, python, side, task, arguments):
-        given = json.dumps({"device": self.device, **arguments})
-        command = [python, "-W", "ignore", "-m", f"benchmarks.speed.{side}", task, given]
-        done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True)
-        result = json.loads(done.stdout.splitlines()[-1])
-        print(side, task, given, result, file=sys.stderr, flush=True)
-        return result
+    def _ask(self, side, task, arguments):
+        process, request = self._process(side), [task, {"device": self.device, **arguments}]
+        print(json.dumps(request), file=process.stdin, flush=True)
+        if not (answer := process.stdout.readline()):
+            sys.exit(f"{side} failed at {task}")
+        print(side, *request, answer, end="", file=sys.stderr)
+        return json.loads(answer)
+
+    def in_turn(self, contenders: dict) -> dict:
+        """Each contender's samples, from rounds in which all take a turn."""
+        rounds = [[measure() for measure in contenders.values()] for _ in range(self.rounds)]
+        return dict(zip(contenders, zip(*rounds, strict=True), strict=True))
 
     @cached_property
     def cifar(self) -> str:

@@ -1,0 +1,32 @@
+"""A distillation step of ResNet-32: batches of 128, shifted by up to 4 pixels and mirrored."""
+
+from functools import partial
+from statistics import median
+
+from benchmarks.measuring import spread
+from benchmarks.speed.sides import Sides
+from cilkit.runtime import Runtime
+
+
+def measure(sides: Sides):
+    gpu, fastest = sides.device == "cuda", Runtime.choose(sides.device).precision
+    steps, loaders = (200, (6, 12)) if gpu else (4, (0,))
+    theirs, ours, bare = (
+        partial(side, task, data=sides.cifar, steps=steps)
+        for side, task in ((sides.theirs, "step"), (sides.ours, "step"), (sides.ours, "bare_step"))
+    )
+    contenders = {}
+    for channels_last, workers in [(False, loaders[-1]), *((True, count) for count in loaders)]:
+        name = f"Avalanche, {workers} workers" + ", channels-last" * channels_last
+        contenders[name, "fp32"] = partial(theirs, channels_last=channels_last, workers=workers)
+    peers = list(contenders)
+    for precision in dict.fromkeys(("fp32", fastest)):
+        contenders["cilkit", precision] = partial(ours, precision=precision)
+    contenders["bare loop", fastest] = partial(bare, precision=fastest)
+    contenders["cilkit, with `wide` for ResNet-32", fastest] = partial(
+        ours, precision=fastest, backbone="wide"
+    )
+    rates = sides.in_turn(contenders)
+    best = max(median(rates[name]) for name in peers)
+    rows = [[*name, spread(own), f"{median(own) / best:.2f}"] for name, own in rates.items()]
+    return ["Loop", "Precision", "Images/s", "Times Avalanche's best"], rows
