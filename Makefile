@@ -16,7 +16,7 @@ demo: setup
 	bash examples/gan-replay.sh runs/demo digits 0-4 5-9
 
 test: setup
-	$(VENV)/bin/pytest
+	OMP_NUM_THREADS=1 $(VENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: setup
 	$(VENV)/bin/ruff check .

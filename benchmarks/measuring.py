@@ -17,6 +17,14 @@ import torch
 from benchmarks.tables import measured
 
 RESULTS = Path(__file__).parent / "results"
+# The child reports its own peak: what wait4 gives for it starts from this process's.
+_WITH_PEAK = """
+from cilkit.cli import main
+try:
+    main()
+finally:
+    print(*(line for line in open("/proc/self/status") if line.startswith("VmHWM")))
+"""
 
 
 @dataclass(frozen=True)
@@ -29,13 +37,14 @@ class Finished:
 def cilkit(command: str) -> Finished:
     """A whole process, start-up included. Paths in the command must have no spaces."""
     start = time.perf_counter()
-    arguments = [sys.executable, "-m", "cilkit", *command.split()]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
-        out = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"cilkit {command} failed")
-    return Finished(out, time.perf_counter() - start, usage.ru_maxrss / 2**20)
+    done = subprocess.run(
+        [sys.executable, "-c", _WITH_PEAK, *command.split()],
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+    )
+    out, _, peak = done.stdout.rpartition("VmHWM:")
+    return Finished(out, time.perf_counter() - start, int(peak.split()[0]) / 2**20)
 
 
 def spread(samples: list[float]) -> str:
