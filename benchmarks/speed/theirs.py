@@ -1,8 +1,6 @@
 """Avalanche's side of each comparison. It runs in Avalanche's environment, without cilkit."""
 
-import json
 import math
-import sys
 import time
 from functools import cache
 
@@ -167,8 +165,4 @@ def slda(device, count):
 
 if __name__ == "__main__":
     torch.backends.cudnn.benchmark = True
-    if sys.argv[1:]:  # TEMP
-        torch.manual_seed(0)
-        print(json.dumps(globals()[sys.argv[1]](**json.loads(sys.argv[2]))))
-        sys.exit()
     serve(globals())
