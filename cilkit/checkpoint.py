@@ -57,7 +57,13 @@ class Checkpoint:
         `parts` is all that a step changes: lists, tensors, and objects with a `state_dict`.
         """
         place, self._entered = self._entered, self._entered + 1
-        first = _restore(parts, self._loops[place]) if place in self._loops else 0
+        saved = self._loops.get(place)
+        if saved and saved["steps"] != steps:
+            raise InputError(
+                "The interrupted run made its batches for another number of processes. Resume it "
+                "on that number, or drop --resume to start again."
+            )
+        first = _restore(parts, saved) if saved else 0
         each = images / max(steps, 1)
         with track(description, (steps - first) * each) as advance:
             for step in range(first, steps):
@@ -65,19 +71,31 @@ class Checkpoint:
                 advance(each)
                 due = time.monotonic() >= self._due
                 if self.folder and (due or step + 1 == steps):  # later saves include this loop
-                    self._remember(place, parts, step + 1, self.folder if due else None)
+                    self._remember(place, parts, step + 1, steps, self.folder if due else None)
 
-    def _remember(self, place: int, parts: Sequence[Any], step: int, folder: Path | None) -> None:
+    def _remember(
+        self, place: int, parts: Sequence[Any], step: int, steps: int, folder: Path | None
+    ) -> None:
         began = time.monotonic()
-        self._loops[place] = copy.deepcopy(_capture(parts, step))
+        state = _capture(parts, step) | {"steps": steps}
+        # A running loop is captured anew before each save. A finished one must stay as it ended.
+        self._loops[place] = copy.deepcopy(state) if step == steps else state
         if folder:
-            seconds, stream = self.earlier_seconds + began - self._started, io.BytesIO()
-            torch.save({"loops": self._loops, "seconds": seconds}, stream)
-            data = stream.getvalue()
-            write_file(folder / _FILE, hashlib.sha256(data).digest() + data)
+            seconds = self.earlier_seconds + began - self._started
+            write_file(folder / _FILE, _signed({"loops": self._loops, "seconds": seconds}))
             now = time.monotonic()
             # A large model is saved less often, so that saving takes a twentieth of the time.
             self._due = now + (self._interval and max(self._interval, 20 * (now - began)))
+
+
+def _signed(state: dict[str, Any]) -> memoryview:
+    """The state's bytes after their hash. They can be large, so they are never copied."""
+    stream = io.BytesIO()
+    stream.write(bytes(32))
+    torch.save(state, stream)
+    data = stream.getbuffer()
+    data[:32] = hashlib.sha256(data[32:]).digest()
+    return data
 
 
 def _capture(parts: Sequence[Any], step: int) -> dict[str, Any]:

@@ -31,7 +31,7 @@ def typed_path(folder: Path, text: str) -> Path:
     return folder / next((s for s in spellings if os.path.exists(folder / s)), text)  # noqa: PTH110
 
 
-def store(path: Path, data: bytes) -> str:
+def store(path: Path, data: bytes | memoryview) -> str:
     """Write through to the disk, and return the content's hash."""
     with path.open("wb") as file:
         file.write(data)
@@ -65,7 +65,7 @@ def _beside(target: Path, suffix: str) -> Path:
     return target.with_name(f"{prefix(target)}-{secrets.token_hex(6)}{suffix}")
 
 
-def write_file(path: Path, data: bytes) -> None:
+def write_file(path: Path, data: bytes | memoryview) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = _beside(path, ".partial")
     try:

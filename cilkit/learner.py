@@ -96,9 +96,13 @@ class Learner(nn.Module):
 
     @property
     def batch_size(self) -> int:
-        """For inference: about the same number of pixels a batch at any image size."""
+        """For inference: about the same number of pixels a batch at any image size.
+
+        With very many classes it is smaller, so that the scores' memory can be reused.
+        """
         fit = self.backbone.preprocessing
-        return 1024 if fit is None else max(4, min(256, 2**20 // (fit.size[0] * fit.size[1])))
+        size = 1024 if fit is None else min(256, 2**20 // (fit.size[0] * fit.size[1]))
+        return max(4, min(size, 2**22 // max(1, sum(self.step_sizes))))
 
     def embed(
         self,

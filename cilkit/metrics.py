@@ -20,9 +20,11 @@ class Tally:
     def add(self, scores: Tensor, labels: Tensor) -> None:
         scores, labels = scores.cpu(), labels.cpu()
         in_top5 = (scores.topk(min(5, scores.shape[1])).indices == labels[:, None]).any(1)
-        other_steps = self.step_of[labels, None] != self.step_of
-        given_task = scores.masked_fill(other_steps, -torch.inf).argmax(1)
-        self._parts.append(torch.stack([labels, scores.argmax(1), in_top5, given_task]))
+        predicted = given_task = _best(scores)
+        if self.steps > 1:
+            other_steps = self.step_of[labels, None] != self.step_of
+            given_task = _best(scores.masked_fill(other_steps, -torch.inf))
+        self._parts.append(torch.stack([labels, predicted, in_top5, given_task]))
         self._confidences.append(scores.softmax(1).amax(1))
 
     def hits(self) -> Tensor:
@@ -65,6 +67,10 @@ class Tally:
 
     def confusion(self) -> list[list[int]]:
         return confusion(*torch.cat(self._parts, 1)[:2])
+
+
+def _best(scores: Tensor) -> Tensor:
+    return torch.from_numpy(scores.numpy().argmax(1))  # far quicker than torch's over many classes
 
 
 def _share(flags: Tensor) -> float | None:

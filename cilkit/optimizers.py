@@ -77,9 +77,13 @@ def _is_inner_filter(weight: Tensor) -> bool:
 
 def shared_state(network: nn.Module) -> Iterator[Tensor]:
     """What processes must average before an update: gradients, and batch norms' statistics."""
-    yield from (weight.grad for weight in network.parameters() if weight.grad is not None)
+    for weight in network.parameters():
+        if weight.requires_grad:
+            if weight.grad is None:  # a layer that this process skipped, and another may not have
+                weight.grad = torch.zeros_like(weight)
+            yield weight.grad
     for layer in network.modules():
-        if layer.training and isinstance(layer, nn.BatchNorm2d):
+        if layer.training and isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
             yield from (kept for kept in layer.buffers() if kept.is_floating_point())
 
 

@@ -125,8 +125,8 @@ def by_leader(work: Callable[[], T]) -> T:
 def agree(value: object, what: str) -> None:
     if any(other != value for other in gather(value)):
         raise InputError(
-            f"The processes differ in their {what}. Give every machine the same command, files "
-            "and version of cilkit, and if their hardware differs, a --precision."
+            f"The processes differ in their {what}. Give every machine the same command, files, "
+            "software and model of GPU. With different CPUs, add --precision fp32."
         )
 
 

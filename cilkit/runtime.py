@@ -38,7 +38,9 @@ class Runtime:
         if chosen.type == "cuda":
             torch.backends.cudnn.benchmark = True
         precision = _fastest_precision(chosen) if precision == "auto" else precision
-        ranks.agree((chosen.type, precision), "device or precision")
+        if ranks.joined():  # they must draw the same numbers, and reach the same decisions
+            kind = torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else "cpu"
+            ranks.agree((kind, precision, str(torch.__version__)), "GPU, precision or torch")
         return cls(_own_gpu(chosen) if chosen.type == "cuda" else chosen, precision, seed)
 
     def autocast(self) -> torch.autocast:

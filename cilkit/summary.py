@@ -13,6 +13,9 @@ from cilkit.runtime import Runtime
 _MOST_EXAMPLES = 512  # of one class; more would hardly move its axes
 _FEWEST_EXAMPLES, _MOST_NUMBERS = 64, 2**26  # many classes get fewer each
 
+# A list that gets these columns of every image's features, a batch at a time.
+Columns = tuple[list[Tensor], slice]
+
 
 def summarise(
     images: ImageSet,
@@ -21,28 +24,25 @@ def summarise(
     example_width: int,
     batch_size: int,
     runtime: Runtime,
-    every: tuple[list[Tensor], slice] | None = None,
+    every: Columns | None = None,
 ) -> dict[int, Tensor]:
-    """Add the images to `statistics`, and return by class the first features of some of them.
-
-    `every` is a list that also gets these columns of all the images, a batch at a time.
-    """
+    """Add the images to `statistics`, and return by class the first features of some of them."""
     by_class = images.by_class()
     statistics.make_room(max(by_class) + 1)
-    is_example = torch.zeros(len(images), dtype=torch.bool)
     each = _MOST_NUMBERS // (len(by_class) * example_width)
     each = min(_MOST_EXAMPLES, max(_FEWEST_EXAMPLES, each))
-    for members in by_class.values():
-        is_example[members[:: -(-len(members) // each)]] = True
-    batches, wanted = list(images.batches(batch_size)), is_example.split(batch_size)
-    found: list[Tensor] = []
-    state = statistics, found, every[0] if every else []
+    chosen = [members[:: -(-len(members) // each)] for members in by_class.values()]
+    sizes = [len(members) for members in chosen]
+    examples, slots = torch.zeros(sum(sizes), example_width), torch.full((len(images),), -1)
+    slots[torch.cat(chosen)] = torch.arange(len(examples))
+    batches, slots_by_batch = list(images.batches(batch_size)), slots.split(batch_size)
+    state = statistics, examples, every[0] if every else []
     for step, features in one_pass(
         "Summarising classes", lambda batch: describe(batch.load()), batches, runtime, state
     ):
         statistics.add(features, batches[step].labels.to(runtime.device))
-        found.append(features[wanted[step], :example_width].cpu())
+        wanted = slots_by_batch[step] >= 0
+        examples[slots_by_batch[step][wanted]] = features[:, :example_width].cpu()[wanted]
         if every:
             every[0].append(features[:, every[1]].cpu().clone())
-    examples, groups = torch.cat(found), images[is_example].by_class()
-    return {label: examples[members] for label, members in groups.items()}
+    return dict(zip(by_class, examples.split(sizes), strict=True))

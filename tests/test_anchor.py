@@ -26,11 +26,16 @@ from safetensors.torch import load_file
 from scipy.stats import multivariate_normal
 
 from cilkit import backbones
+from cilkit.artifact import Artifact
 from cilkit.config import Network
 from cilkit.drift import carry
+from cilkit.exemplars import herd
 from cilkit.heads import Slda
 from cilkit.heads.gaussians import AXES, Gaussians, GaussiansSettings
 from cilkit.heads.statistics import ClassStatistics
+from cilkit.runtime import Runtime
+from cilkit.stages.selection import Selection
+from cilkit.stages.store import load_learner
 
 TRAINING = "--data digits --epochs 2 --batch-size 64"
 
@@ -289,3 +294,28 @@ def test_options_of_the_papers_method_still_choose_it(base, with_memory):
     assert "saw no image of '0'" in refused(later, "lwf")
     cilkit(f"{later} wu --out from-exemplars")
     assert top1("from-exemplars") > 0.75
+
+
+def test_an_anchored_model_guides_a_generator(base):
+    small = "--data digits --per-class 5 --preset smoke"
+    cilkit(f"increment --model {base} {small} --classes 5-6 --out m")
+    cilkit(f"train-gan {small} --classes 0-6 --guide m --out gan")
+    assert manifest("gan")["guided"]
+
+
+@pytest.mark.parametrize("trains", [False, True])
+def test_its_exemplars_are_those_that_herding_picks_by_the_latest_network(
+    with_memory, eager, trains
+):
+    data = "--data digits --classes 5-6 --per-class 40 --precision fp32"
+    options = f"--calibration 0.25 --memory 21 {eager * trains}"
+    cilkit(f"increment --model {with_memory} {data} {options} --out m")
+    model = Artifact.open(Path("m"))
+    learner = load_learner(model, Runtime.choose("cpu"))
+    catalog, _ = Selection("digits", "5", per_class=40).training()
+    images = catalog.images(learner.classes, learner.backbone.preprocessing).load()
+    with torch.no_grad():
+        picks = herd(learner.backbone.latest(images), 3)
+    kept = model.tensors("exemplars")
+    assert torch.equal(kept["images"][kept["labels"] == 5], images[picks])
+    assert kept["labels"].bincount().tolist() == [3] * 7

@@ -14,6 +14,7 @@ from conftest import (
     photo_tree,
     refused,
     save_vectors,
+    tiny_hf,
     tiny_timm,
     top1,
 )
@@ -136,3 +137,12 @@ def test_a_shared_backbone_alone_is_no_shared_ancestor(base):
             data = f"--data digits --classes {classes} --per-class 5"
             cilkit(f"slda-stream --model {base} {data} {config} --out {name} --force")
         assert (TWICE in cilkit("merge north south").err) == twice
+
+
+def test_a_checkpoints_missing_pooler_does_not_make_backbones_differ():
+    tiny_hf("vit")
+    for seed, name in enumerate(("red", "blue")):
+        photos = photo_tree(f"photos-{name}", [name], 3)
+        cilkit(f"slda-stream --data {photos} --backbone hf:local --seed {seed} --out {name}")
+    cilkit("merge red blue --out m")
+    assert top1("m", "photos-red") == top1("m", "photos-blue") == 1

@@ -8,6 +8,7 @@ import pytest
 from conftest import REPOSITORY, blobs, cilkit, manifest, photo_tree, refused, save_vectors
 
 from cilkit.checkpoint import Checkpoint
+from cilkit.errors import InputError
 from cilkit.heads import STREAMING_HEADS
 from cilkit.methods import METHODS
 
@@ -121,3 +122,11 @@ def test_real_kills_in_every_stage():
     command = [sys.executable, REPOSITORY / "benchmarks/kills.py", "--kills", "9"]
     shown = subprocess.check_output(command, text=True)
     assert shown.startswith("9 kills") and " 0 resumed" not in shown
+
+
+def test_a_checkpoint_with_another_number_of_steps_is_refused():
+    list(Checkpoint(Path("kept")).loop("Training", 12, 45, []))
+    resumed = Checkpoint(Path("kept"))
+    assert resumed.load()
+    with pytest.raises(InputError, match="another number of processes"):
+        list(resumed.loop("Training", 11, 45, []))

@@ -11,8 +11,19 @@ from pathlib import Path
 import psutil
 import pytest
 import torch
-from conftest import COLOURS, blobs, cilkit, manifest, photo_tree, save_vectors, top1
+from conftest import (
+    COLOURS,
+    blobs,
+    cilkit,
+    manifest,
+    paint,
+    photo_tree,
+    refused,
+    save_vectors,
+    top1,
+)
 
+from cilkit import ranks
 from cilkit.artifact import Artifact
 
 LAUNCH = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
@@ -135,12 +146,20 @@ def test_after_one_process_is_killed_resume_finishes_as_if_unbroken():
     assert not list(Path().glob(".cilkit*"))
 
 
-def test_a_refusal_is_printed_once():
-    command = "train-base --data digits --batch-size 3"
-    launcher = start("-m", "cilkit", *command.split())
+def test_machines_with_different_images_are_refused_in_one_message():
+    for rank in (0, 1):
+        photo_tree(f"{rank}/photos", ["red", "blue"], 3)
+    paint(Path("1/photos/red/0.png"), COLOURS["red"], 0, side=30)
+    program = f"cd $RANK && exec {sys.executable} -m cilkit train-base --data photos"
+    launcher = start("--no-python", "sh", "-c", program)
     out, err = launcher.communicate(timeout=120)
     assert launcher.returncode and not out
-    assert err.count("Error: 2 processes need 4 images a batch") == 1
+    assert err.count("Error: The processes differ in their image files") == 1
+
+
+def test_a_batch_too_small_for_the_processes_is_refused(monkeypatch):
+    monkeypatch.setattr(ranks, "count", lambda: 2)
+    assert "2 processes need 4 images a batch" in refused("train-base --data digits --batch-size 3")
 
 
 @pytest.mark.parametrize("rank", ["0", "1"])

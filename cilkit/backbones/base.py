@@ -63,8 +63,9 @@ class Backbone(nn.Module):
         design["mirror"] = self.spec.get("mirror", False)
         described = json.dumps([design, self.width, repr(self.preprocessing)], sort_keys=True)
         hashed = hashlib.sha256(described.encode())
-        for tensor in self.state_dict().values():
-            hashed.update(tensor.cpu().numpy().tobytes())
+        for name, tensor in self.state_dict().items():
+            if "pooler" not in name or design.get("pooler", True):  # an unused one is random
+                hashed.update(tensor.cpu().numpy().tobytes())
         return hashed.hexdigest()
 
 

@@ -3,6 +3,7 @@
 import ctypes
 import platform
 import sys
+import time
 from typing import Annotated
 
 import typer
@@ -14,6 +15,7 @@ from cilkit.cli.torchrun import taking_part
 from cilkit.errors import DivergedError, ExportError, InputError
 
 _INTERRUPTED = 130
+_SECONDS_FOR_THE_LEADER = 5
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
 for command in (
@@ -71,6 +73,8 @@ def main(arguments: list[str] | None = None) -> None:
             say("Interrupted. To carry on from a stage's last checkpoint, repeat it with --resume.")
         if not stopped.code:
             ranks.leave()
+        elif not ranks.leads():  # torchrun would stop the first process before it has said why
+            time.sleep(_SECONDS_FOR_THE_LEADER)
         raise
     except (InputError, DivergedError, ExportError, OSError) as error:
         if ranks.first_to_fail():

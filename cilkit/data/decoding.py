@@ -16,7 +16,7 @@ from pillow_heif import register_heif_opener
 from cilkit import ranks
 from cilkit.errors import InputError, listing
 from cilkit.feature_cache import FeatureCache
-from cilkit.files import sha256
+from cilkit.files import digest, sha256
 from cilkit.progress import track
 
 MAX_PIXELS = 300_000_000  # the largest phone cameras take 200 million
@@ -116,11 +116,16 @@ def _examine(path: Path, cache: FeatureCache | None) -> ImageFile | UnreadableIm
         return error
 
 
+def _name_and_size(path: Path) -> tuple[str, int]:
+    return path.name, path.stat().st_size if path.exists() else 0
+
+
 def examine(
     paths: Sequence[Path], skip_bad: bool, cache: FeatureCache | None = None
 ) -> list[ImageFile | UnreadableImageError]:
     """Decode each file to its end. Unless `skip_bad`, one error names the bad ones."""
-    ranks.agree(len(paths), "number of images")
+    if ranks.joined():  # each file is read by one process alone, so a stale copy would go unseen
+        ranks.agree(digest([_name_and_size(path) for path in paths]), "image files")
     found: list[ImageFile | UnreadableImageError] = []
     starts, one = range(0, len(paths), 64), partial(_examine, cache=cache)
     with (

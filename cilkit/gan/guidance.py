@@ -18,7 +18,7 @@ class Guide:
         self._classifier = classifier.eval().requires_grad_(False)
         rows = {name: row for row, name in enumerate(classifier.classes)}
         self._rows = torch.tensor(
-            [rows[name] for name in classes], device=classifier.backbone.mean.device
+            [rows[name] for name in classes], device=next(classifier.parameters()).device
         )
 
     def loss(self, images: Tensor, labels: Tensor) -> Tensor:

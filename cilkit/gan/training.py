@@ -29,12 +29,11 @@ def gradient_penalty(critic: Callable[[Tensor], Tensor], real: Tensor, fake: Ten
     return (slope.flatten(1).norm(dim=1) - 1).square().mean()
 
 
-def _optimizer(
-    network: nn.Module, rate: float, clipped: bool, replayed: bool
-) -> torch.optim.Optimizer:
+def _optimizer(network: nn.Module, rate: float, clipped: bool) -> torch.optim.Optimizer:
+    on_gpu = next(network.parameters()).is_cuda  # a resumed run may be the first to record a graph
     if clipped:  # momentum unsettles a clipped critic
-        return torch.optim.RMSprop(network.parameters(), rate, capturable=replayed)
-    return torch.optim.Adam(network.parameters(), rate, (0.0, 0.9), fused=True, capturable=replayed)
+        return torch.optim.RMSprop(network.parameters(), rate, capturable=on_gpu)
+    return torch.optim.Adam(network.parameters(), rate, (0.0, 0.9), fused=True, capturable=on_gpu)
 
 
 @torch.no_grad()
@@ -79,8 +78,8 @@ def train(
     generator = networks.Generator(side, recipe.width, recipe.latent, classes).to(device)
     critic = networks.critic(side, recipe.width, clipped, classes).to(device)
     average = copy.deepcopy(generator).eval()
-    for_generator = _optimizer(generator, recipe.lr, clipped, replayed)
-    for_critic = _optimizer(critic, recipe.critic_lr, clipped, replayed)
+    for_generator = _optimizer(generator, recipe.lr, clipped)
+    for_critic = _optimizer(critic, recipe.critic_lr, clipped)
     # The penalty's second derivatives underflow in fp16.
     mixed = torch.autocast(device.type, torch.bfloat16, runtime.precision == "bf16")
 

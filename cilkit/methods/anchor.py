@@ -18,7 +18,7 @@ from cilkit.heads.statistics import ClassStatistics
 from cilkit.learner import Learner, Step
 from cilkit.methods.base import Lesson, Method, Outcome
 from cilkit.runtime import Runtime
-from cilkit.summary import summarise
+from cilkit.summary import Columns, summarise
 
 # With fewer, training gains little, and the images say too little of how the old classes moved.
 _FEWEST_CLASSES_TO_TRAIN = 5
@@ -39,21 +39,23 @@ class Anchor(Method):
             len(images) >= self.train_from
             and len(images.labels.unique()) >= _FEWEST_CLASSES_TO_TRAIN
         )
+        features: list[Tensor] = []
+        every = (features, slice(-pair.latest.width, None)) if lesson.wants_features else None
         if not enough or pair.preprocessing is None:
             learner = Learner(pair, copy.deepcopy(head), steps)
-            absorb(learner, images, runtime)
-            return Outcome(learner, [], metrics={"trained": False})
+            absorb(learner, images, runtime, every)
+            return Outcome(learner, [], metrics={"trained": False}, features=features)
 
         plastic, losses = self._train(pair, lesson)
         successor = Learner(plastic, Linear(0))
-        new, examples = _measure([previous, successor], images, pair.anchor_width, runtime)
+        new, examples = _measure([previous, successor], images, pair.anchor_width, runtime, every)
         carried = carry(head.statistics, new, pair.anchor_width)
         kept = torch.arange(pair.width + plastic.width)
         kept = kept[(kept < pair.anchor_width) | (kept >= pair.width)]
         head = Gaussians.of(carried, head.axes.clone(), head.options).to(runtime.device)
         head.learn(new.columns(kept), examples)
         learner = Learner(Anchored(pair.anchor, pair.levels, plastic), head, steps)
-        return Outcome(learner, losses, metrics={"trained": True})
+        return Outcome(learner, losses, metrics={"trained": True}, features=features)
 
     def _train(self, pair: Anchored, lesson: Lesson) -> tuple[Backbone, list[float]]:
         """Tell the new classes apart, while a linear layer can still recover the old features."""
@@ -78,14 +80,20 @@ class Anchor(Method):
         return student.backbone, losses
 
 
-def absorb(learner: Learner, images: ImageSet, runtime: Runtime) -> None:
+def absorb(
+    learner: Learner, images: ImageSet, runtime: Runtime, every: Columns | None = None
+) -> None:
     """Add images to an anchored model's classes, with its networks as they are."""
     assert isinstance(learner.backbone, Anchored) and isinstance(learner.head, Gaussians)
-    learner.head.learn(*_measure([learner], images, learner.backbone.anchor_width, runtime))
+    learner.head.learn(*_measure([learner], images, learner.backbone.anchor_width, runtime, every))
 
 
 def _measure(
-    models: list[Learner], images: ImageSet, example_width: int, runtime: Runtime
+    models: list[Learner],
+    images: ImageSet,
+    example_width: int,
+    runtime: Runtime,
+    every: Columns | None,
 ) -> tuple[ClassStatistics, dict[int, Tensor]]:
     """The images by these models' features, side by side."""
 
@@ -94,4 +102,4 @@ def _measure(
 
     statistics = ClassStatistics(sum(model.backbone.width for model in models)).to(runtime.device)
     size = models[0].batch_size
-    return statistics, summarise(images, describe, statistics, example_width, size, runtime)
+    return statistics, summarise(images, describe, statistics, example_width, size, runtime, every)

@@ -23,6 +23,7 @@ class Lesson:
     exemplars: ImageSet | None = None
     replay: ImageSet | None = None
     replay_validation: ImageSet | None = None
+    wants_features: bool = False  # exemplars will be chosen afterwards
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Outcome:
     losses: list[float]
     validation: HeldOutLogits | None = None
     metrics: dict[str, Any] = field(default_factory=dict)
+    # Of the lesson's images, by the network that was trained last, if the method has them anyway.
+    features: list[Tensor] = field(default_factory=list)
 
 
 class Method:

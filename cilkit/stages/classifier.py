@@ -17,6 +17,7 @@ from cilkit.errors import InputError
 from cilkit.heads import ExemplarMeans, Gaussians
 from cilkit.heads.statistics import ClassStatistics
 from cilkit.learner import Learner
+from cilkit.methods import Outcome
 from cilkit.runtime import Runtime
 from cilkit.summary import summarise
 
@@ -72,6 +73,28 @@ def consolidate(
             statistics.add(batch.cpu(), labels.cpu())
     extras = {} if in_head else {"statistics": statistics.tensors()}
     return extras | _exemplars(learner, images, batches, memory, len(images) - len(new), runtime)
+
+
+def anchored_exemplars(
+    outcome: Outcome,
+    earlier: ImageSet | None,
+    learnt: ImageSet,
+    probes: ImageSet | None,
+    memory: Memory,
+    runtime: Runtime,
+) -> dict[str, dict[str, Tensor]]:
+    """`anchor` has the statistics in its head, and the features of the images that it learnt."""
+    if not memory.memory:
+        return {}
+    learner, width = outcome.learner, outcome.features[0].shape[1]
+
+    def features(images: ImageSet | None) -> list[Tensor]:
+        batches = learner.embed(images, runtime, "Choosing exemplars") if images else ()
+        return [batch[:, -width:].cpu().clone() for batch, _ in batches]
+
+    batches = [*features(earlier), *outcome.features, *features(probes)]
+    images = join(earlier, learnt, probes)
+    return _exemplars(learner, images, batches, memory, len(earlier or ()), runtime)
 
 
 def consolidate_in_full(

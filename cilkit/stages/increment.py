@@ -18,7 +18,13 @@ from cilkit.methods import Lesson
 from cilkit.methods.anchor import absorb
 from cilkit.runtime import Runtime
 from cilkit.stages import room, settings
-from cilkit.stages.classifier import calibrate, check_memory, consolidate, consolidate_in_full
+from cilkit.stages.classifier import (
+    anchored_exemplars,
+    calibrate,
+    check_memory,
+    consolidate,
+    consolidate_in_full,
+)
 from cilkit.stages.job import Job, Work
 from cilkit.stages.selection import Selection
 from cilkit.stages.starting_point import check_statistics, default_method, load_for, remembered
@@ -98,7 +104,17 @@ def increment(
     # wu sets images aside for β anyway, and they serve for both.
     has_beta = method == "wu" and bool(step.classes)
     training, probes = set_aside(images, 0 if has_beta else calibration.calibration)
-    lesson = Lesson(step, training, recipe, work.runtime, exemplars, *_generated(replays, previous))
+    generated, generated_validation = _generated(replays, previous) or (None, None)
+    lesson = Lesson(
+        step,
+        training,
+        recipe,
+        work.runtime,
+        exemplars,
+        generated,
+        generated_validation,
+        bool(memory.memory),
+    )
     outcome = learning.learn(previous, lesson)
     calibrate(outcome.learner, probes, work.runtime)
     if learning.needs == "class statistics":
@@ -109,12 +125,12 @@ def increment(
                 "and no training setting applied. See train_from in docs/anchor.md."
             )
         _finish_anchored(outcome.learner, previous, probes, work.runtime)
-    if learning.needs == "all old images":
+        extras = anchored_exemplars(outcome, exemplars, training, probes, memory, work.runtime)
+    elif learning.needs == "all old images":
         everything = join(exemplars, training)
         extras = consolidate_in_full(outcome.learner, everything, probes, memory, work.runtime)
     else:
-        replayed = lesson.replay
-        extras = consolidate(outcome.learner, exemplars, images, memory, work.runtime, replayed)
+        extras = consolidate(outcome.learner, exemplars, images, memory, work.runtime, generated)
     if outcome.validation:
         extras["validation"] = vars(outcome.validation)
         outcome.learner.confidence = outcome.validation.confidence(1)
