@@ -169,3 +169,11 @@ def test_bf16_gradients_match_fp32_where_a_stride_meets_a_tiny_map(kernel, size)
             output = layer(maps).float()
         (found,) = torch.autograd.grad(output.square().sum(), layer.weight)
         torch.testing.assert_close(found, expected, rtol=0, atol=0.03 * expected.abs().max())
+
+
+def test_a_copied_backbone_computes_with_its_own_weights():
+    original = backbones.Backbone(torch.nn.Conv2d(1, 1, 1, stride=2, bias=False), {}, None)
+    copied = copy.deepcopy(original).network
+    copied.weight.data.zero_()
+    maps = torch.ones(1, 1, 2, 2)
+    assert copied(maps).item() == 0 != original.network(maps).item()

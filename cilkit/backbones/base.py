@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from types import MethodType
 from typing import Any
 
 import torch
@@ -27,8 +28,8 @@ class Backbone(nn.Module):
             for name, values in (("mean", preprocessing.mean), ("std", preprocessing.std)):
                 self.register_buffer(name, 255 * torch.tensor(values)[:, None, None], False)
         for layer in network.modules():
-            if isinstance(layer, nn.Conv2d) and _ignores_a_blank_second_column(layer):
-                layer.register_forward_pre_hook(_widen_single_column)
+            if isinstance(layer, nn.Conv2d) and layer.stride[1] > 1:
+                layer.forward = MethodType(_strided_forward, layer)  # type: ignore[method-assign]
         self.eval().to(memory_format=torch.channels_last)
 
     @property
@@ -69,13 +70,9 @@ class Backbone(nn.Module):
         return hashed.hexdigest()
 
 
-def _ignores_a_blank_second_column(layer: nn.Conv2d) -> bool:
-    centred = layer.padding[1] == (layer.kernel_size[1] - 1) / 2
-    return layer.stride[1] > 1 and centred and layer.padding_mode == "zeros"
-
-
-def _widen_single_column(_: nn.Module, inputs: tuple[Tensor, ...]) -> Tensor | None:
+def _strided_forward(layer: nn.Conv2d, maps: Tensor) -> Tensor:
     """oneDNN's bf16 weight gradient is garbage for a stride over a map that is one pixel wide."""
-    if torch.is_autocast_enabled("cpu") and inputs[0].shape[-1] == 1:
-        return nn.functional.pad(inputs[0], (0, 1))
-    return None
+    if torch.is_autocast_enabled("cpu") and maps.shape[-1] == 1:
+        with torch.autocast("cpu", enabled=False):
+            return type(layer).forward(layer, maps.float()).bfloat16()
+    return type(layer).forward(layer, maps)
