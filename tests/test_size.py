@@ -48,7 +48,7 @@ def test_many_classes_share_a_budget_of_axes(base, monkeypatch):
 
 
 @pytest.mark.parametrize("batch", [1, 100, 400])
-def test_the_scatter_is_numpys_when_it_is_built_in_blocks(batch):
+def test_the_scatter_is_numpys_at_any_batch_size(batch):
     features, labels = blobs(0, width=300, count=400)
     statistics = ClassStatistics(300)
     for pair in zip(features.split(batch), labels.split(batch), strict=True):

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from cilkit.config import settings
 from cilkit.heads.discriminant import Discriminant
-from cilkit.heads.statistics import ClassStatistics, shrunk
+from cilkit.heads.statistics import ClassStatistics, add_outer_products, shrunk
 
 Epsilon = Annotated[float, Field(gt=0, le=1)]
 
@@ -50,7 +50,7 @@ class Slda(Discriminant):
             self.statistics.add(features, labels)
             self.samples += len(labels)
         else:  # in chunks, because the recurrence pairs every sample with every other
-            for chunk in zip(features.double().split(512), labels.split(512), strict=True):
+            for chunk in zip(features.double().split(256), labels.split(256), strict=True):
                 self._follow_recurrence(*chunk)
 
     @property
@@ -66,12 +66,14 @@ class Slda(Discriminant):
         """(t + 1)Σ' = tΣ + t/(t + 1)·δδᵀ, where δ is taken from the mean before that sample."""
         state = self.statistics
         state.make_room(int(labels.max()) + 1)
-        earlier = (labels[:, None] == labels).tril(-1).double()
         counts = state.counts[labels, None]
-        sums = counts * state.means[labels] + earlier @ features
-        deltas = features - sums / (counts + earlier.sum(1, keepdim=True)).clamp(min=1)
+        sums = counts * state.means[labels]
+        if len(labels) > 1:
+            earlier = (labels[:, None] == labels).tril(-1).double()
+            sums, counts = sums + earlier @ features, counts + earlier.sum(1, keepdim=True)
+        deltas = features - sums / counts.clamp(min=1)
         times = self.samples + torch.arange(len(labels), device=labels.device).double()
-        state.scatter.addmm_(deltas.T * (times / (times + 1)), deltas)
+        add_outer_products(state.scatter, deltas * (times / (times + 1)).sqrt()[:, None])
         state.absorb(features, labels)
         self.samples += len(labels)
 

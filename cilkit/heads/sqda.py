@@ -31,10 +31,10 @@ class Sqda(StreamingHead):
         self._solution: tuple[Tensor, Tensor, Tensor] | None = None
 
     def update(self, features: Tensor, labels: Tensor) -> None:
-        rows, owners = self.statistics.absorb(features, labels)
+        rows = self.statistics.absorb(features, labels)
         self.scatters, self._solution = grown(self.scatters, len(self.statistics.counts)), None
         for label in labels.unique().tolist():
-            own = rows[owners == label]
+            own = rows[labels == label]
             self.scatters[label].addmm_(own.T, own)
 
     def merge(self, other: "Sqda", places: Tensor) -> None:

@@ -8,7 +8,7 @@ from torch import Tensor
 from cilkit.heads.base import Head, grown
 from cilkit.heads.ridge import cross_validated
 
-_BLOCK = 128
+_FEW_ROWS = 128
 
 
 class ClassMeans(Head):
@@ -24,17 +24,19 @@ class ClassMeans(Head):
     def make_room(self, classes: int) -> None:
         self.counts, self.means = grown(self.counts, classes), grown(self.means, classes)
 
-    def absorb(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """Merge a batch. Returns rows whose outer products the scatter gains, and their classes."""
+    def absorb(self, features: Tensor, labels: Tensor) -> Tensor:
+        """Merge a batch. Returns a row a sample, whose outer product its class's scatter gains."""
         self.make_room(int(labels.max()) + 1)
-        features = features.double()
         if len(labels) == 1:  # its own mean, so there is no spread within the batch
-            return self._pool(labels, torch.ones_like(labels), features), labels
+            return self._pool(labels, torch.ones_like(labels), features.double())
+        rows = features.to(torch.float64, copy=True)
         classes, member, added = labels.unique(return_inverse=True, return_counts=True)
-        sums = features.new_zeros(len(classes), features.shape[1]).index_add_(0, member, features)
+        sums = rows.new_zeros(len(classes), rows.shape[1]).index_add_(0, member, rows)
         batch_means = sums / added[:, None]
         between = self._pool(classes, added, batch_means)
-        return torch.cat([features - batch_means[member], between]), torch.cat([labels, classes])
+        # A class's centred rows add up to zero, so they can carry its row between the means too.
+        centres = batch_means.addcdiv_(between, added[:, None].double().sqrt())
+        return rows.sub_(centres.index_select(0, member))
 
     def pool(self, other: ClassMeans, places: Tensor | None = None) -> Tensor:
         """Add the other's classes, at these places or their own. Returns a row for each present."""
@@ -62,12 +64,11 @@ class ClassStatistics(ClassMeans):
 
     def add(self, features: Tensor, labels: Tensor) -> None:
         """Exact: the result does not depend on order or batch size."""
-        rows, _ = self.absorb(features, labels)
-        _add_outer_products(self.scatter, rows)
+        add_outer_products(self.scatter, self.absorb(features, labels))
 
     def merge(self, other: ClassStatistics, places: Tensor | None = None) -> None:
         """As if the other's samples had been added here, with its classes at these places."""
-        _add_outer_products(self.scatter, self.pool(other, places))
+        add_outer_products(self.scatter, self.pool(other, places))
         self.scatter += other.scatter
 
     def columns(self, which: Tensor | slice) -> ClassStatistics:
@@ -120,15 +121,12 @@ class ClassStatistics(ClassMeans):
         ).penalty
 
 
-def _add_outer_products(scatter: Tensor, rows: Tensor) -> None:
-    """The sum is symmetric, so for many rows, only the blocks from the diagonal on are computed."""
-    if len(rows) < _BLOCK or rows.is_cuda:
+def add_outer_products(scatter: Tensor, rows: Tensor) -> None:
+    if len(rows) < _FEW_ROWS or rows.is_cuda:
         scatter.addmm_(rows.T, rows)
-        return
-    for start in range(0, len(scatter), _BLOCK):
-        end = start + _BLOCK
-        scatter[start:end, start:].addmm_(rows[:, start:end].T, rows[:, start:])
-        scatter[end:, start:end] = scatter[start:end, end:].T
+    else:  # NumPy notices that the product is symmetric, and computes half of it
+        array = rows.numpy()
+        scatter += torch.from_numpy(array.T @ array)
 
 
 def shrunk(scatter: Tensor, samples: int, epsilon: float | None = None) -> Tensor:
