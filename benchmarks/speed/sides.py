@@ -1,15 +1,19 @@
 """The two sides, each in a process of its own. Only one works at a time."""
 
 import json
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from cilkit.data.sources import find_splits
+
+# What cilkit's command line tells glibc, so that freed memory is not faulted in again.
+_REUSE = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 
 
 @dataclass
@@ -20,24 +24,20 @@ class Sides:
     rounds: int
 
     def __post_init__(self):
-        pythons = {"ours": sys.executable, "theirs": self.peer}
-        self._process = cache(
-            lambda side: subprocess.Popen(
-                [pythons[side], "-W", "ignore", "-m", f"benchmarks.speed.{side}"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                text=True,
-            )
-        )
+        self._processes = {}
 
     def ours(self, task, **arguments):
-        return self._ask("ours", task, arguments)
+        return self._ask(sys.executable, "ours", {}, task, arguments)
 
-    def theirs(self, task, **arguments):
-        return self._ask("theirs", task, arguments)
+    def theirs(self, task, reuse_memory=False, **arguments):
+        return self._ask(self.peer, "theirs", _REUSE if reuse_memory else {}, task, arguments)
 
-    def _ask(self, side, task, arguments):
-        process, request = self._process(side), [task, {"device": self.device, **arguments}]
+    def _ask(self, python, side, environment, task, arguments):
+        if (key := (side, *environment)) not in self._processes:
+            command = [python, "-W", "ignore", "-m", f"benchmarks.speed.{side}"]
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+            self._processes[key] = subprocess.Popen(command, env=os.environ | environment, **pipes)
+        process, request = self._processes[key], [task, {"device": self.device, **arguments}]
         print(json.dumps(request), file=process.stdin, flush=True)
         if not (answer := process.stdout.readline()):
             sys.exit(f"{side} failed at {task}")

@@ -8,16 +8,19 @@ from benchmarks.speed.sides import Sides
 
 
 def measure(sides: Sides):
-    peer = "Avalanche", "plastic, fp32", "any"
-    contenders = {peer: partial(sides.theirs, "slda", count=1000)}
+    peers = {"Avalanche": False, "Avalanche, with our allocator settings": True}
+    contenders = {
+        (name, "plastic, fp32", "any"): partial(
+            sides.theirs, "slda", reuse_memory=reuse, count=1000
+        )
+        for name, reuse in peers.items()
+    }
     for covariance in ("exact", "plastic"):
         for batch, count in ((1, 1000), (256, 20_480), (1024, 20_480)):
             contenders["cilkit", f"{covariance}, fp64", batch] = partial(
                 sides.ours, "slda", count=count, batch=batch, covariance=covariance
             )
     rates = sides.in_turn(contenders)
-    rows = [
-        [*name, spread(own), f"{median(own) / median(rates[peer]):.1f}"]
-        for name, own in rates.items()
-    ]
-    return ["Side", "Covariance", "Batch", "Vectors/s", "Times Avalanche"], rows
+    best = max(median(own) for name, own in rates.items() if name[0] in peers)
+    rows = [[*name, spread(own), f"{median(own) / best:.1f}"] for name, own in rates.items()]
+    return ["Side", "Covariance", "Batch", "Vectors/s", "Times Avalanche's best"], rows
