@@ -33,7 +33,7 @@ def measure(sides: Sides):
     rows = []
     for backbone, count, size in ((RESNET, 400, None), (DINO, 80, None), (DINO, 40, (4000, 3000))):
         few, many = flowers(sides, 20, size), flowers(sides, 20 + count, size)
-        model = sides.folder / "streamed"
+        model = sides.folder / f"streamed-{len(rows)}"
 
         def rate(words, folders=(few, many), count=count):
             short, long = (sides.ours("command", words=f"{words} {folder}") for folder in folders)
