@@ -46,11 +46,12 @@ class _CifarBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
         self.added = outputs - inputs
+        halving = partial(nn.Conv2d, kernel_size=3, stride=2, padding=1, bias=False)
         self.body = nn.Sequential(
-            nn.Conv2d(inputs, outputs, 3, 2 if self.added else 1, 1, bias=False),
+            (halving if self.added else Conv3x3)(inputs, outputs),
             nn.BatchNorm2d(outputs),
             nn.ReLU(inplace=True),
-            nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False),
+            Conv3x3(outputs, outputs),
             nn.BatchNorm2d(outputs),
         )
 
@@ -58,7 +59,7 @@ class _CifarBlock(nn.Module):
         shortcut = maps
         if self.added:
             shortcut = functional.pad(maps[:, :, ::2, ::2], (0, 0, 0, 0, 0, self.added))
-        return (self.body(maps) + shortcut).relu()
+        return self.body(maps).add_(shortcut).relu_()  # a CPU waits on memory for new maps
 
 
 def resnet32(side: int) -> nn.Module:

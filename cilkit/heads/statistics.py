@@ -8,7 +8,7 @@ from torch import Tensor
 from cilkit.heads.base import Head, grown
 from cilkit.heads.ridge import cross_validated
 
-_FEW_ROWS = 128
+_BLOCK = 128
 
 
 class ClassMeans(Head):
@@ -122,11 +122,17 @@ class ClassStatistics(ClassMeans):
 
 
 def add_outer_products(scatter: Tensor, rows: Tensor) -> None:
-    if len(rows) < _FEW_ROWS or rows.is_cuda:
+    """The sum is symmetric, so for many rows, only the blocks from the diagonal on are computed.
+
+    NumPy does that by itself, but its threads and torch's get in each other's way.
+    """
+    if len(rows) < _BLOCK or rows.is_cuda:
         scatter.addmm_(rows.T, rows)
-    else:  # NumPy notices that the product is symmetric, and computes half of it
-        array = rows.numpy()
-        scatter += torch.from_numpy(array.T @ array)
+        return
+    for start in range(0, len(scatter), _BLOCK):
+        end = start + _BLOCK
+        scatter[start:end, start:].addmm_(rows[:, start:end].T, rows[:, start:])
+        scatter[end:, start:end] = scatter[start:end, end:].T
 
 
 def shrunk(scatter: Tensor, samples: int, epsilon: float | None = None) -> Tensor:
