@@ -17,7 +17,9 @@ def avalanche(sides: Sides, recipe: str) -> dict:
     if not kept.exists():
         workers = 8 if sides.device == "cuda" else 0
         options = {"seconds": SECONDS, "channels_last": True, "workers": workers}
-        result = sides.theirs("accuracy", data=sides.cifar, recipe=recipe, **options)
+        result = sides.theirs(
+            "accuracy", reuse_memory=True, data=sides.cifar, recipe=recipe, **options
+        )
         kept.write_text(json.dumps(result))
     return json.loads(kept.read_text())
 

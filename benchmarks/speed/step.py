@@ -10,7 +10,7 @@ from cilkit.runtime import Runtime
 
 def measure(sides: Sides):
     gpu, fastest = sides.device == "cuda", Runtime.choose(sides.device).precision
-    steps, loaders = (200, (6, 12)) if gpu else (4, (0,))
+    steps, loaders = (200, (6, 12)) if gpu else (8, (0,))
     theirs, ours, bare = (
         partial(side, task, data=sides.cifar, steps=steps)
         for side, task in ((sides.theirs, "step"), (sides.ours, "step"), (sides.ours, "bare_step"))
@@ -19,6 +19,10 @@ def measure(sides: Sides):
     for channels_last, workers in [(False, loaders[-1]), *((True, count) for count in loaders)]:
         name = f"Avalanche, {workers} workers" + ", channels-last" * channels_last
         contenders[name, "fp32"] = partial(theirs, channels_last=channels_last, workers=workers)
+    if not gpu:
+        contenders["the same, with our allocator settings", "fp32"] = partial(
+            theirs, channels_last=True, workers=0, reuse_memory=True
+        )
     peers = list(contenders)
     for precision in dict.fromkeys(("fp32", fastest)):
         contenders["cilkit", precision] = partial(ours, precision=precision)
