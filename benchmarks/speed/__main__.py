@@ -12,7 +12,7 @@ from benchmarks import tables
 from benchmarks.measuring import record
 from benchmarks.speed.sides import Sides
 
-PARTS = ("step", "slda", "photos", "cache", "start", "accuracy", "large", "paper")
+PARTS = ("step", "slda", "photos", "cache", "start", "decode", "accuracy", "large", "paper")
 _ONLY_ON = dict.fromkeys(("photos", "cache", "start", "accuracy"), "cpu")
 _ONLY_ON |= dict.fromkeys(("large", "paper"), "cuda")
 

@@ -102,6 +102,17 @@ def learning(device, backbone, method, classes, photos, side=224, batch=256):
         return training_rate(method, previous, Lesson(added, images, recipe, runtime), 16)
 
 
+def decode(device, photos, side=224, batch=256):
+    """Images a second from JPEG files to batches, with no network behind them."""
+    paths = find_images(Path(photos))
+    view = backbones.create(Network(backbone="resnet18", image_size=side), side).preprocessing
+    rows = torch.arange(4 * batch) % len(paths)
+    images, start = ImageSet(file_reader(paths, view), rows, rows), now()
+    for part in images.batches(batch):
+        part.load().to(device)
+    return len(images) / (now() - start)
+
+
 @cache
 def _backbone_of(model, device):
     runtime = Runtime.choose(device)
