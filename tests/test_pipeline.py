@@ -71,7 +71,9 @@ def test_calibrating_twice_gives_the_same_model(with_memory):
     assert once["metrics"]["lambda"] == 0.5  # with λ = 1, no label is ever used
 
     cilkit("calibrate-beta --model twice --beta 0 --out muted")
-    assert cilkit("eval --model muted --data digits --json").json["new_top1"] < 0.1
+    # The new classes all score zero, so only one of the five can ever be the answer.
+    assert cilkit("eval --model muted --data digits --json").json["new_top1"] < 0.22
+    assert cilkit("eval --model twice --data digits --json").json["new_top1"] > 0.5
 
 
 def test_uneven_steps_in_new_processes_with_the_old_photos_gone():

@@ -15,11 +15,13 @@ from cilkit.methods import METHODS
 SMALL = "--data digits --per-class 8 --epochs 2 --batch-size 32 --preset smoke"
 BASE = f"train-base {SMALL} --classes 0-4 --memory 10"
 STREAM = "slda-stream --data v.npz --eval-every 25 --eval-data v.npz"
+TRAINING = [name for name in METHODS if name != "anchor"]
 COMMANDS = [
     BASE,
     "train-gan --data digits --per-class 8 --preset smoke",
     "sample --gan {gan} --model {base} --draws 4000",
-    *(f"increment --model {{memory}} {SMALL} --classes 5-6 --method {name}" for name in METHODS),
+    *(f"increment --model {{memory}} {SMALL} --classes 5-6 --method {name}" for name in TRAINING),
+    "increment --model {memory} --data digits --classes 5-9",  # anchor only measures: three batches
     f"increment --model {{base}} --replay {{replay}} {SMALL} --classes 5-6 --lambda 0.5,0.9",
     f"increment --model {{memory}} {SMALL} --classes 5-6 --config eager.yaml",
     "train-gan --data digits --classes 0-4 --per-class 8 --preset smoke --guide {base}",
