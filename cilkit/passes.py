@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from torch import Tensor
 
 from cilkit import ranks
+from cilkit.allocator import trimming
 from cilkit.data.images import ImageSet
 from cilkit.progress import track
 from cilkit.runtime import Runtime
@@ -23,10 +24,10 @@ def one_pass(
     """
     features, images = ranks.in_turn(embed, batches), sum(map(len, batches))
     if state is not None:
-        for step in runtime.checkpoint.loop(description, len(batches), images, state):
+        for step in trimming(runtime.checkpoint.loop(description, len(batches), images, state)):
             yield step, features(step).to(runtime.device)
         return
     with track(description, images) as advance:
-        for step, batch in enumerate(batches):
+        for step, batch in enumerate(trimming(batches)):
             yield step, features(step).to(runtime.device)
             advance(len(batch))

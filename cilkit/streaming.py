@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from cilkit import ranks
+from cilkit.allocator import trimming
 from cilkit.confidence import Confidence, assign_folds
 from cilkit.data.images import ImageSet
 from cilkit.features import SharedFeatures, embedder
@@ -46,7 +47,7 @@ class Understudies:
                 features.to(runtime.device), labels.to(runtime.device)
             )
             for head, probes in zip(self._heads, self._probes, strict=True)
-            for features, labels in probes
+            for features, labels in trimming(probes)
         ]
         return Confidence.fit(batches) if batches else None
 
@@ -96,7 +97,7 @@ def stream(
         steps += [*((rows, 0) for rows in first), (last, learnt)]
     state = [head, understudies, [] if notes is None else notes, *[learner.backbone] * whole]
     batch_features = ranks.in_turn(lambda step: embed(images[step[0]]), steps)
-    for step in runtime.checkpoint.loop("Streaming", len(steps), len(later), state):
+    for step in trimming(runtime.checkpoint.loop("Streaming", len(steps), len(later), state)):
         rows, pause_after = steps[step]
         if whole:
             _learn_in_all_layers(learner, images[rows], runtime)

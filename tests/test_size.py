@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import psutil
@@ -10,6 +11,7 @@ import torch
 from conftest import blobs, cilkit, photo_tree, refused, top1
 from PIL import Image
 
+from cilkit import allocator
 from cilkit.artifact import Artifact
 from cilkit.cli import terminal
 from cilkit.data.decoding import decode
@@ -68,3 +70,11 @@ def test_listing_files_shows_progress_before_their_number_is_known(shop, monkeyp
 def test_a_12_megapixel_photo_is_decoded_at_a_quarter_of_its_side():
     Image.new("RGB", (4000, 3000), "red").save("large.jpg")
     assert decode(Path("large.jpg"), 512).size == (1000, 750)
+
+
+@pytest.mark.parametrize(("slack", "trims"), [(2**40, 0), (-(2**40), 2)])
+def test_a_pass_hands_memory_back_only_after_it_has_grown(base, monkeypatch, slack, trims):
+    monkeypatch.setattr(allocator, "_GLIBC", glibc := mock.Mock())
+    monkeypatch.setattr(allocator, "_SLACK", slack)
+    cilkit(f"eval --model {base} --data digits --split train --per-class 60")  # two batches
+    assert glibc.malloc_trim.call_count == trims

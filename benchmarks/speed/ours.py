@@ -11,8 +11,9 @@ import torch
 
 from benchmarks.speed.clock import BATCH, Stopwatch, now, serve, vectors
 from cilkit import backbones, progress
+from cilkit.allocator import reuse_freed_memory
 from cilkit.artifact import Artifact
-from cilkit.cli import app, reuse_freed_memory
+from cilkit.cli import app
 from cilkit.config import Network, Recipe
 from cilkit.data import decoding
 from cilkit.data.folders import find_images

@@ -1,7 +1,5 @@
 """The command line. Commands import their stage on use, so that `--help` starts at once."""
 
-import ctypes
-import platform
 import sys
 import time
 from typing import Annotated
@@ -9,6 +7,7 @@ from typing import Annotated
 import typer
 
 from cilkit import __version__, ranks
+from cilkit.allocator import reuse_freed_memory
 from cilkit.cli import audit, classes, experiments, learning, replay, scoring, using
 from cilkit.cli.terminal import reporting, say
 from cilkit.cli.torchrun import taking_part
@@ -52,14 +51,6 @@ def cilkit(
     ] = False,
 ) -> None:
     """Teach an image classifier new classes without its old training data."""
-
-
-def reuse_freed_memory() -> None:
-    """glibc hands large blocks back to the system, and each training step faults them in anew."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 2**30)
-        libc.mallopt(mmap_threshold, 2**25)
 
 
 def main(arguments: list[str] | None = None) -> None:
