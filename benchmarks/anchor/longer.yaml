@@ -3,6 +3,6 @@ data: cifar100
 class_order: 1993
 parts: 2
 settings: {backbone: wider, shift: 0.125}
-base: {epochs: 36}
+base: {epochs: 54}
 methods:
-  anchor: {epochs: 22}
+  anchor: {epochs: 36}
