@@ -1,22 +1,27 @@
 """`slda-stream` on the same photos, without and with a filled feature cache: whole processes."""
 
+from pathlib import Path
 from statistics import median
 
 from benchmarks.measuring import cilkit, spread
-from benchmarks.speed.photos import DINO, flowers
+from benchmarks.speed.photos import DINO
 from benchmarks.speed.sides import Sides
+from cilkit.data.folders import find_images
+from cilkit.data.sources import locate
 
-COUNT = 1020
 
-
-def measure(sides: Sides):
+def _row(sides: Sides, photos: Path):
     cache = sides.folder / "features.db"
     cache.unlink(missing_ok=True)
     learn = (
-        f"slda-stream --data {flowers(sides, COUNT)} --backbone {DINO} --feature-cache {cache} "
+        f"slda-stream --data {photos} --backbone {DINO} --feature-cache {cache} "
         f"--device {sides.device} --out {sides.folder}/streamed --force"
     )
     first, *later = (cilkit(learn).seconds for _ in range(1 + sides.rounds))
-    size = f"{cache.stat().st_size / 1e6:.1f}"
-    row = [f"`{DINO}`", COUNT, spread([first]), spread(later), f"{first / median(later):.1f}", size]
-    return ["Backbone", "Photos", "First run, s", "Later runs, s", "Times faster", "MB"], [row]
+    seconds = [spread([first]), spread(later), f"{first / median(later):.1f}"]
+    return [f"`{DINO}`", len(find_images(photos)), *seconds, f"{cache.stat().st_size / 1e6:.1f}"]
+
+
+def measure(sides: Sides):
+    rows = [_row(sides, locate(f"flower-folders/{split}", None)) for split in ("test", "train")]
+    return ["Backbone", "Photos", "First run, s", "Later runs, s", "Times faster", "MB"], rows
