@@ -1,6 +1,5 @@
 """`slda-stream` on the same photos, without and with a filled feature cache: whole processes."""
 
-from pathlib import Path
 from statistics import median
 
 from benchmarks.measuring import cilkit, spread
@@ -10,7 +9,7 @@ from cilkit.data.folders import find_images
 from cilkit.data.sources import locate
 
 
-def _row(sides: Sides, photos: Path):
+def _row(sides: Sides, photos: str):
     cache = sides.folder / "features.db"
     cache.unlink(missing_ok=True)
     learn = (
@@ -19,9 +18,10 @@ def _row(sides: Sides, photos: Path):
     )
     first, *later = (cilkit(learn).seconds for _ in range(1 + sides.rounds))
     seconds = [spread([first]), spread(later), f"{first / median(later):.1f}"]
-    return [f"`{DINO}`", len(find_images(photos)), *seconds, f"{cache.stat().st_size / 1e6:.1f}"]
+    count = len(find_images(locate(photos, None)))
+    return [f"`{DINO}`", count, *seconds, f"{cache.stat().st_size / 1e6:.1f}"]
 
 
 def measure(sides: Sides):
-    rows = [_row(sides, locate(f"flower-folders/{split}", None)) for split in ("test", "train")]
+    rows = [_row(sides, f"flower-folders/{split}") for split in ("test", "train")]
     return ["Backbone", "Photos", "First run, s", "Later runs, s", "Times faster", "MB"], rows
