@@ -3,7 +3,7 @@ VENV ?= .venv
 PEER ?= .venv-avalanche
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 
-.PHONY: setup demo test lint paper bench
+.PHONY: setup demo test lint paper bench gpu
 
 setup: $(VENV)/.installed
 
@@ -35,3 +35,6 @@ $(PEER)/.installed: $(VENV)/.installed
 
 bench: $(PEER)/.installed
 	$(VENV)/bin/python -m benchmarks.speed --peer $(PEER)/bin/python $(BENCH)
+
+gpu: $(PEER)/.installed
+	$(VENV)/bin/python -m benchmarks.gpu --peer $(PEER)/bin/python $(GPU)

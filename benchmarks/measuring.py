@@ -14,9 +14,8 @@ from statistics import median
 
 import torch
 
-from benchmarks.tables import measured
+from benchmarks.tables import RESULTS, measured
 
-RESULTS = Path(__file__).parent / "results"
 # The child reports its own peak: what wait4 gives for it starts from this process's.
 _WITH_PEAK = """
 from cilkit.cli import main
@@ -67,10 +66,17 @@ def hardware(device: str) -> str:
     return f"{gpu}{threads}, torch {torch.__version__.partition('+')[0]}"
 
 
-def record(name: str, device: str, header: list[str], rows: list[list], seconds: float) -> None:
+def record(
+    name: str,
+    device: str,
+    header: list[str],
+    rows: list[list],
+    seconds: float,
+    results: Path = RESULTS,
+) -> None:
     """Print the table, and keep it where `tables.py` finds it."""
     table = {"hardware": hardware(device), "date": str(date.today()), "seconds": round(seconds)}
     table |= {"header": header, "rows": [[str(cell) for cell in row] for row in rows]}
     text = json.dumps(table, indent=1, ensure_ascii=False)
-    (RESULTS / f"{name}-{device}.json").write_text(text + "\n", "utf-8")
+    (results / f"{name}-{device}.json").write_text(text + "\n", "utf-8")
     print(measured(table), flush=True)

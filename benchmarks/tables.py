@@ -13,8 +13,8 @@ from cilkit.protocol import tables
 from cilkit.protocol.table_forms import markdown_rows
 from cilkit.protocol.tables import Record, Results, Table
 
-HERE = Path(__file__).parent
-PAGE = HERE.parent / "docs" / "benchmarks.md"
+RESULTS = Path(__file__).parent / "results"
+PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 
 
 def measured(table: dict) -> str:
@@ -56,38 +56,37 @@ KINDS = {
 }
 
 
-def read(name: str) -> dict:
-    return json.loads((HERE / "results" / f"{name}.json").read_bytes())
-
-
-def experiments_table(names: list[str], kind: str) -> str:
+def experiments_table(experiments: list[Results], kind: str) -> str:
     """One table of these experiments. With several, its first column tells them apart."""
     records = []
-    for name in names:
-        results = read(name)
-        which = {"Experiment": results["protocol"]["name"]} if len(names) > 1 else {}
+    for results in experiments:
+        which = {"Experiment": results["protocol"]["name"]} if len(experiments) > 1 else {}
         records += [which | record for record in KINDS[kind](results)]
     widest = max(records, key=len)
     header = list(dict.fromkeys(column for record in (widest, *records) for column in record))
     return markdown_rows(header, [[record.get(name, "") for name in header] for record in records])
 
 
-def filled(page: str) -> str:
+def filled(page: str, results: Path = RESULTS) -> str:
     """The page with every marked table written anew."""
 
     def table(marker: re.Match[str]) -> str:
-        files, kind = marker.groups()
-        if kind == "measured":
-            text = measured(read(files))
+        names, kind = marker.groups()
+        files = [results / f"{name}.json" for name in names.split(",")]
+        contents = [json.loads(file.read_bytes()) for file in files if file.exists()]
+        if not contents:
+            text = "Unmeasured.\n"
+        elif kind == "measured":
+            text = measured(contents[0])
         else:
-            text = experiments_table(files.split(","), kind)
-        return f"<!-- {files} {kind} -->\n{text}<!-- end -->"
+            text = experiments_table(contents, kind)
+        return f"<!-- {names} {kind} -->\n{text}<!-- end -->"
 
     return re.sub(r"<!-- (\S+) (\S+) -->.*?<!-- end -->", table, page, flags=re.DOTALL)
 
 
-def rewrite() -> None:
-    PAGE.write_text(filled(PAGE.read_text("utf-8")), "utf-8")
+def rewrite(page: Path = PAGE, results: Path = RESULTS) -> None:
+    page.write_text(filled(page.read_text("utf-8"), results), "utf-8")
 
 
 if __name__ == "__main__":

@@ -12,9 +12,9 @@ from benchmarks import tables
 from benchmarks.measuring import record
 from benchmarks.speed.sides import Sides
 
-PARTS = ("everyday", "step", "slda", "photos", "cache", "start", "accuracy", "large", "paper")
+PARTS = ("everyday", "step", "slda", "photos", "cache", "start", "accuracy", "large", "learn")
 _ONLY_ON = dict.fromkeys(("everyday", "photos", "cache", "start", "accuracy"), "cpu")
-_ONLY_ON |= dict.fromkeys(("large", "paper"), "cuda")
+_ONLY_ON |= dict.fromkeys(("large", "learn"), "cuda")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--peer", required=True, help="a Python that has avalanche-lib")
@@ -23,6 +23,7 @@ parser.add_argument("--device", choices=("cpu", "cuda"))
 parser.add_argument("--threads", type=int, default=torch.get_num_threads())
 parser.add_argument("--rounds", type=int, default=3)
 parser.add_argument("--out", type=Path, default=Path("runs/bench"))
+parser.add_argument("--results", type=Path, default=tables.RESULTS)
 given = parser.parse_args()
 
 os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = str(given.threads)
@@ -34,5 +35,5 @@ suitable = [part for part in PARTS if _ONLY_ON.get(part, device) == device]
 for part in given.only or suitable:
     start = time.perf_counter()
     header, rows = import_module(f"benchmarks.speed.{part}").measure(sides)
-    record(f"speed-{part}", device, header, rows, time.perf_counter() - start)
+    record(f"speed-{part}", device, header, rows, time.perf_counter() - start, given.results)
 tables.rewrite()

@@ -25,6 +25,7 @@ from cilkit.runtime.device import Runtime
 from cilkit.settings.schemas import Network, Recipe
 from cilkit.stages.shared.store import load_learner
 from cilkit.storage.artifact import Artifact
+from cilkit.training import loop
 from cilkit.training.losses import wu_loss
 
 
@@ -61,12 +62,13 @@ def _second_half(data):
     return ImageSet.of(pixels[rows], labels[rows]), Step([str(n) for n in range(50, 100)], "lwf")
 
 
-def step(data, device, steps, precision, backbone="resnet32"):
+def step(data, device, steps, precision, backbone="resnet32", graphs=True):
     runtime = Runtime.choose(device, precision)
     images, added = _second_half(data)
     recipe = Recipe(epochs=1000, batch_size=BATCH, optimizer="sgd", lr=0.1, shift=1 / 8)
     previous = first_model(backbone, 32, 50, runtime)
-    return training_rate("lwf", previous, Lesson(added, images, recipe, runtime), steps)
+    with nullcontext() if graphs else mock.patch.object(loop, "LARGEST_SIDE", 0):
+        return training_rate("lwf", previous, Lesson(added, images, recipe, runtime), steps)
 
 
 def bare_step(data, device, steps, precision):

@@ -33,6 +33,10 @@ def measure(sides: Sides):
     peers = list(contenders)
     for precision in dict.fromkeys(("fp32", fastest)):
         contenders["cilkit", precision] = partial(ours, precision=precision)
+    if gpu:
+        contenders["cilkit, without CUDA graphs", fastest] = partial(
+            ours, precision=fastest, graphs=False
+        )
     contenders["bare loop", fastest] = partial(bare, precision=fastest)
     contenders["cilkit, with `wide` for ResNet-32", fastest] = partial(
         ours, precision=fastest, backbone="wide"

@@ -298,7 +298,9 @@ def test_the_architecture_page_describes_the_real_code():
 def test_every_committed_result_is_shown():
     markers = re.findall(r"<!-- (\S+) \S+ -->", (DOCS / "benchmarks.md").read_text("utf-8"))
     shown = {name for marker in markers for name in marker.split(",")}
-    assert {file.stem for file in (REPOSITORY / "benchmarks/results").glob("*.json")} == shown
+    committed = {file.stem for file in (REPOSITORY / "benchmarks/results").glob("*.json")}
+    assert committed <= shown
+    assert all(name.endswith("-cuda") for name in shown - committed)  # these wait for a GPU
 
 
 def test_benchmark_tables_are_those_of_the_committed_results():
