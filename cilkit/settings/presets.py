@@ -86,6 +86,10 @@ def mirrors(preset: str) -> bool:
     return preset == "fast"
 
 
+def first_step(preset: str) -> Values:
+    return {"rotations": "auto"} if preset == "fast" else {}
+
+
 def training(
     preset: str, data: str, backbone: str, method: MethodPresets, from_start: bool
 ) -> Values:

@@ -121,6 +121,8 @@ class FirstStep:
     loss: Annotated[
         Literal["softmax", "sigmoid"], Flag("softmax, or sigmoid for iCaRL's first step.")
     ] = "softmax"
+    # Also learn which way up an image is, in four times as long. "auto": where that would help.
+    rotations: bool | Literal["auto"] = False
 
 
 @settings

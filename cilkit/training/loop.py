@@ -23,6 +23,8 @@ from cilkit.training.optimizers import make_optimizers, rate_factor, shared_stat
 
 # Changes the gradients of these parameters in place, given the epoch, before each update.
 Adjust = Callable[[list[Tensor], int], None]
+# Turns an augmented batch and its labels into those that the network is given.
+Vary = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
 def train(
@@ -32,13 +34,14 @@ def train(
     recipe: Recipe,
     runtime: Runtime,
     adjust: Adjust | None = None,
+    vary: Vary | None = None,
 ) -> list[float]:
     """Train the learner in place, and return each epoch's mean loss."""
     batches = _batches_an_epoch(len(images), recipe)
     epochs = max(recipe.epochs, math.ceil(recipe.min_steps / batches))
     device = runtime.device
     images = images.resident(device, runtime.spare_bytes())
-    updater = _Updater(learner, loss, recipe, runtime, epochs * batches, adjust)
+    updater = _Updater(learner, loss, recipe, runtime, epochs * batches, adjust, vary)
     fresh_norms = _fresh_norms(learner)
 
     history: list[float] = []
@@ -99,12 +102,14 @@ class _Updater:
         runtime: Runtime,
         steps: int,
         adjust: Adjust | None,
+        vary: Vary | None,
     ) -> None:
         self._learner = learner
         self._loss = loss
         self._recipe = recipe
         self._runtime = runtime
         self._adjust = adjust
+        self._vary = vary
 
         in_backbone = _unfreeze(learner, recipe.frozen)
         in_head: list[Tensor] = list(learner.head.parameters())
@@ -146,6 +151,8 @@ class _Updater:
         for parameter in self._parameters:
             parameter.grad = None
         batch = augment(batch, self._recipe)
+        if self._vary:
+            batch, labels = self._vary(batch, labels)
         with self._runtime.autocast():
             loss = self._loss(self._learner.logits(batch), labels, batch)
         self._scaler.scale(loss).backward()

@@ -95,17 +95,38 @@ def test_every_other_command_builds_on_it(steps, weak_gan):
     assert manifest("replay")["classes"] == list("01234567")
 
 
-def test_exemplars_are_kept_up_and_change_nothing(base, with_memory, eager):
-    step = f"increment --data digits --classes 5-6 --per-class 20 --epochs 1 {eager}"
+def test_in_a_small_step_exemplars_are_kept_up_and_change_nothing(base, with_memory):
+    step = "increment --data digits --classes 5-6 --per-class 20"
     assert "exemplars" not in cilkit(f"{step} --model {base} --out without").err
-    assert "gains nothing from exemplars" in cilkit(f"{step} --model {with_memory} --out with").err
+    assert "gain nothing from exemplars" in cilkit(f"{step} --model {with_memory} --out with").err
     assert manifest("with")["files"].items() > manifest("without")["files"].items()
     assert load_file("with/exemplars.safetensors")["labels"].bincount().tolist() == [14] * 7
 
 
+def test_with_exemplars_a_network_is_frozen_each_time_the_classes_have_doubled(eager):
+    data = "--data digits --per-class 40 --epochs 2 --batch-size 32"
+    cilkit(f"train-base {data} --classes 0-1 --memory 60 --out 2")
+    for known in (2, 4, 6, 8):
+        step = f"--model {known} --classes {known}-{known + 1} --out {known + 2}"
+        assert "gain nothing" not in cilkit(f"increment {data} {eager} {step}").err
+    sizes = [manifest(model)["parameters"] for model in ("2", "4", "6", "8", "10")]
+    assert [size / sizes[0] for size in sizes] == [1, 2, 3, 3, 4]
+    last = load_file("10/backbone.safetensors")
+    for number, model in enumerate(("4", "8")):
+        then = load_file(f"{model}/backbone.safetensors")
+        names = [name.removeprefix("plastic.") for name in then if name.startswith("plastic.")]
+        assert names
+        assert all(torch.equal(then[f"plastic.{n}"], last[f"settled.{number}.{n}"]) for n in names)
+    assert top1("10") > 0.93
+    assert load_file("10/exemplars.safetensors")["labels"].bincount().tolist() == [6] * 10
+    counts = load_file("10/head.safetensors")["statistics.counts"]
+    assert counts.tolist() == [40] * 10  # an exemplar is not counted again
+    cilkit("export --model 10 --out 10.onnx")  # which checks its answers against the model's
+
+
 def test_a_memory_of_zero_drops_the_exemplars_as_the_warning_says(with_memory):
     step = f"increment --model {with_memory} --data digits --classes 5-6 --per-class 20"
-    assert "gains nothing" not in cilkit(f"{step} --memory 0 --out m").err
+    assert "gain nothing" not in cilkit(f"{step} --memory 0 --out m").err
     assert manifest("m")["holds_real_images"] is False
 
 

@@ -1,8 +1,9 @@
-"""A backbone that never changes, read at several depths, beside at most one that does."""
+"""A backbone that never changes, read at several depths, beside others that later steps trained."""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -29,12 +30,25 @@ def pooled(level: Tensor) -> list[Tensor]:
 
 
 class Anchored(Backbone):
-    """Its features are the anchor's earlier levels, the anchor's own, then the plastic one's."""
+    """Its features are the anchor's earlier levels, the anchor's own, then each later network's.
 
-    def __init__(self, anchor: Backbone, levels: bool, plastic: Backbone | None = None) -> None:
+    Of the later networks, only the last is `plastic`. The `settled` ones were plastic once, and
+    `settled_at` is how many classes there were when the last of them was frozen.
+    """
+
+    def __init__(
+        self,
+        anchor: Backbone,
+        levels: bool,
+        plastic: Backbone | None = None,
+        settled: Sequence[Backbone] = (),
+        settled_at: int = 0,
+    ) -> None:
         super().__init__(nn.Identity(), {}, None)
         self.anchor = anchor
         self.levels = levels
+        self.settled = nn.ModuleList(settled)
+        self.settled_at = settled_at
         self.plastic = plastic
         self.preprocessing = anchor.preprocessing
         self.anchor_width = anchor.width
@@ -44,12 +58,14 @@ class Anchored(Backbone):
                 self.anchor_width = self._anchor_features(blank).shape[1]
         self.spec = {
             "name": anchor.spec["name"],
-            "width": self.anchor_width + (plastic.width if plastic else 0),
+            "width": self.anchor_width + len(self._later_networks()) * anchor.width,
             "mirror": anchor.spec.get("mirror", False),
             "anchor": anchor.spec,
             "levels": levels,
             "plastic": plastic is not None,
         }
+        if settled:
+            self.spec |= {"settled": len(settled), "settled_at": settled_at}
 
     @classmethod
     def restore(
@@ -67,7 +83,18 @@ class Anchored(Backbone):
 
         anchor = network("anchor.")
         plastic = network("plastic.") if spec["plastic"] else None
-        return cls(anchor, spec["levels"], plastic)
+        settled = [network(f"settled.{number}.") for number in range(spec.get("settled", 0))]
+        return cls(anchor, spec["levels"], plastic, settled, spec.get("settled_at", 0))
+
+    def with_plastic(self, successor: Backbone) -> Anchored:
+        """The same, but with the successor in place of the plastic network."""
+        return Anchored(self.anchor, self.levels, successor, self._settled(), self.settled_at)
+
+    def settling_for(self, successor: Backbone, classes: int) -> Anchored:
+        """The same, but with the plastic network frozen for good and the successor after it."""
+        assert self.plastic is not None
+        settled = [*self._settled(), self.plastic]
+        return Anchored(self.anchor, self.levels, successor, settled, classes)
 
     @property
     def latest(self) -> Backbone:
@@ -81,15 +108,24 @@ class Anchored(Backbone):
 
     def forward(self, batch: Tensor) -> Tensor:
         features = self._anchor_features(batch)
-        return torch.cat([features, self.plastic(batch)], 1) if self.plastic else features
+        later = [network(batch) for network in self._later_networks().values()]
+        return torch.cat([features, *later], 1) if later else features
 
     def weights(self) -> dict[str, Tensor]:
-        weights = {f"anchor.{name}": tensor for name, tensor in self.anchor.weights().items()}
-        if self.plastic:
-            weights |= {
-                f"plastic.{name}": tensor for name, tensor in self.plastic.weights().items()
-            }
-        return weights
+        networks = {"anchor": self.anchor, **self._later_networks()}
+        return {
+            f"{role}.{name}": tensor
+            for role, network in networks.items()
+            for name, tensor in network.weights().items()
+        }
+
+    def _settled(self) -> list[Backbone]:
+        return cast(list[Backbone], list(self.settled))
+
+    def _later_networks(self) -> dict[str, Backbone]:
+        """By the names that they are stored under, in the order of their features."""
+        networks = {f"settled.{number}": network for number, network in enumerate(self._settled())}
+        return networks | ({"plastic": self.plastic} if self.plastic else {})
 
     def _anchor_features(self, batch: Tensor) -> Tensor:
         if not self.levels or self.preprocessing is None:
@@ -102,4 +138,7 @@ class Anchored(Backbone):
                 width += mean.shape[1]
                 if width <= _MOST_FROM_LEVELS:
                     means.append(mean)
+        if self.anchor.spec.get("rotations"):
+            # Such a network's means are skewed, and their roots suit a Gaussian better.
+            means = [mean.clamp(min=1e-6).sqrt() for mean in means]  # 0 has no gradient
         return torch.cat([*means, features], 1)

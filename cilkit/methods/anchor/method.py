@@ -63,11 +63,6 @@ class Anchor(Method):
                 f"saw no image of {listing(lost)}. Start from an earlier model, or use "
                 "--method lwf."
             )
-        if request.memory.memory:
-            log.warning(
-                "anchor gains nothing from exemplars, so the new model will hold real images that "
-                "only another --method can use. Give --memory 0 to keep none."
-            )
 
     def memory_need(self, backbone: Backbone, classes: int, images: int) -> MemoryNeed:
         return memory_to_describe(backbone, classes, images)
@@ -89,6 +84,11 @@ class Anchor(Method):
             "This step is too small for training to help, so anchor only measures its classes "
             "and no training setting applies. See train_from in docs/anchor.md.",
         )
+        if lesson.memory.memory:
+            log.warning(
+                "Steps like this one gain nothing from exemplars, and the new model will hold "
+                "real images all the same. Give --memory 0 to keep none."
+            )
         learner = Learner(backbone, copy.deepcopy(previous.head), [*previous.steps, lesson.step])
         features = absorb(learner, lesson.images, lesson.runtime, bool(lesson.memory.memory))
         return Outcome(learner, losses=[], metrics={"trained": False}, features=features)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from cilkit.data.images import ImageSet
+from cilkit.data.images import ImageSet, join
 from cilkit.heads.linear import Linear
 from cilkit.inference.extractors import TorchExtractor
 from cilkit.methods.anchor.backbone import Anchored
@@ -19,9 +19,11 @@ from cilkit.model.learner import Learner, Step
 from cilkit.runtime.device import Runtime
 from cilkit.training.loop import train
 
+_MOST_SETTLED = 3  # each adds a pass to every prediction
+
 
 def train_successor(backbone: Anchored, lesson: Lesson, distillation: float) -> Outcome:
-    """Train a copy of the latest network to tell the lesson's classes apart.
+    """Train a copy of the latest network to tell the lesson's classes apart, exemplars included.
 
     Beside the logits, its output layer must recover the earlier plastic network's features, with
     the weight `distillation`. The anchor stays as it is, so the first successor has no such duty.
@@ -29,13 +31,16 @@ def train_successor(backbone: Anchored, lesson: Lesson, distillation: float) -> 
     teacher = backbone.plastic if distillation else None
     width = backbone.latest.width
     recovered = width if teacher else 0  # the first outputs, which come before the logits
-    classes, labels = lesson.images.labels.unique(return_inverse=True)
+    images = join(lesson.exemplars, lesson.images)
+    classes, labels, counts = images.labels.unique(return_inverse=True, return_counts=True)
+    # A class with few exemplars is expected to be rare, so the features need not say that it is.
+    log_priors = counts.log().to(lesson.runtime.device) if lesson.exemplars else 0
     head = Linear(width)
     head.adopt(torch.eye(recovered, width), torch.zeros(recovered), added=len(classes))
     student = Learner(copy.deepcopy(backbone.latest), head, [Step([], lesson.step.method)])
 
     def loss(outputs: Tensor, labels: Tensor, batch: Tensor) -> Tensor:
-        learnt = functional.cross_entropy(outputs[:, recovered:], labels)
+        learnt = functional.cross_entropy(outputs[:, recovered:] + log_priors, labels)
         if teacher is None:
             return learnt
         with torch.no_grad():
@@ -44,7 +49,7 @@ def train_successor(backbone: Anchored, lesson: Lesson, distillation: float) -> 
         return learnt + distillation * error / (wanted.var(0).mean() + 1e-8)
 
     student.to(lesson.runtime.device)
-    images = replace(lesson.images, labels=labels)
+    images = replace(images, labels=labels)
     return Outcome(student, train(student, images, loss, lesson.recipe, lesson.runtime))
 
 
@@ -63,27 +68,47 @@ class _BeforeAndAfter(TorchExtractor):
 
 
 def move_to_successor(previous: Learner, trained: Outcome, lesson: Lesson) -> Outcome:
-    """The model of the old and the new classes, on the anchor and the `trained` network."""
+    """The model of the old and the new classes, on the frozen networks and the `trained` one."""
     backbone = previous.backbone
     assert isinstance(backbone, Anchored) and isinstance(previous.head, Gaussians)
     plastic = trained.learner.backbone
     paired_width = backbone.width + plastic.width
+    before_and_after = _BeforeAndAfter(previous, trained.learner, lesson.runtime)
     paired = measure(
-        _BeforeAndAfter(previous, trained.learner, lesson.runtime),
+        before_and_after,
         lesson.images,
         paired_width,
         backbone.anchor_width,
         slice(-plastic.width, None) if lesson.memory.memory else None,
     )
 
-    old_classes = carry(previous.head.statistics, paired.statistics, backbone.anchor_width)
+    witnesses = paired.statistics  # the images that show how the features changed
+    if lesson.exemplars:
+        witnesses = measure(before_and_after, lesson.exemplars, paired_width, 1).statistics
+        witnesses.merge(paired.statistics)
+
+    if lesson.exemplars and _should_settle(previous):
+        successor = backbone.settling_for(plastic, len(previous.classes))
+    else:
+        successor = backbone.with_plastic(plastic)
+    frozen_width = successor.width - plastic.width
+    old_classes = carry(previous.head.statistics, witnesses, frozen_width)
     head = Gaussians.of(old_classes, previous.head.axes.clone(), previous.head.options)
     head.to(lesson.runtime.device)
-    anchors_columns = torch.arange(backbone.anchor_width)
+    frozen_columns = torch.arange(frozen_width)
     successors_columns = torch.arange(backbone.width, paired_width)
-    new_classes = paired.statistics.columns(torch.cat([anchors_columns, successors_columns]))
+    new_classes = paired.statistics.columns(torch.cat([frozen_columns, successors_columns]))
     head.learn(new_classes, paired.examples)
 
     steps = [*previous.steps, lesson.step]
-    learner = Learner(Anchored(backbone.anchor, backbone.levels, plastic), head, steps)
+    learner = Learner(successor, head, steps)
     return Outcome(learner, trained.losses, {"trained": True}, features=paired.features)
+
+
+def _should_settle(model: Learner) -> bool:
+    """Whether the classes have doubled since a network was last frozen."""
+    backbone = model.backbone
+    assert isinstance(backbone, Anchored)
+    if backbone.plastic is None or len(backbone.settled) >= _MOST_SETTLED:
+        return False
+    return len(model.classes) >= 2 * (backbone.settled_at or model.step_sizes[0])

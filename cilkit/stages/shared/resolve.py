@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from cilkit import backbones
+from cilkit.errors import InputError
 from cilkit.heads import STREAMING_HEADS
 from cilkit.heads.base import StreamingHead
 from cilkit.methods import METHODS
@@ -76,7 +77,9 @@ def for_base(preset: str, data: str, overrides: Values, vectors: bool) -> BaseSe
     network = build(Network, {"backbone": default_backbone, **overrides})
     if not vectors:
         backbones.check_name(network.backbone)
-    first_step = build(FirstStep, overrides)
+    first_step = build(FirstStep, {**presets.first_step(preset), **overrides})
+    if first_step.rotations is True:
+        _check_rotations(network, first_step)
     own_presets = FirstStepMethod(first_step).trainer.presets
     preset_values = presets.training(preset, data, network.backbone, own_presets, from_start=True)
     values = presets.overridden(preset_values, overrides)
@@ -136,6 +139,14 @@ def for_gan(preset: str, data: str, overrides: Values) -> GanRecipe:
 def for_sample(preset: str, backbone: str, overrides: Values) -> Sampling:
     check_keys(overrides, keys(Sampling), "sample")
     return build(Sampling, {**presets.sampling(preset, backbone), **overrides})
+
+
+def _check_rotations(network: Network, first_step: FirstStep) -> None:
+    if network.backbone not in backbones.SCRATCH or first_step.loss != "softmax":
+        raise InputError(
+            "rotations is for a network that is trained from scratch with the softmax loss. "
+            "Drop that setting."
+        )
 
 
 def _calibration(preset: str, overrides: Values, streaming: bool) -> Calibration:
