@@ -8,7 +8,7 @@ settings:
 methods:
   finetune:
   lwf:
-  wu-gan: {method: wu, replay: gan}
+  wu-gan: {method: wu, replay: gan, replay_labels: true, gan: {lipschitz: penalty}}
   icarl:
   end-to-end:
   gem:

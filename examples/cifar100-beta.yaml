@@ -5,4 +5,4 @@ class_order: 1993
 parts: 2
 methods:
   wu: {memory: 2000}
-  wu-gan: {method: wu, replay: gan}
+  wu-gan: {method: wu, replay: gan, replay_labels: true, gan: {lipschitz: penalty}}

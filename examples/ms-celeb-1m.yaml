@@ -12,7 +12,7 @@ sample: {theta: 0.3, top_k: 10}
 methods:
   finetune:
   lwf:
-  wu-gan: {method: wu, replay: gan}
+  wu-gan: {method: wu, replay: gan, replay_labels: true, gan: {lipschitz: penalty}}
   icarl:
   wu:
   offline:

@@ -1,18 +1,23 @@
-"""The Wasserstein GAN loop (Arjovsky et al. 2017; Gulrajani et al. 2017)."""
+"""The GAN loop.
+
+Its loss is Wasserstein's (Arjovsky et al. 2017; Gulrajani et al. 2017), or with R1 the
+relativistic one (Jolicoeur-Martineau 2019).
+"""
 
 import copy
 import math
-from collections.abc import Callable
 from functools import partial
 from itertools import chain
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import softplus
 
 from cilkit.data.images import ImageSet
 from cilkit.errors import DivergedError
 from cilkit.gan import networks
 from cilkit.gan.guidance import Guide
+from cilkit.gan.penalties import gradient_penalty, r1_penalty
 from cilkit.runtime import ranks
 from cilkit.runtime.device import Runtime
 from cilkit.runtime.graphs import LARGEST_SIDE, Replayed
@@ -20,21 +25,15 @@ from cilkit.settings.schemas import GanRecipe
 from cilkit.training.optimizers import shared_state
 
 _STEPS_A_RECORD = 200
+_R1_SHARE = 1 / 4  # of a batch: the penalty is costly, and a rough estimate does as well
 
 
-def gradient_penalty(critic: Callable[[Tensor], Tensor], real: Tensor, fake: Tensor) -> Tensor:
-    """How far the critic's slope is from 1, at random points between real and fake images."""
-    share = torch.rand(len(real), 1, 1, 1, device=real.device)
-    between = real.lerp(fake.float(), share).requires_grad_()
-    (slope,) = torch.autograd.grad(critic(between).sum(), between, create_graph=True)
-    return (slope.flatten(1).norm(dim=1) - 1).square().mean()
-
-
-def _optimizer(network: nn.Module, rate: float, clipped: bool) -> torch.optim.Optimizer:
+def _optimizer(network: nn.Module, rate: float, lipschitz: str) -> torch.optim.Optimizer:
     on_gpu = next(network.parameters()).is_cuda  # a resumed run may be the first to record a graph
-    if clipped:  # momentum unsettles a clipped critic
+    if lipschitz == "clip":  # momentum unsettles a clipped critic
         return torch.optim.RMSprop(network.parameters(), rate, capturable=on_gpu)
-    return torch.optim.Adam(network.parameters(), rate, (0.0, 0.9), fused=True, capturable=on_gpu)
+    momenta = (0.0, 0.99 if lipschitz == "r1" else 0.9)
+    return torch.optim.Adam(network.parameters(), rate, momenta, fused=True, capturable=on_gpu)
 
 
 @torch.no_grad()
@@ -95,8 +94,8 @@ class _Gan:
         self.generator = networks.Generator(side, recipe.width, recipe.latent, classes)
         self.generator.to(self._device)
         self.critic = networks.critic(side, recipe.width, self._clipped, classes).to(self._device)
-        self.generator_optimizer = _optimizer(self.generator, recipe.lr, self._clipped)
-        self.critic_optimizer = _optimizer(self.critic, recipe.critic_lr, self._clipped)
+        self.generator_optimizer = _optimizer(self.generator, recipe.lr, recipe.lipschitz)
+        self.critic_optimizer = _optimizer(self.critic, recipe.critic_lr, recipe.lipschitz)
         # Of the critic's latest estimates. They are tensors so that a CUDA graph can add to them.
         self.distance_sum = torch.zeros((), device=self._device)
         self.distance_count = torch.zeros((), device=self._device)
@@ -109,8 +108,8 @@ class _Gan:
             is_last = update == self._recipe.critic_steps
             with self._autocast, torch.set_grad_enabled(is_last):
                 fake = self.generator(latents)
-            self._update_critic(fake.detach(), labels)
-        self._update_generator(fake, labels)
+            real_scores = self._update_critic(fake.detach(), labels)
+        self._update_generator(fake, labels, real_scores)
 
     def take_mean_distance(self) -> float:
         """The critic's mean estimate of the distance since this was last called."""
@@ -119,17 +118,20 @@ class _Gan:
         self.distance_count.zero_()
         return mean
 
-    def _update_critic(self, fake: Tensor, labels: Tensor | None) -> None:
-        judge = partial(_judge, self.critic, labels)
+    def _update_critic(self, fake: Tensor, labels: Tensor | None) -> Tensor:
+        """Returns the scores that the critic gave the real images."""
         pixels = self._real.draw(labels).to(self._device, memory_format=torch.channels_last)
         real = pixels / 127.5 - 1
         with self._autocast:
-            distance = judge(real).float().mean() - judge(fake).float().mean()
-            penalty: Tensor | float = 0
+            real_scores = _judge(self.critic, labels, real).float()
+            fake_scores = _judge(self.critic, labels, fake).float()
+            distance = real_scores.mean() - fake_scores.mean()
+            is_r1 = self._recipe.lipschitz == "r1"
+            loss = softplus(fake_scores - real_scores).mean() if is_r1 else -distance
             if not self._clipped:
-                penalty = self._recipe.penalty * gradient_penalty(judge, real, fake)
+                loss = self._penalty(real, fake, labels) + loss
         self.critic_optimizer.zero_grad()
-        (penalty - distance).backward()
+        loss.backward()
         distance = distance.detach()
         ranks.average(chain([distance], shared_state(self.critic)))
         self.critic_optimizer.step()
@@ -138,10 +140,21 @@ class _Gan:
                 parameter.detach().clamp_(-self._recipe.clip, self._recipe.clip)
         self.distance_sum += distance
         self.distance_count += 1
+        return real_scores.detach()
 
-    def _update_generator(self, fake: Tensor, labels: Tensor | None) -> None:
+    def _penalty(self, real: Tensor, fake: Tensor, labels: Tensor | None) -> Tensor:
+        if self._recipe.lipschitz == "penalty":
+            judge = partial(_judge, self.critic, labels)
+            return self._recipe.penalty * gradient_penalty(judge, real, fake)
+        some = slice(math.ceil(_R1_SHARE * len(real)))
+        their_labels = None if labels is None else labels[some]
+        return self._recipe.r1 * r1_penalty(partial(_judge, self.critic, their_labels), real[some])
+
+    def _update_generator(self, fake: Tensor, labels: Tensor | None, real_scores: Tensor) -> None:
         with self._autocast:
-            loss = -_judge(self.critic, labels, fake).float().mean()
+            scores = _judge(self.critic, labels, fake).float()
+            is_r1 = self._recipe.lipschitz == "r1"
+            loss = softplus(real_scores - scores).mean() if is_r1 else -scores.mean()
             if self._guide and labels is not None:
                 loss += self._recipe.guidance * self._guide.loss(fake, labels)
         self.generator_optimizer.zero_grad()

@@ -47,6 +47,7 @@ class Lesson:
     exemplars: ImageSet | None = None
     replay: ImageSet | None = None
     replay_validation: ImageSet | None = None
+    replay_is_starved: bool = False  # most of its classes had too few samples above θ
     memory: Memory = field(default_factory=Memory)  # the exemplars to keep afterwards
     probes: ImageSet | None = None  # set aside to calibrate the confidence
     unsplit: ImageSet | None = None  # the images and the probes, in the data's order

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import replace
 
+import torch
 from torch import Tensor
 
 from cilkit.data.images import ImageSet, join
@@ -11,13 +12,14 @@ from cilkit.errors import InputError
 from cilkit.heads.state import Exposure
 from cilkit.methods.base import Method, Needs, teacher
 from cilkit.methods.kept_files import Files, KeptFile, Tensors
-from cilkit.methods.lesson import Lesson, Outcome, Schedule
+from cilkit.methods.lesson import Lesson, Outcome, Request, Schedule
 from cilkit.model.learner import Learner, Step
 from cilkit.settings.methods import WuSettings
+from cilkit.settings.presets import MethodPresets
 from cilkit.settings.schemas import settings
 from cilkit.training.beta import HeldOutLogits
 from cilkit.training.loop import train
-from cilkit.training.losses import wu_loss
+from cilkit.training.losses import NO_LABEL, cross_entropy_among, distillation, wu_loss
 
 log = logging.getLogger(__name__)
 
@@ -40,8 +42,17 @@ VALIDATION = _Validation()
 @settings
 class Wu(Method, WuSettings):
     needs = Needs(exemplars=True, replay_will_do=True)
+    presets = MethodPresets(paper={"replay_labels": True})
     chooses_beta = True
     kept_files = (*Method.kept_files, VALIDATION)
+
+    def check(self, request: Request) -> None:
+        super().check(request)
+        if request.replays and self.replay_labels is False and len(request.classes) < 2:
+            raise InputError(
+                "With replay_labels: false, wu learns by telling the new classes apart, so it "
+                "needs at least two. Drop that setting."
+            )
 
     def check_schedule(self, schedule: Schedule) -> None:
         super().check_schedule(schedule)
@@ -58,9 +69,14 @@ class Wu(Method, WuSettings):
         has_replay = lesson.replay is not None
         real = join(lesson.exemplars, lesson.images)
         real_training, real_held_out = real.hold_out(self.validation or (10 if has_replay else 5))
-        training = join(lesson.replay, real_training)
+        replay = lesson.replay
+        usual_lambda = 0.9 if has_replay else 0.5
+        if replay and not self._trusts_labels(lesson):
+            replay = replace(replay, labels=torch.full_like(replay.labels, NO_LABEL))
+            usual_lambda = 0.75
+        training = join(replay, real_training)
         held_out = join(lesson.replay_validation, real_held_out)
-        lambdas = self.lambda_ or (0.9 if has_replay else 0.5,)
+        lambdas = self.lambda_ or (usual_lambda,)
 
         is_new = held_out.labels >= len(previous.classes)
         if is_new.any() and not is_new.all():  # β weighs old against new
@@ -85,6 +101,16 @@ class Wu(Method, WuSettings):
                 "β cannot be calibrated: that takes old and new classes of two images or more."
             )
         return files
+
+    def _trusts_labels(self, lesson: Lesson) -> bool:
+        """With a poor generator's labels, a student learns that whatever looks real is new."""
+        if self.replay_labels != "auto":
+            return self.replay_labels
+        has_rivals = len(lesson.images.labels.unique()) > 1
+        if lesson.replay_is_starved and has_rivals and not lesson.exemplars:
+            log.info("Most classes of the replay starved, so its images serve only to distil.")
+            return False
+        return True
 
     def _search(
         self,
@@ -115,9 +141,16 @@ class Wu(Method, WuSettings):
         lesson.runtime.reseed()  # every λ gets the same start and the same batches
         student = previous.student(lesson.step, lesson.runtime)
         old_logits = teacher(previous)
+        labelled = images.labels[images.labels != NO_LABEL]
+        all_labelled = len(labelled) == len(images)
+        absent = (labelled.bincount(minlength=len(student.classes)) == 0).to(lesson.runtime.device)
 
         def loss(logits: Tensor, labels: Tensor, batch: Tensor) -> Tensor:
-            return wu_loss(logits, labels, old_logits(batch), lambda_, self.temperature)
+            if all_labelled:
+                return wu_loss(logits, labels, old_logits(batch), lambda_, self.temperature)
+            kept = distillation(logits[:, : student.old_count], old_logits(batch), self.temperature)
+            return lambda_ * kept + (1 - lambda_) * cross_entropy_among(logits, labels, absent)
 
         losses = train(student, images, loss, lesson.recipe, lesson.runtime)
-        return Outcome(student, losses, metrics={"lambda": lambda_})
+        metrics = {"lambda": lambda_} | ({"replay_labels": all_labelled} if lesson.replay else {})
+        return Outcome(student, losses, metrics=metrics)

@@ -178,8 +178,8 @@ class Trial:
         def run(job: Job, classifier: Path | None = None) -> Path:
             return train_gan(self._data(classes), job, classifier)
 
-        settings = as_values(resolve.for_gan(self.protocol.preset, self.protocol.data, overrides))
-        return self._call("train-gan", classes, run, overrides, settings, guide)
+        recipe = resolve.for_gan(self.protocol.preset, self.protocol.data, overrides, bool(guide))
+        return self._call("train-gan", classes, run, overrides, as_values(recipe), guide)
 
     def _sample(
         self, overrides: Values, backbone: str, model: Call, generators: list[Call], classes: str

@@ -24,7 +24,7 @@
       source: Wu et al. 2018, Tables 1 and 9
       top1: [75.22, 63.39]
       test_by_beta: [35.94, 35.94, 36.11, 38.36, 44.83, 52.86, 60.00, 63.39, 63.19, 60.64, 56.67]
-    - when: {method: wu, memory: 0, replay: gan, beta: null, lambda: []}
+    - when: {method: wu, memory: 0, replay: gan, replay_labels: true, beta: null, lambda: []}
       source: Wu et al. 2018, Tables 6 and 9
       top1: [75.22, 54.90]
       test_by_beta: [37.40, 37.42, 38.48, 41.30, 45.74, 50.42, 54.72, 56.28, 54.90, 51.66, 47.20]
@@ -69,7 +69,7 @@
     - {when: {method: offline}, source: *table6, top1: 97.50}
     - {when: {method: icarl, memory: 255}, source: "Wu et al. 2018, Table 1", top1: 93.01}
     - {when: {method: wu, memory: 255, replay: null, beta: null}, source: *table6, top1: 94.02}
-    - {when: {method: wu, memory: 0, replay: gan, beta: null}, source: *table6, top1: 90.00}
+    - {when: {method: wu, memory: 0, replay: gan, replay_labels: true, beta: null}, source: *table6, top1: 90.00}
 - data: ms-celeb-1m-base
   steps: [10000, 10000]
   network: ResNet-34, 90 epochs a step
@@ -79,7 +79,7 @@
     - {when: {method: offline}, source: *table6, top1: 99.33}
     - {when: {method: icarl}, source: "Wu et al. 2018, Table 1", top1: 93.41}
     - {when: {method: wu, replay: null, beta: null}, source: *table6, top1: 99.03}
-    - {when: {method: wu, memory: 0, replay: gan, beta: null}, source: *table6, top1: 98.91}
+    - {when: {method: wu, memory: 0, replay: gan, replay_labels: true, beta: null}, source: *table6, top1: 98.91}
 - data: imagenet
   steps: [100, 100, 100, 100, 100, 100, 100, 100, 100, 100]
   network: ResNet-18 trained on the first 100 classes, then one pass

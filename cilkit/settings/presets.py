@@ -114,6 +114,11 @@ def training(
     return values
 
 
+def lipschitz(preset: str, data: str, guided: bool) -> str:
+    """R1 is for hard images and little time. A guide's weight suits the Wasserstein loss."""
+    return "penalty" if preset == "paper" or data == "digits" or guided else "r1"
+
+
 def gan(preset: str, data: str, lipschitz: str) -> Values:
     values: dict[str, Any] = {}
     if preset == "paper":  # Wu et al. give no schedule: this is DCGAN's width with WGAN's steps
@@ -123,6 +128,8 @@ def gan(preset: str, data: str, lipschitz: str) -> Values:
         values = {"steps": 10, "width": 8, "batch_size": 16}
     elif data == "digits":
         values = {"steps": 1500, "width": 16}
+    if lipschitz == "r1":
+        values |= {"critic_steps": 1, "lr": 2e-3, "critic_lr": 2e-3}
     if lipschitz == "clip":
         values |= {"critic_steps": 5, "lr": 5e-5, "critic_lr": 5e-5}
     return values

@@ -167,9 +167,10 @@ class GanRecipe:
     width: PositiveInt = 32  # channels in the narrowest layer of both networks
     latent: PositiveInt = 100  # the length of the noise vector that becomes an image
     lipschitz: Annotated[
-        Literal["penalty", "clip"],
-        Flag("How the critic is bounded: penalty (on its gradients) or clip (its weights)."),
+        Literal["r1", "penalty", "clip"],
+        Flag("How the critic is bounded: r1, or for a Wasserstein GAN penalty or clip."),
     ] = "penalty"
+    r1: NonNegativeFloat = 0.1  # the weight of the R1 penalty
     penalty: NonNegativeFloat = 10  # the weight of the gradient penalty
     clip: Rate = 0.01  # the size that the critic's weights are clipped to
     critic_steps: PositiveInt = 1  # updates of the critic for each of the generator

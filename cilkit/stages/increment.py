@@ -15,7 +15,7 @@ from cilkit.runtime.device import Runtime
 from cilkit.settings.schemas import Recipe, keys
 from cilkit.stages.shared import resolve
 from cilkit.stages.shared.data_choice import DataChoice
-from cilkit.stages.shared.generated import load_replay
+from cilkit.stages.shared.generated import is_starved, load_replay
 from cilkit.stages.shared.imported import is_imported, load_classifier, open_classifier
 from cilkit.stages.shared.job import Job
 from cilkit.stages.shared.store import (
@@ -86,6 +86,7 @@ def increment(
         exemplars=None if read_again else exemplars,  # they would be among the images twice
         replay=load_replay(replays, "replay", previous),
         replay_validation=load_replay(replays, "validation", previous),
+        replay_is_starved=is_starved(replays),
         memory=settings.memory,
         recipe_is_users=any(key in job.overrides for key in keys(Recipe)),
     )

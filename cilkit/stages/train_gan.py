@@ -30,7 +30,7 @@ _GRID_SIDE = 10
 def train_gan(data: DataChoice, job: Job, guide: Path | None = None) -> Path:
     """Train a generator, steered by the classifier `guide` if given, and return its folder."""
     work = Work("train-gan", job)
-    recipe = resolve.for_gan(job.preset, data.data, job.overrides)
+    recipe = resolve.for_gan(job.preset, data.data, job.overrides, guided=guide is not None)
     parent = open_classifier(guide) if guide else None
     catalog, classes = data.training(parent, for_classifier=False)
     if catalog.vector_width:

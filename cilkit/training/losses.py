@@ -2,15 +2,24 @@
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
 # Logits, labels, and the augmented batch for a teacher to look at.
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
+NO_LABEL = -100
 
 
 def cross_entropy(logits: Tensor, labels: Tensor, batch: Tensor) -> Tensor:
     return functional.cross_entropy(logits, labels)
+
+
+def cross_entropy_among(logits: Tensor, labels: Tensor, absent: Tensor) -> Tensor:
+    """Over the classes that are not `absent`, and the images whose label is not `NO_LABEL`."""
+    logits = logits.masked_fill(absent, -torch.inf)
+    total = functional.cross_entropy(logits, labels, ignore_index=NO_LABEL, reduction="sum")
+    return total / (labels != NO_LABEL).sum().clamp(min=1)
 
 
 def distillation(student: Tensor, teacher: Tensor, temperature: float) -> Tensor:

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from cilkit.data.images import ImageSet
-from cilkit.gan import networks, training
+from cilkit.gan import networks, penalties, training
 from cilkit.gan.sampling import Shortlist
 from cilkit.runtime.device import Runtime
 from cilkit.settings.schemas import GanRecipe, Sampling
@@ -17,11 +17,30 @@ def test_the_networks_fit_any_size(side):
 
 def test_the_penalty_of_a_linear_critic_is_its_squared_excess_slope():
     real, fake = torch.randn(2, 5, 1, 2, 2)
-    penalty = training.gradient_penalty(lambda images: 1.5 * images.sum((1, 2, 3)), real, fake)
+    penalty = penalties.gradient_penalty(lambda images: 1.5 * images.sum((1, 2, 3)), real, fake)
     assert float(penalty) == pytest.approx((3 - 1) ** 2)
 
 
-@pytest.mark.parametrize(("lipschitz", "has_norm"), [("clip", True), ("penalty", False)])
+def test_r1_of_a_quadratic_critic_is_half_the_squared_length_of_the_images():
+    real = torch.randn(5, 1, 2, 2)
+    penalty = penalties.r1_penalty(lambda images: images.square().sum((1, 2, 3)) / 2, real)
+    assert float(penalty.detach()) == pytest.approx(float(real.square().sum()) / 5 / 2)
+
+
+def test_an_r1_generator_learns_the_colour_of_its_images():
+    torch.manual_seed(0)
+    colour = torch.tensor([200, 40, 120])
+    pixels = (colour[:, None, None] + torch.randint(-20, 21, (64, 3, 8, 8))).byte()
+    recipe = GanRecipe(steps=200, width=8, lipschitz="r1", lr=2e-3, critic_lr=2e-3)
+    images = ImageSet.of(pixels, torch.zeros(64, dtype=torch.long))
+    generator, _ = training.train(images, 8, recipe, Runtime.choose("cpu", "fp32"))
+    drawn = generator.images(torch.randn(64, generator.latent)).float().mean((0, 2, 3))
+    assert (drawn - colour).abs().max() < 25
+
+
+@pytest.mark.parametrize(
+    ("lipschitz", "has_norm"), [("clip", True), ("penalty", False), ("r1", False)]
+)
 def test_only_the_clipped_critic_is_bounded_and_has_batch_norm(monkeypatch, lipschitz, has_norm):
     critics, make = [], networks.critic
     monkeypatch.setattr(

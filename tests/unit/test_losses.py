@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 from cilkit.methods.end_to_end import EndToEnd
 from cilkit.methods.gem import project
-from cilkit.training.losses import sigmoid_loss, wu_loss
+from cilkit.training.losses import NO_LABEL, cross_entropy_among, sigmoid_loss, wu_loss
 
 
 @pytest.mark.parametrize("weight", [0, 0.5, 0.9, 1])
@@ -57,3 +57,13 @@ def test_gem_margin_leans_towards_the_memory():
     memory = torch.tensor([[1.0, 0]])
     assert project(torch.tensor([-0.2, 1]), memory, 0.5).tolist() == pytest.approx([0.3, 1])
     assert project(torch.tensor([0.2, 1]), memory, 0.5).tolist() == pytest.approx([0.2, 1])
+
+
+def test_absent_classes_and_unlabelled_images_get_no_gradient():
+    logits = torch.tensor([[9.0, 0, log(3)], [1, 2, 3]], requires_grad=True)
+    absent = torch.tensor([True, False, False])
+    loss = cross_entropy_among(logits, torch.tensor([2, NO_LABEL]), absent)
+    loss.backward()
+    assert loss.item() == pytest.approx(-log(3 / 4))
+    torch.testing.assert_close(logits.grad, torch.tensor([[0, 0.25, -0.25], [0, 0, 0]]))
+    assert cross_entropy_among(logits, torch.tensor([NO_LABEL] * 2), absent).item() == 0

@@ -54,6 +54,12 @@ def _as_flags(preprocessing: Preprocessing) -> str:
     return flags
 
 
+def is_starved(replays: list[Artifact]) -> bool:
+    """Whether most of these replay sets' classes had too few samples above θ."""
+    starved = sum(len(replay.manifest.run.metrics["starved"]) for replay in replays)
+    return 2 * starved > sum(len(replay.classes) for replay in replays)
+
+
 def load_replay(replays: list[Artifact], part: ReplayPart, learner: Learner) -> ImageSet | None:
     """That part of all the replay sets, with the learner's labels and at its size."""
     preprocessing = learner.backbone.preprocessing

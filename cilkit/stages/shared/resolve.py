@@ -130,8 +130,10 @@ def for_memory(overrides: Values) -> Memory:
     return build(Memory, overrides)
 
 
-def for_gan(preset: str, data: str, overrides: Values) -> GanRecipe:
+def for_gan(preset: str, data: str, overrides: Values, guided: bool) -> GanRecipe:
     check_keys(overrides, keys(GanRecipe), "train-gan")
+    usual = "penalty" if "penalty" in overrides else presets.lipschitz(preset, data, guided)
+    overrides = {"lipschitz": usual, **overrides}
     lipschitz = build(GanRecipe, overrides).lipschitz
     return build(GanRecipe, {**presets.gan(preset, data, lipschitz), **overrides})
 
