@@ -8,7 +8,10 @@ import torch
 from safetensors.torch import load_file
 from support import cilkit, manifest, photo_tree, refused, top1
 
+from cilkit import backbones
 from cilkit.methods import rotations
+from cilkit.methods.anchor.backbone import Anchored
+from cilkit.settings.schemas import Network
 
 
 def test_a_label_says_how_far_its_image_was_turned():
@@ -54,3 +57,14 @@ def test_it_is_refused_for_a_pretrained_network(tiny):
     Path("config.yaml").write_text("rotations: true")
     command = f"train-base --data digits --backbone {tiny} --config config.yaml --out m"
     assert "from scratch" in refused(command)
+
+
+def test_the_stored_mark_makes_the_earlier_levels_square_roots():
+    network = backbones.create(Network(), 16)
+    images = torch.randint(256, (3, 3, 16, 16), dtype=torch.uint8)
+    plain = Anchored(network, levels=True).describe(images).detach()
+    network.spec["rotations"] = True
+    marked = Anchored(network, levels=True).describe(images).detach()
+    levels = slice(-network.width)
+    torch.testing.assert_close(marked[:, levels].square(), plain[:, levels])
+    assert torch.equal(marked[:, -network.width :], plain[:, -network.width :])
