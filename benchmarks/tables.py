@@ -46,11 +46,34 @@ def orderings(results: Results) -> list[Record]:
     return list(by_head.values())
 
 
+def beta_loss(results: Results) -> list[Record]:
+    """For each run that chooses β: what the last step loses to the test set's best β."""
+    records = []
+    for name, method in results["methods"].items():
+        for run in method["runs"]:
+            if not run["beta_curve"]:
+                continue
+            best = max(run["beta_curve"], key=lambda point: point["test"])
+            records.append(
+                {
+                    "Method": name,
+                    "Order": run["class_order"],
+                    "β used": str(run["steps"][-1]["beta"]),
+                    "Top-1": f"{100 * run['final']:.1f}",
+                    "Best β": str(best["beta"]),
+                    "Its top-1": f"{100 * best['test']:.1f}",
+                    "Points lost": f"{100 * (best['test'] - run['final']):.1f}",
+                }
+            )
+    return records
+
+
 KINDS = {
     "comparison": lambda results: records_of(tables.comparison(results)),
     "budgets": lambda results: records_of(tables.budgets(results)),
     "by_step": lambda results: records_of(tables.by_step(results)),
     "by_beta": lambda results: records_of(tables.by_beta(results)),
+    "beta_loss": beta_loss,
     "accuracy": accuracy,
     "orderings": orderings,
 }

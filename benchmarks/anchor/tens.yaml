@@ -4,4 +4,3 @@ class_order: [1993, 1994, 1995]
 parts: 10
 methods:
   anchor:
-  anchor-exemplars: {method: anchor, memory: 2000}

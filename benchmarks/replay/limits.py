@@ -1,9 +1,10 @@
 """What limits generated replay on CIFAR-100 50 + 50: ever better generators, and then real images.
 
-python -m benchmarks.replay.limits OUT STEPS..., with a generator for each number of STEPS.
-It scores on held-out training images, and a second call carries on.
+python -m benchmarks.replay.limits RUN_FOLDER STEPS..., after a run of halves.yaml. To that run's
+first order it adds a generator for each number of STEPS. A second call carries on.
 """
 
+import json
 import sys
 import time
 from dataclasses import replace
@@ -25,15 +26,16 @@ from cilkit.stages.shared.store import load_learner
 from cilkit.storage.artifact import Artifact
 from cilkit.storage.destination import Destination
 
-DATA = {"class_order": "1993", "holdout": 0.1}
+CLASS_ORDER = "1993"
 RUNNING = {"preset": "quick", "device": "cpu", "resume": True}
+SHARED = {"class_order": CLASS_ORDER, **RUNNING}
 
 
 def real_replay(base: Path, like: Path, out: Path) -> Path:
     """A replay set of the first classes' training images, labelled and chosen as `sample` does."""
     runtime = Runtime.choose("cpu")
     learner = load_learner(Artifact.open(base), runtime)
-    catalog, _ = DataChoice("cifar100", classes="0-49", **DATA).training()
+    catalog, _ = DataChoice("cifar100", classes="0-49", class_order=CLASS_ORDER).training()
     images = catalog.images(learner.classes, learner.backbone.preprocessing)
     rule = Sampling()
     shortlist = Shortlist(len(learner.classes), rule)
@@ -61,53 +63,54 @@ def real_replay(base: Path, like: Path, out: Path) -> Path:
     return Destination.claim(out, "sample", force=True).write(manifest.as_json(), tensors)
 
 
-def scored(base: Path, out: Path, method: str, replay: list[Path], **settings: object) -> str:
-    """Top-1. For `wu` it is at the chosen β, and then in brackets at the best."""
+def cell(chosen: float, best: float) -> str:
+    return f"{100 * chosen:.1f} ({100 * best:.1f})"
+
+
+def scored(base: Path, replay: Path, labelled: bool) -> str:
+    """Top-1 of `wu` at the chosen β, and then in brackets at the best."""
+    out = replay.with_name(f"{replay.name}-{'labelled' if labelled else 'unlabelled'}")
+    settings = {"calibration": 0, "replay_labels": labelled}
     api.increment(
-        base,
-        "cifar100",
-        classes="50-99",
-        method=method,
-        replay=replay,
-        settings={"calibration": 0, **settings},
-        out=out,
-        **DATA,
-        **RUNNING,
+        base, "cifar100", classes="50-99", replay=[replay], settings=settings, out=out, **SHARED
     )
-    if method == "wu":
-        out = api.calibrate_beta(out, out=out.with_name(f"{out.name}-beta"), force=True)
-    scores = evaluate(out, DataChoice("cifar100"), Job(device="cpu"), "holdout")
-    best = f" ({100 * max(scores.by_beta.values()):.1f})" if scores.by_beta else ""
-    return f"{100 * scores.summary['top1']:.1f}{best}"
+    out = api.calibrate_beta(out, out=out.with_name(f"{out.name}-beta"), force=True)
+    scores = evaluate(out, DataChoice("cifar100"), Job(device="cpu"), "test")
+    return cell(scores.summary["top1"], max(scores.by_beta.values()))
 
 
-def main(out: Path, step_counts: list[int]) -> None:
+def main(run: Path, step_counts: list[int]) -> None:
     began = time.perf_counter()
-    first = {"classes": "0-49", **DATA, **RUNNING}
-    base = api.train_base("cifar100", settings={"calibration": 0}, out=out / "base", **first)
+    entries = json.loads((run / "results.json").read_bytes())["methods"]
+    own_runs = [entries[name]["runs"][0] for name in ("wu-gan", "wu-gan-unlabelled")]
+    base, own_gan, own_replay, _ = (
+        run / "artifacts" / name for name in own_runs[0]["stage_seconds"]
+    )
+    out = run / "limits"
 
-    def metrics(path: Path) -> dict:
-        return Artifact.open(path).manifest.run.metrics
+    def row(gan: Path | None, replay: Path, cells: list[str]) -> list:
+        sampled = Artifact.open(replay).manifest.run.metrics
+        source = ["Real images", ""]
+        if gan:
+            training = Artifact.open(gan).manifest.run
+            source = [f"{training.settings['steps']:,}", round(training.metrics["seconds"])]
+        return [*source, f"{100 * sampled['pass_rate']:.1f}", len(sampled["starved"]), *cells]
 
-    def row(name: str, minutes: str, replay: Path) -> list:
-        labelled, unlabelled = (
-            scored(base, out / f"{replay.name}-{labels}", "wu", [replay], replay_labels=labels)
-            for labels in (True, False)
-        )
-        passed = f"{100 * metrics(replay)['pass_rate']:.1f}"
-        return [name, minutes, passed, len(metrics(replay)["starved"]), labelled, unlabelled]
+    def trained_row(gan: Path | None, replay: Path) -> list:
+        return row(gan, replay, [scored(base, replay, labelled) for labelled in (True, False)])
 
-    rows = []
-    for weight in (0.5, 0.75):
-        top1 = scored(base, out / f"lwf-{weight}", "lwf", [], **{"lambda": weight})
-        rows.append([f"None: `lwf`, λ = {weight}", "", "", "", "", top1])
+    own_cells = [
+        cell(own["final"], max(point["test"] for point in own["beta_curve"])) for own in own_runs
+    ]
+    rows = [row(own_gan, own_replay, own_cells)]
     for steps in step_counts:
-        gan = api.train_gan("cifar100", settings={"steps": steps}, out=out / f"gan{steps}", **first)
-        replay = api.sample(base, gan, out=out / f"replay{steps}", **RUNNING)
-        rows.append(row(f"A GAN of {steps:,} steps", f"{metrics(gan)['seconds'] / 60:.0f}", replay))
-    rows.append(row("Real", "", real_replay(base, replay, out / "real")))
+        gan = out / f"gan{steps}"
+        api.train_gan("cifar100", classes="0-49", settings={"steps": steps}, out=gan, **SHARED)
+        rows.append(trained_row(gan, api.sample(base, gan, out=out / f"replay{steps}", **RUNNING)))
+    rows.sort(key=lambda cells: cells[1])
+    rows.append(trained_row(None, real_replay(base, own_replay, out / "real")))
 
-    header = ["Old images", "Minutes", "Pass θ, %", "Starved", "Labelled", "Unlabelled"]
+    header = ["The GAN's steps", "Its seconds", "Pass θ, %", "Starved", "Labelled", "Unlabelled"]
     record("replay-limits", "cpu", header, rows, time.perf_counter() - began)
 
 
