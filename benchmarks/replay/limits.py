@@ -1,10 +1,9 @@
 """What limits generated replay on CIFAR-100 50 + 50: ever better generators, and then real images.
 
-python -m benchmarks.replay.limits RUN_FOLDER STEPS..., after a run of halves.yaml. To that run's
-first order it adds a generator for each number of STEPS. A second call carries on.
+python -m benchmarks.replay.limits OUT STEPS..., with a generator for each number of STEPS.
+A second call carries on.
 """
 
-import json
 import sys
 import time
 from dataclasses import replace
@@ -63,10 +62,6 @@ def real_replay(base: Path, like: Path, out: Path) -> Path:
     return Destination.claim(out, "sample", force=True).write(manifest.as_json(), tensors)
 
 
-def cell(chosen: float, best: float) -> str:
-    return f"{100 * chosen:.1f} ({100 * best:.1f})"
-
-
 def scored(base: Path, replay: Path, labelled: bool) -> str:
     """Top-1 of `wu` at the chosen β, and then in brackets at the best."""
     out = replay.with_name(f"{replay.name}-{'labelled' if labelled else 'unlabelled'}")
@@ -76,39 +71,29 @@ def scored(base: Path, replay: Path, labelled: bool) -> str:
     )
     out = api.calibrate_beta(out, out=out.with_name(f"{out.name}-beta"), force=True)
     scores = evaluate(out, DataChoice("cifar100"), Job(device="cpu"), "test")
-    return cell(scores.summary["top1"], max(scores.by_beta.values()))
+    return f"{100 * scores.summary['top1']:.1f} ({100 * max(scores.by_beta.values()):.1f})"
 
 
-def main(run: Path, step_counts: list[int]) -> None:
+def row(source: list, base: Path, replay: Path) -> list:
+    sampled = Artifact.open(replay).manifest.run.metrics
+    scores = [scored(base, replay, labelled) for labelled in (True, False)]
+    cells = [*source, f"{100 * sampled['pass_rate']:.1f}", len(sampled["starved"]), *scores]
+    print(cells, flush=True)
+    return cells
+
+
+def main(out: Path, step_counts: list[int]) -> None:
     began = time.perf_counter()
-    entries = json.loads((run / "results.json").read_bytes())["methods"]
-    own_runs = [entries[name]["runs"][0] for name in ("wu-gan", "wu-gan-unlabelled")]
-    base, own_gan, own_replay, _ = (
-        run / "artifacts" / name for name in own_runs[0]["stage_seconds"]
-    )
-    out = run / "limits"
+    first = {"classes": "0-49", **SHARED}
+    base = api.train_base("cifar100", settings={"calibration": 0}, out=out / "base", **first)
 
-    def row(gan: Path | None, replay: Path, cells: list[str]) -> list:
-        sampled = Artifact.open(replay).manifest.run.metrics
-        source = ["Real images", ""]
-        if gan:
-            training = Artifact.open(gan).manifest.run
-            source = [f"{training.settings['steps']:,}", round(training.metrics["seconds"])]
-        return [*source, f"{100 * sampled['pass_rate']:.1f}", len(sampled["starved"]), *cells]
-
-    def trained_row(gan: Path | None, replay: Path) -> list:
-        return row(gan, replay, [scored(base, replay, labelled) for labelled in (True, False)])
-
-    own_cells = [
-        cell(own["final"], max(point["test"] for point in own["beta_curve"])) for own in own_runs
-    ]
-    rows = [row(own_gan, own_replay, own_cells)]
+    rows = []
     for steps in step_counts:
-        gan = out / f"gan{steps}"
-        api.train_gan("cifar100", classes="0-49", settings={"steps": steps}, out=gan, **SHARED)
-        rows.append(trained_row(gan, api.sample(base, gan, out=out / f"replay{steps}", **RUNNING)))
-    rows.sort(key=lambda cells: cells[1])
-    rows.append(trained_row(None, real_replay(base, own_replay, out / "real")))
+        gan = api.train_gan("cifar100", settings={"steps": steps}, out=out / f"gan{steps}", **first)
+        seconds = round(Artifact.open(gan).manifest.run.metrics["seconds"])
+        replay = api.sample(base, gan, out=out / f"replay{steps}", **RUNNING)
+        rows.append(row([f"{steps:,}", seconds], base, replay))
+    rows.append(row(["Real images", ""], base, real_replay(base, replay, out / "real")))
 
     header = ["The GAN's steps", "Its seconds", "Pass θ, %", "Starved", "Labelled", "Unlabelled"]
     record("replay-limits", "cpu", header, rows, time.perf_counter() - began)
