@@ -9,7 +9,7 @@ from statistics import fmean, stdev
 
 import numpy as np
 import pytest
-from support import blobs, cilkit, photo_tree, refused, undrawn_figures
+from support import blobs, cilkit, manifest, photo_tree, refused, undrawn_figures
 
 from cilkit.protocol import published
 from cilkit.protocol.spec import Protocol
@@ -68,6 +68,22 @@ def test_results_agree_with_eval_and_with_the_definitions(vectors, undrawn):
     assert bound["omega_all"] == 1
     assert method["forgetting"] > methods["slda"]["forgetting"]
     assert bound["bytes"] > methods["slda"]["bytes"]
+
+
+def test_the_commands_without_calibration_give_the_weights_of_an_experiment(eager, undrawn):
+    data = photo_tree("photos", count=12)
+    protocol = f"data: {data}\ntest_data: {data}\nparts: 2\nsettings: {{epochs: 2, min_steps: 1}}"
+    run(f"{protocol}\nmethods: {{anchor: {{train_from: 2}}}}")
+    by_experiment = Path("out", results()["anchor"]["runs"][0]["model"])
+
+    Path("first.yaml").write_text("min_steps: 1")
+    Path("second.yaml").write_text("min_steps: 1\ntrain_from: 2")
+    options = f"--data {data} --epochs 2 --calibration 0"
+    cilkit(f"train-base {options} --config first.yaml --classes 0-2 --out first")
+    cilkit(f"increment {options} --config second.yaml --model first --classes 3-5 --out all")
+    assert manifest("all")["metrics"]["trained"]
+    for name in ("backbone.safetensors", "head.safetensors"):
+        assert Path("all", name).read_bytes() == (by_experiment / name).read_bytes()
 
 
 def test_a_second_call_runs_only_what_is_missing_or_changed(vectors, undrawn):
