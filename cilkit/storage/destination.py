@@ -8,6 +8,7 @@ import logging
 import secrets
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -49,6 +50,11 @@ class Destination:
         if Path.cwd().is_relative_to(target):
             raise InputError(f"{self.path} holds the current folder. Choose a new --out.")
         check_writable(self.path)
+        # Another writer may move the target aside just now. `write` checks its successor.
+        with suppress(FileNotFoundError):
+            self._check_content(target)
+
+    def _check_content(self, target: Path) -> None:
         recover(target)
         is_empty = target.is_dir() and not any(target.iterdir())
         if target.exists() and not is_empty:
@@ -135,7 +141,7 @@ class Destination:
         target = self.path.resolve()
         if not self.force and (target / MANIFEST).exists():
             raise lost_race(self.path)
-        self.check()
+        self._check_content(target)
         for parent in parents:
             is_updated_in_place = parent.path.resolve() == target
             if is_updated_in_place and Artifact.read(target).digest != parent.digest:

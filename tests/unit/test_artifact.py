@@ -1,5 +1,6 @@
 import contextlib
 import hashlib
+import itertools
 import json
 import os
 import random
@@ -125,6 +126,22 @@ def test_racing_writers_leave_one_whole_result():
         list(pool.map(overwrite, range(3)))
     writer = Artifact.open(Path("out")).stored["writer"]
     assert [file.read_bytes() for file in Path("out").glob("*.txt")] == [bytes([writer])] * 3
+
+
+@pytest.mark.parametrize("listings_before", [0, 1])
+def test_a_claim_outlives_another_writer_moving_the_result_aside(listings_before, monkeypatch):
+    write(torch.ones(1))
+    iterdir, listings = Path.iterdir, itertools.count()
+
+    def moved_aside_first(folder):
+        if next(listings) == listings_before:
+            folder.rename("aside")
+        return iterdir(folder)
+
+    monkeypatch.setattr(Path, "iterdir", moved_aside_first)
+    write(torch.zeros(1), force=True)
+    assert Artifact.open(Path("aside")).tensors("t")["x"] == 1
+    assert Artifact.open(Path("out")).tensors("t")["x"] == 0
 
 
 def test_a_failed_write_leaves_the_earlier_result_whole(monkeypatch):
