@@ -141,15 +141,25 @@ def drafting(target: Path, check: Callable[[], None]) -> Iterator[Path]:
             yield draft
             _rename(draft, target, check)
         except BaseException as error:
-            recover(target)
+            _put_back(draft.with_suffix(".replaced"), target)
             # The writer who finishes first deletes all other drafts.
             draft_was_deleted = target.parent.exists() and not draft.exists()
             if isinstance(error, FileNotFoundError) and draft_was_deleted:
                 raise lost_race(target) from None
             shutil.rmtree(draft, ignore_errors=True)
             raise
-    for suffix in ("replaced", "partial", "deleted"):
-        discard(target, f"*.{suffix}")
+    _tidy_up(target)
+
+
+def _tidy_up(target: Path) -> None:
+    """Delete what other writers left, once the target has been written."""
+    discard(target, "*.partial")
+    # A rival may have just moved the new result aside. It will put that back, having no draft.
+    # So an aside is known to be out of date only if the target is seen after it.
+    asides = _leftovers(target, "*.replaced")
+    if target.exists():
+        _delete(asides, target)
+    discard(target, "*.deleted")
 
 
 def lost_race(path: Path) -> InputError:
@@ -185,10 +195,11 @@ def _rename(draft: Path, target: Path, check: Callable[[], None]) -> None:
                 raise
             if not draft.exists():  # the writer who finishes first deletes all other drafts
                 raise lost_race(target) from None
+            if aside.exists():  # another writer took the place that this one had freed
+                raise lost_race(target) from None
         # Another writer may move the target aside at any moment. Then the way is free.
         with suppress(FileNotFoundError):
             check()
-            shutil.rmtree(aside, ignore_errors=True)
             target.rename(aside)
     raise lost_race(target)
 
@@ -197,15 +208,27 @@ def recover(target: Path) -> None:
     """Put back a result that a writer had moved aside when it was killed."""
     if target.exists():
         return
-    for aside in target.parent.glob(f"{prefix(target)}-*.replaced"):
+    for aside in _leftovers(target, "*.replaced"):
         if aside.with_suffix(".partial").exists():  # so its successor never arrived
-            with suppress(OSError):
-                aside.rename(target)
+            _put_back(aside, target)
+
+
+def _put_back(aside: Path, target: Path) -> None:
+    with suppress(OSError):  # nothing was moved aside, or another result has the place by now
+        aside.rename(target)
 
 
 def discard(target: Path, pattern: str) -> None:
     """Delete what writers of this target left beside it, if its name ends as the glob says."""
-    for leftover in list(target.parent.glob(f"{prefix(target)}-{pattern}")):
+    _delete(_leftovers(target, pattern), target)
+
+
+def _leftovers(target: Path, pattern: str) -> list[Path]:
+    return list(target.parent.glob(f"{prefix(target)}-{pattern}"))
+
+
+def _delete(leftovers: list[Path], target: Path) -> None:
+    for leftover in leftovers:
         with suppress(OSError):
             # Renamed first, so that a writer who is still at work cannot publish half of it.
             doomed = leftover.rename(_hidden_name(target, ".deleted"))

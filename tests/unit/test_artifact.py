@@ -7,6 +7,7 @@ import random
 import shutil
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -142,6 +143,35 @@ def test_a_claim_outlives_another_writer_moving_the_result_aside(listings_before
     write(torch.zeros(1), force=True)
     assert Artifact.open(Path("aside")).tensors("t")["x"] == 1
     assert Artifact.open(Path("out")).tensors("t")["x"] == 0
+
+
+def test_a_winner_that_tidies_up_spares_its_result_in_a_rivals_hands(monkeypatch):
+    published, moved_aside, tidied = threading.Event(), threading.Event(), threading.Event()
+    rename = Path.rename
+
+    def rename_in_turn(old, new):
+        renamed = rename(old, new)
+        if new.name == "out" and not published.is_set():
+            published.set()
+            assert moved_aside.wait(60)
+        elif new.suffix == ".replaced":
+            moved_aside.set()
+            assert tidied.wait(60)
+        return renamed
+
+    def rival():
+        assert published.wait(60)
+        write(torch.zeros(1), force=True)
+
+    monkeypatch.setattr(Path, "rename", rename_in_turn)
+    with ThreadPoolExecutor(1) as pool:
+        loser = pool.submit(rival)
+        write(torch.ones(1))
+        tidied.set()
+        with pytest.raises(InputError, match="its result stays"):
+            loser.result()
+    assert Artifact.open(Path("out")).tensors("t")["x"] == 1
+    assert [path.name for path in Path().iterdir()] == ["out"]
 
 
 def test_a_failed_write_leaves_the_earlier_result_whole(monkeypatch):
