@@ -148,10 +148,10 @@ def drafting(target: Path, check: Callable[[], None]) -> Iterator[Path]:
                 raise lost_race(target) from None
             shutil.rmtree(draft, ignore_errors=True)
             raise
-    _tidy_up(target)
+    tidy_up(target)
 
 
-def _tidy_up(target: Path) -> None:
+def tidy_up(target: Path) -> None:
     """Delete what other writers left, once the target has been written."""
     discard(target, "*.partial")
     # A rival may have just moved the new result aside. It will put that back, having no draft.

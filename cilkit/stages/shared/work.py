@@ -117,7 +117,8 @@ class Work:
             return False
         log.info("%s is already finished.", self.job.out)
         Artifact.open(target)
-        files.discard(target, "*")
+        files.tidy_up(target)
+        files.discard(target, "*.checkpoint")
         return True
 
     def _resume(self, target: Path, folder: Path) -> None:
