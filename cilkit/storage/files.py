@@ -152,11 +152,11 @@ def drafting(target: Path, check: Callable[[], None]) -> Iterator[Path]:
 
 
 def tidy_up(target: Path) -> None:
-    """Delete what other writers left, once the target has been written."""
+    """Delete the drafts and earlier results beside a target that has been written."""
     discard(target, "*.partial")
     # A rival may have just moved the new result aside. It will put that back, having no draft.
     # So an aside is known to be out of date only if the target is seen after it.
-    asides = _leftovers(target, "*.replaced")
+    asides = leftovers(target, "*.replaced")
     if target.exists():
         _delete(asides, target)
     discard(target, "*.deleted")
@@ -193,9 +193,8 @@ def _rename(draft: Path, target: Path, check: Callable[[], None]) -> None:
             is_taken = error.errno in (errno.ENOTEMPTY, errno.EEXIST) or target.exists()
             if not is_taken:
                 raise
-            if not draft.exists():  # the writer who finishes first deletes all other drafts
-                raise lost_race(target) from None
-            if aside.exists():  # another writer took the place that this one had freed
+            # A faster writer has deleted this draft, or taken the place that this one had freed.
+            if not draft.exists() or aside.exists():
                 raise lost_race(target) from None
         # Another writer may move the target aside at any moment. Then the way is free.
         with suppress(FileNotFoundError):
@@ -208,7 +207,7 @@ def recover(target: Path) -> None:
     """Put back a result that a writer had moved aside when it was killed."""
     if target.exists():
         return
-    for aside in _leftovers(target, "*.replaced"):
+    for aside in leftovers(target, "*.replaced"):
         if aside.with_suffix(".partial").exists():  # so its successor never arrived
             _put_back(aside, target)
 
@@ -219,16 +218,17 @@ def _put_back(aside: Path, target: Path) -> None:
 
 
 def discard(target: Path, pattern: str) -> None:
-    """Delete what writers of this target left beside it, if its name ends as the glob says."""
-    _delete(_leftovers(target, pattern), target)
+    """Delete the target's `leftovers` that match the pattern."""
+    _delete(leftovers(target, pattern), target)
 
 
-def _leftovers(target: Path, pattern: str) -> list[Path]:
+def leftovers(target: Path, pattern: str) -> list[Path]:
+    """What writers of this target left beside it, if its name ends as the glob says."""
     return list(target.parent.glob(f"{prefix(target)}-{pattern}"))
 
 
-def _delete(leftovers: list[Path], target: Path) -> None:
-    for leftover in leftovers:
+def _delete(paths: list[Path], target: Path) -> None:
+    for leftover in paths:
         with suppress(OSError):
             # Renamed first, so that a writer who is still at work cannot publish half of it.
             doomed = leftover.rename(_hidden_name(target, ".deleted"))

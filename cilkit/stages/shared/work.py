@@ -125,7 +125,7 @@ class Work:
         if self.runtime.checkpoint.load():
             log.info("Resuming from the last checkpoint.")
             return
-        others = set(target.parent.glob(f"{files.prefix(target)}-*.checkpoint")) - {folder}
+        others = set(files.leftovers(target, "*.checkpoint")) - {folder}
         if others and self.job.out and not self.job.force:
             raise InputError(
                 f"The interrupted run for {self.job.out} had other settings, images or models. "
