@@ -12,7 +12,7 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from cilkit import api
-from cilkit.inference.metrics import calibration_error
+from cilkit.model.metrics import calibration_error
 
 
 def measure(folder: Path, path: Path) -> dict[str, float]:

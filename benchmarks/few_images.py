@@ -9,14 +9,14 @@ from statistics import fmean, stdev
 
 import torch
 
-from cilkit import backbones
 from cilkit.data.sources import find_splits
-from cilkit.heads import STREAMING_HEADS
-from cilkit.heads.linear import Linear
-from cilkit.inference.extractors import TorchExtractor
-from cilkit.inference.passes import extract_all
-from cilkit.model.learner import Learner
-from cilkit.runtime.device import Runtime
+from cilkit.networks import backbones
+from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.heads import STREAMING_HEADS
+from cilkit.papers.heads.linear import Linear
+from cilkit.papers.learner import Learner
+from cilkit.papers.training.extractors import TorchExtractor
+from cilkit.papers.training.passes import extract_all
 from cilkit.settings.schemas import Network
 
 HEADS = {

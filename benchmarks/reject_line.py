@@ -17,7 +17,8 @@ import numpy as np
 import torch
 
 from benchmarks.measuring import record
-from cilkit import api, backbones
+from cilkit import api
+from cilkit.networks import backbones
 from cilkit.settings.schemas import Network
 
 CLASSES = 22  # that every model ends with

@@ -9,9 +9,9 @@ import json
 import re
 from pathlib import Path
 
-from cilkit.protocol import tables
-from cilkit.protocol.table_forms import markdown_rows
-from cilkit.protocol.tables import Record, Results, Table
+from cilkit.papers.experiments import tables
+from cilkit.papers.experiments.table_forms import markdown_rows
+from cilkit.papers.experiments.tables import Record, Results, Table
 
 RESULTS = Path(__file__).parent / "results"
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"

@@ -16,8 +16,8 @@ from unittest import mock
 import torch
 
 from benchmarks.measuring import hardware, spread
-from cilkit.backbones.winograd import Conv3x3
 from cilkit.cli import main
+from cilkit.networks.backbones.winograd import Conv3x3
 
 COMMAND = "train-base --data cifar100 --classes 0-9 --per-class 100 --precision fp32 --device cpu"
 BRIEFLY = "--preset smoke"

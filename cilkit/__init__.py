@@ -1,3 +1,3 @@
 """Teach an image classifier new classes without its old training data."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"

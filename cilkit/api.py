@@ -23,38 +23,38 @@ from typing import Any, Literal, TypedDict, Unpack, cast
 
 from cilkit.data.descriptions import checked_descriptions, parse
 from cilkit.errors import DivergedError, ExportError, InputError
+from cilkit.jobs.classes import edit_classes as _edit_classes
+from cilkit.jobs.data_choice import DataChoice
+from cilkit.jobs.evaluate import evaluate as _evaluate
+from cilkit.jobs.exporting.export import export as _export
+from cilkit.jobs.exporting.onnx_file import OnnxOptions
+from cilkit.jobs.history import seal as _seal
+from cilkit.jobs.job import Job
+from cilkit.jobs.learn import learn as _learn
+from cilkit.jobs.merge import merge as _merge
+from cilkit.jobs.predict import Predictor
+from cilkit.jobs.undo import Mistake
+from cilkit.jobs.undo import undo as _undo
 from cilkit.live.embeddings import Embeddings
 from cilkit.live.model import Model
-from cilkit.runtime import gpu_settings
+from cilkit.model.predictions import Candidate, Prediction
+from cilkit.networks.importing import import_classifier as _import_classifier
+from cilkit.networks.runtime import gpu_settings
+from cilkit.papers.stages.backbone_choice import network_to_learn_on, new_cosine_learner
+from cilkit.papers.stages.calibrate_beta import calibrate_beta as _calibrate_beta
+from cilkit.papers.stages.imported import Protection
+from cilkit.papers.stages.increment import increment as _increment
+from cilkit.papers.stages.keep_exemplars import keep_exemplars as _keep_exemplars
+from cilkit.papers.stages.sample import sample as _sample
+from cilkit.papers.stages.slda_stream import slda_stream as _slda_stream
+from cilkit.papers.stages.train_base import train_base as _train_base
+from cilkit.papers.stages.train_gan import train_gan as _train_gan
 from cilkit.settings.backbones import DEFAULT_ALIAS
 from cilkit.settings.data_options import DataOptions
 from cilkit.settings.flags import declared
 from cilkit.settings.importing import Source
 from cilkit.settings.run_options import RunOptions
 from cilkit.settings.yaml_files import as_mapping
-from cilkit.stages.calibrate_beta import calibrate_beta as _calibrate_beta
-from cilkit.stages.classes import edit_classes as _edit_classes
-from cilkit.stages.evaluate import evaluate as _evaluate
-from cilkit.stages.export import export as _export
-from cilkit.stages.history import seal as _seal
-from cilkit.stages.import_classifier import import_classifier as _import_classifier
-from cilkit.stages.increment import increment as _increment
-from cilkit.stages.keep_exemplars import keep_exemplars as _keep_exemplars
-from cilkit.stages.learn import learn as _learn
-from cilkit.stages.merge import merge as _merge
-from cilkit.stages.predict import Predictor
-from cilkit.stages.sample import sample as _sample
-from cilkit.stages.shared.answering import Candidate, Prediction
-from cilkit.stages.shared.backbone_choice import network_to_learn_on, new_cosine_learner
-from cilkit.stages.shared.data_choice import DataChoice
-from cilkit.stages.shared.imported import Protection
-from cilkit.stages.shared.job import Job
-from cilkit.stages.shared.onnx_export import OnnxOptions
-from cilkit.stages.slda_stream import slda_stream as _slda_stream
-from cilkit.stages.train_base import train_base as _train_base
-from cilkit.stages.train_gan import train_gan as _train_gan
-from cilkit.stages.undo import Mistake
-from cilkit.stages.undo import undo as _undo
 from cilkit.storage.artifact import MODEL_KINDS, Artifact
 from cilkit.storage.steps import listed
 

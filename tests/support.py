@@ -102,7 +102,7 @@ def write_cifar(root):
 @contextmanager
 def eager_anchor():
     """Options with which anchor trains its plastic network on the smallest of steps."""
-    with mock.patch("cilkit.methods.anchor.method._FEWEST_CLASSES_TO_TRAIN", 2):
+    with mock.patch("cilkit.papers.methods.anchor.method._FEWEST_CLASSES_TO_TRAIN", 2):
         Path("eager.yaml").write_text("train_from: 2")
         yield "--config eager.yaml"
 

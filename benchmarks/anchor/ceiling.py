@@ -9,13 +9,13 @@ from pathlib import Path
 
 from benchmarks.measuring import record
 from cilkit import api
-from cilkit.inference.extractors import TorchExtractor
-from cilkit.inference.passes import extract
-from cilkit.methods.anchor import converting
-from cilkit.model.learner import Learner
-from cilkit.runtime.device import Runtime
-from cilkit.stages.shared.data_choice import DataChoice
-from cilkit.stages.shared.store import load_learner
+from cilkit.jobs.data_choice import DataChoice
+from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.learner import Learner
+from cilkit.papers.methods.anchor import converting
+from cilkit.papers.store import load_learner
+from cilkit.papers.training.extractors import TorchExtractor
+from cilkit.papers.training.passes import extract
 from cilkit.storage.artifact import Artifact
 
 # `wider` has the parameters of two `wide` networks, and these epochs take about anchor's time.

@@ -7,12 +7,12 @@ import json
 import sys
 from pathlib import Path
 
-from cilkit.inference.extractors import TorchExtractor
-from cilkit.inference.passes import extract_all
-from cilkit.methods.anchor.head import Gaussians, GaussiansSettings
-from cilkit.runtime.device import Runtime
-from cilkit.stages.shared.data_choice import DataChoice
-from cilkit.stages.shared.store import load_learner
+from cilkit.jobs.data_choice import DataChoice
+from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.methods.anchor.head import Gaussians, GaussiansSettings
+from cilkit.papers.store import load_learner
+from cilkit.papers.training.extractors import TorchExtractor
+from cilkit.papers.training.passes import extract_all
 from cilkit.storage.artifact import Artifact
 
 

@@ -21,12 +21,12 @@ from benchmarks.imported.prepare import CLASSIFIERS, shuffled_classes
 from benchmarks.measuring import record
 from cilkit import api
 from cilkit.data.catalog import Catalog
-from cilkit.heads.cosine.head import Cosine
-from cilkit.heads.statistics import ClassStatistics
-from cilkit.inference.extractors import extractor_for
-from cilkit.inference.passes import extract_all
-from cilkit.stages.shared.job import Job
-from cilkit.stages.shared.store import load_head, load_learner
+from cilkit.jobs.job import Job
+from cilkit.papers.heads.cosine.head import Cosine
+from cilkit.papers.heads.statistics import ClassStatistics
+from cilkit.papers.store import load_head, load_learner
+from cilkit.papers.training.extractors import extractor_for
+from cilkit.papers.training.passes import extract_all
 from cilkit.storage.artifact import Artifact
 
 IMAGENET = ("hf:microsoft/resnet-50", "hf:google/vit-base-patch16-224")

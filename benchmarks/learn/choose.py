@@ -12,7 +12,7 @@ from torch import Tensor
 
 from benchmarks.learn.stored import BEST, FAST, Recipe, StoredSet
 from benchmarks.measuring import record
-from cilkit.heads.cosine.head import Cosine
+from cilkit.papers.heads.cosine.head import Cosine
 
 CANDIDATES: dict[str, Recipe] = {
     "DINOv2-small, class token": {"small token12": 1},

@@ -19,8 +19,8 @@ from torch.nn.functional import normalize
 from benchmarks.learn.retail import Photos, Retail
 from benchmarks.learn.targets import familiarity, hits, quarters, share
 from benchmarks.measuring import record
+from cilkit.papers.training.cluster_folds import assign_folds
 from cilkit.settings.backbones import ALIASES
-from cilkit.training.cluster_folds import assign_folds
 
 WEIGHTS = (0.7, 1.3, 2)
 FITS = ("squash", "crop")

@@ -6,18 +6,18 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from cilkit.backbones.words import embed_words
 from cilkit.data.catalog import Catalog
-from cilkit.data.images import ImageSet
-from cilkit.heads.cosine.head import Cosine
-from cilkit.inference.extractors import extractor_for
-from cilkit.inference.passes import extract_all
-from cilkit.runtime.device import Runtime
+from cilkit.jobs.data_choice import DataChoice
+from cilkit.networks.backbones.words import embed_words
+from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.heads.cosine.head import Cosine
+from cilkit.papers.stages.backbone_choice import new_cosine_learner
+from cilkit.papers.training.extractors import extractor_for
+from cilkit.papers.training.images import ImageSet
+from cilkit.papers.training.passes import extract_all
+from cilkit.papers.training.piles import PilingExtractor
 from cilkit.settings.schemas import Network
-from cilkit.stages.shared.backbone_choice import new_cosine_learner
-from cilkit.stages.shared.data_choice import DataChoice
 from cilkit.storage.feature_cache import FeatureCache
-from cilkit.training.piles import PilingExtractor
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from cilkit.data.images import ImageSet
-from cilkit.training.cluster_folds import assign_folds
+from cilkit.papers.training.cluster_folds import assign_folds
+from cilkit.papers.training.images import ImageSet
 
 FOLDS = 4
 

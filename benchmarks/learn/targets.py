@@ -18,11 +18,11 @@ from torch import Tensor
 
 from benchmarks.learn.retail import Photos, Retail
 from benchmarks.measuring import record
-from cilkit.heads.cosine.head import Cosine
-from cilkit.model.confidence import Confidence
-from cilkit.model.learner import Learner
-from cilkit.training import health
-from cilkit.training.cluster_folds import assign_folds, calibrate_by_clusters, score_held_out
+from cilkit.papers.calibration import Confidence
+from cilkit.papers.heads.cosine.head import Cosine
+from cilkit.papers.learner import Learner
+from cilkit.papers.training import health
+from cilkit.papers.training.cluster_folds import assign_folds, calibrate_by_clusters, score_held_out
 
 ORDERS = 3
 INVERSE_PENALTIES = (0.01, 0.1, 1, 10)

@@ -13,15 +13,15 @@ import torch
 
 from benchmarks.measuring import record
 from cilkit import api
-from cilkit.gan.sampling import Shortlist
-from cilkit.inference.extractors import TorchExtractor
-from cilkit.inference.passes import extract_all
-from cilkit.runtime.device import Runtime
+from cilkit.jobs.data_choice import DataChoice
+from cilkit.jobs.evaluate import evaluate
+from cilkit.jobs.job import Job
+from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.gan.sampling import Shortlist
+from cilkit.papers.store import load_learner
+from cilkit.papers.training.extractors import TorchExtractor
+from cilkit.papers.training.passes import extract_all
 from cilkit.settings.schemas import Sampling
-from cilkit.stages.evaluate import evaluate
-from cilkit.stages.shared.data_choice import DataChoice
-from cilkit.stages.shared.job import Job
-from cilkit.stages.shared.store import load_learner
 from cilkit.storage.artifact import Artifact
 from cilkit.storage.destination import Destination
 

@@ -20,8 +20,8 @@ from benchmarks.learn.retail import Photos, Retail
 from benchmarks.measuring import record
 from benchmarks.serve.setting import copied, first_photos, label_of, learnt, serving, sorted_inbox
 from cilkit.data.folders import find_images
-from cilkit.heads.base import Head
-from cilkit.stages.shared.store import load_head
+from cilkit.papers.heads.base import Head
+from cilkit.papers.store import load_head
 from cilkit.storage.artifact import Artifact
 
 BACKBONE = "best"

@@ -19,7 +19,7 @@ from PIL import Image
 
 from cilkit import api
 from cilkit.data.folders import find_images
-from cilkit.inference.extractors import Identity
+from cilkit.papers.training.extractors import Identity
 from cilkit.storage.artifact import Artifact
 from cilkit.storage.feature_cache import FeatureCache
 

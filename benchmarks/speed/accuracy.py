@@ -6,7 +6,7 @@ from statistics import median
 
 from benchmarks.measuring import cilkit, spread
 from benchmarks.speed.sides import Sides
-from cilkit.runtime.device import Runtime
+from cilkit.networks.runtime.device import Runtime
 
 SECONDS = 2400
 # The epochs of train-base and of increment, tried in this order until Avalanche is matched.

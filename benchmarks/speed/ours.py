@@ -11,22 +11,23 @@ import numpy as np
 import torch
 
 from benchmarks.speed.clock import BATCH, Stopwatch, now, serve, vectors
-from cilkit import api, backbones, progress
+from cilkit import api, progress
 from cilkit.cli import app
 from cilkit.data import decoding
 from cilkit.data.folders import find_images
-from cilkit.data.images import ImageSet, file_reader
-from cilkit.heads.linear import Linear
-from cilkit.heads.slda import Slda, SldaSettings
-from cilkit.methods import METHODS
-from cilkit.methods.lesson import Lesson
-from cilkit.model.learner import Learner, Step
-from cilkit.runtime.device import Runtime
+from cilkit.networks import backbones
+from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.heads.linear import Linear
+from cilkit.papers.heads.slda import Slda, SldaSettings
+from cilkit.papers.learner import Learner, Step
+from cilkit.papers.methods import METHODS
+from cilkit.papers.methods.lesson import Lesson
+from cilkit.papers.store import load_learner
+from cilkit.papers.training import loop
+from cilkit.papers.training.images import ImageSet, file_reader
+from cilkit.papers.training.losses import wu_loss
 from cilkit.settings.schemas import Network, Recipe
-from cilkit.stages.shared.store import load_learner
 from cilkit.storage.artifact import Artifact
-from cilkit.training import loop
-from cilkit.training.losses import wu_loss
 
 
 def first_model(backbone, side, classes, runtime):

@@ -5,7 +5,7 @@ from statistics import median
 
 from benchmarks.measuring import spread
 from benchmarks.speed.sides import Sides
-from cilkit.runtime.device import Runtime
+from cilkit.networks.runtime.device import Runtime
 
 
 def measure(sides: Sides):

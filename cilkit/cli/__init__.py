@@ -10,7 +10,8 @@ from typing import Annotated, NoReturn
 import typer
 
 from cilkit import __version__
-from cilkit.cli import (
+from cilkit.cli import help, out_of_memory, terminal
+from cilkit.cli.commands import (
     audit,
     calibrate_beta,
     classes,
@@ -33,9 +34,8 @@ from cilkit.cli import (
     train_gan,
     undo,
 )
-from cilkit.cli.shared import help, out_of_memory, terminal
-from cilkit.cli.shared.flags import Command
-from cilkit.cli.shared.torchrun import taking_part
+from cilkit.cli.flags import Command
+from cilkit.cli.torchrun import taking_part
 from cilkit.errors import DivergedError, ExportError, InputError
 from cilkit.runtime import ranks
 

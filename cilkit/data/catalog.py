@@ -13,12 +13,12 @@ import torch
 from torch import Tensor
 
 from cilkit.data.decoding import ImageFile
-from cilkit.data.images import ImageSet, Reader, file_reader
 from cilkit.data.names import natural_key, nfc
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.data.reading import Doubt
 from cilkit.data.views import warn_of_poor_view
 from cilkit.errors import InputError, unknown
+from cilkit.papers.training.images import ImageSet, Reader, file_reader
 from cilkit.storage.files import digest, sha256
 
 Splits = dict[str, Callable[[], "Catalog"]]  # a reader for each of train, test and val

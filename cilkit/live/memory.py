@@ -10,14 +10,15 @@ import torch
 from torch import Tensor
 
 from cilkit.data.checking import warn_of_lookalikes
-from cilkit.data.images import ImageSet
 from cilkit.errors import InputError
-from cilkit.heads.base import StreamingHead
-from cilkit.heads.cosine.head import Cosine
 from cilkit.model.history import corrections
 from cilkit.model.history.contributions import Photo
 from cilkit.model.history.history import History
-from cilkit.model.learner import Learner, Step
+from cilkit.papers.heads.base import StreamingHead
+from cilkit.papers.heads.cosine.head import Cosine
+from cilkit.papers.learner import Learner, Step
+from cilkit.papers.training.cluster_folds import calibrate_by_clusters
+from cilkit.papers.training.images import ImageSet
 from cilkit.storage.files import digest
 from cilkit.storage.inheritance import (
     Delivery,
@@ -27,7 +28,6 @@ from cilkit.storage.inheritance import (
 )
 from cilkit.storage.manifest import DataRecord
 from cilkit.storage.steps import next_record
-from cilkit.training.cluster_folds import calibrate_by_clusters
 
 log = logging.getLogger(__name__)
 

@@ -12,24 +12,24 @@ import torch
 from torch import Tensor
 
 from cilkit.errors import InputError
-from cilkit.heads.cosine.head import Cosine
-from cilkit.inference.int8.engine import mixing_refusal
-from cilkit.inference.passes import FeatureBatch, extract
+from cilkit.features.engine import mixing_refusal
+from cilkit.features.inputs import Inputs
+from cilkit.jobs.predict import Predictor
 from cilkit.live.arguments import Images, Labels, as_names, as_sources, one_name_each
 from cilkit.live.embeddings import Embeddings
 from cilkit.live.memory import LIVE_SOURCE, Memory
 from cilkit.live.saving import Snapshot
 from cilkit.model import look_alikes
-from cilkit.runtime import gpu_settings
-from cilkit.stages.predict import Predictor
-from cilkit.stages.shared.answering import Prediction
-from cilkit.stages.shared.backbone_choice import would_mix_precisions
-from cilkit.stages.shared.inputs import Inputs
-from cilkit.stages.shared.store import load_history
+from cilkit.model.predictions import Prediction
+from cilkit.networks.runtime import gpu_settings
+from cilkit.papers.heads.cosine.head import Cosine
+from cilkit.papers.stages.backbone_choice import would_mix_precisions
+from cilkit.papers.store import load_history
+from cilkit.papers.training.health import weak_classes
+from cilkit.papers.training.passes import FeatureBatch, extract
 from cilkit.storage.destination import Destination
 from cilkit.storage.manifest import DataRecord
 from cilkit.storage.steps import listed
-from cilkit.training.health import weak_classes
 
 
 class Model:

@@ -4,13 +4,13 @@ import copy
 import secrets
 from dataclasses import dataclass, replace
 
-from cilkit.backbones import Backbone
 from cilkit.live.memory import Memory
-from cilkit.methods.kept_files import Files
-from cilkit.runtime.device import Runtime
+from cilkit.networks.backbones import Backbone
+from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.methods.kept_files import Files
+from cilkit.papers.store import BACKBONE, HEAD, stored_form
 from cilkit.settings.run_options import RunOptions
 from cilkit.settings.schemas import Values
-from cilkit.stages.shared.store import BACKBONE, HEAD, stored_form
 from cilkit.storage.artifact import Artifact
 from cilkit.storage.destination import Destination
 from cilkit.storage.inheritance import run_after_adjusting

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import torch
 
-from cilkit.heads.base import StreamingHead
-from cilkit.heads.discriminant import Discriminant
-from cilkit.model.confidence import keep_classes
 from cilkit.model.history.following import follow
 from cilkit.model.history.history import History
-from cilkit.model.learner import Learner, Step
+from cilkit.papers.calibration import keep_classes
+from cilkit.papers.heads.base import StreamingHead
+from cilkit.papers.heads.discriminant import Discriminant
+from cilkit.papers.learner import Learner, Step
 
 
 def edit(learner: Learner, history: History | None, new_names: Mapping[str, str]) -> History | None:

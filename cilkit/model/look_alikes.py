@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from cilkit.heads.statistics import ClassStatistics
+from cilkit.papers.heads.statistics import ClassStatistics
 
 _RIDGE = 0.5  # as a multiple of the scatter's mean diagonal
 _LOOSEST_JOIN = 1.25  # in Ward's distance, by which two unrelated photos are √2 apart

@@ -16,11 +16,11 @@ from fastapi import HTTPException
 from cilkit import api
 from cilkit.data.names import UNKNOWN, checked_name
 from cilkit.errors import InputError
-from cilkit.inference.int8.engine import mixing_refusal, recorded_fingerprint
+from cilkit.features.engine import mixing_refusal, recorded_fingerprint
+from cilkit.papers.store import load_preprocessing
 from cilkit.server.batching import Batcher
 from cilkit.server.messages import Taught
 from cilkit.server.resuming import check_goes_on_from
-from cilkit.stages.shared.store import load_preprocessing
 from cilkit.storage.artifact import MANIFEST, MODEL_KINDS, Artifact
 from cilkit.storage.destination import Destination
 from cilkit.storage.files import recover, sha256

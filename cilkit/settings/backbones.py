@@ -1,4 +1,4 @@
-"""The families of backbones, and what each one is. The networks are in `cilkit.backbones`."""
+"""The families of backbones, and what each one is. `cilkit.networks` builds them in torch."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -12,7 +12,7 @@ class Family:
 
     name: str
     summary: str  # ends the family's part of `--help`
-    module: str  # has `create` and `restore`; see `cilkit.backbones.base.FamilyModule`
+    module: str  # has `create` and `restore`; see `cilkit.networks.backbones.base.FamilyModule`
     pretrained: bool  # its features are of use before any training
     takes_images: bool = True
     only_imported: bool = False  # it is no --backbone, so its module has no `create`
@@ -80,35 +80,35 @@ _DECLARED = (
     Family(
         name="alias",
         summary="pretrained, and chosen for photos",
-        module="cilkit.backbones.aliases",
+        module="cilkit.networks.backbones.aliases",
         pretrained=True,
         names=tuple(ALIASES),
     ),
     Family(
         name="scratch",
         summary="trained from scratch",
-        module="cilkit.backbones.scratch",
+        module="cilkit.networks.backbones.scratch",
         pretrained=False,
         names=("wide", "wider", "resnet32", "resnet18", "resnet34"),
     ),
     Family(
         name="timm",
         summary="pretrained, from timm or a folder",
-        module="cilkit.backbones.timm_models",
+        module="cilkit.networks.backbones.timm_models",
         pretrained=True,
         pattern="NAME",
     ),
     Family(
         name="hf",
         summary="pretrained, from Hugging Face or a folder",
-        module="cilkit.backbones.hf_models",
+        module="cilkit.networks.backbones.hf_models",
         pretrained=True,
         pattern="OWNER/NAME",
     ),
     Family(
         name="torchvision",
         summary="from a weights file",
-        module="cilkit.backbones.torchvision_models",
+        module="cilkit.networks.backbones.torchvision_models",
         pretrained=True,
         only_imported=True,
         pattern="ARCH",
@@ -116,7 +116,7 @@ _DECLARED = (
     Family(
         name="none",
         summary="the data is ready vectors",
-        module="cilkit.backbones.vectors",
+        module="cilkit.networks.backbones.vectors",
         pretrained=False,
         takes_images=False,
         names=("none",),

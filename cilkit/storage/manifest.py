@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from cilkit.storage.steps import Step, StepRecord, records_of_old_format
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 Kind = Literal["classifier", "stream", "gan", "replay"]
 KINDS: dict[str, str] = {

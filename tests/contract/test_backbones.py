@@ -11,9 +11,9 @@ import pytest
 import tiny_checkpoints
 import torch
 
-from cilkit import backbones
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.errors import InputError
+from cilkit.networks import backbones
 from cilkit.settings.backbones import BACKBONE_HELP, FAMILIES, family_of
 from cilkit.settings.schemas import Network
 

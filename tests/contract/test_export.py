@@ -26,8 +26,8 @@ from support import (
     tiny_hf,
 )
 
-from cilkit.heads import STREAMING_HEADS
-from cilkit.inference import onnx_graph
+from cilkit.networks.exporting import onnx_graph
+from cilkit.papers.heads import STREAMING_HEADS
 
 
 def deployed(model):

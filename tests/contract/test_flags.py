@@ -9,9 +9,9 @@ from support import cilkit
 
 from cilkit import api
 from cilkit.cli import app
-from cilkit.cli.shared.flags import setting_flags, with_flags
-from cilkit.heads import STREAMING_HEADS
-from cilkit.methods import METHODS
+from cilkit.cli.flags import setting_flags, with_flags
+from cilkit.papers.heads import STREAMING_HEADS
+from cilkit.papers.methods import METHODS
 from cilkit.settings.data_options import DataOptions
 from cilkit.settings.flags import Flag, Key, declared
 from cilkit.settings.run_options import RunOptions

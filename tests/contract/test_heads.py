@@ -5,10 +5,10 @@ import torch
 from support import blobs, cilkit, save_vectors
 from torch.nn.functional import normalize
 
-from cilkit.heads import STREAMING_HEADS
-from cilkit.heads.ncm import NearestMean
-from cilkit.heads.statistics import ClassStatistics
-from cilkit.methods import METHODS
+from cilkit.papers.heads import STREAMING_HEADS
+from cilkit.papers.heads.ncm import NearestMean
+from cilkit.papers.heads.statistics import ClassStatistics
+from cilkit.papers.methods import METHODS
 
 ALL_HEADS = {
     **STREAMING_HEADS,

@@ -7,16 +7,16 @@ import pytest
 import torch
 from support import REPOSITORY
 
-from cilkit import backbones
-from cilkit.data.images import ImageSet
-from cilkit.heads.linear import Linear
-from cilkit.methods import METHODS
-from cilkit.methods.anchor.backbone import Anchored
-from cilkit.methods.anchor.head import Gaussians
-from cilkit.methods.anchor.start import absorb
-from cilkit.methods.lesson import Lesson
-from cilkit.model.learner import Learner, Step
-from cilkit.runtime.device import Runtime
+from cilkit.networks import backbones
+from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.heads.linear import Linear
+from cilkit.papers.learner import Learner, Step
+from cilkit.papers.methods import METHODS
+from cilkit.papers.methods.anchor.backbone import Anchored
+from cilkit.papers.methods.anchor.head import Gaussians
+from cilkit.papers.methods.anchor.start import absorb
+from cilkit.papers.methods.lesson import Lesson
+from cilkit.papers.training.images import ImageSet
 from cilkit.settings.schemas import Memory, Network, Recipe, build
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")

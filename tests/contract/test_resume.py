@@ -8,9 +8,9 @@ import pytest
 from support import REPOSITORY, blobs, cilkit, manifest, photo_tree, refused, save_vectors
 
 from cilkit.errors import InputError
-from cilkit.heads import STREAMING_HEADS
-from cilkit.methods import METHODS
-from cilkit.runtime.checkpoint import Checkpoint
+from cilkit.networks.runtime.checkpoint import Checkpoint
+from cilkit.papers.heads import STREAMING_HEADS
+from cilkit.papers.methods import METHODS
 
 SMALL = "--data digits --per-class 8 --epochs 2 --batch-size 32 --preset smoke"
 BASE = f"train-base {SMALL} --classes 0-4 --memory 10"

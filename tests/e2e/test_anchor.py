@@ -21,14 +21,14 @@ from support import (
     top1,
 )
 
-from cilkit import backbones
-from cilkit.methods.anchor.head import AXES
-from cilkit.runtime.device import Runtime
+from cilkit.jobs.data_choice import DataChoice
+from cilkit.networks import backbones
+from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.methods.anchor.head import AXES
+from cilkit.papers.store import load_learner
+from cilkit.papers.training.exemplars import herd
 from cilkit.settings.schemas import Network
-from cilkit.stages.shared.data_choice import DataChoice
-from cilkit.stages.shared.store import load_learner
 from cilkit.storage.artifact import Artifact
-from cilkit.training.exemplars import herd
 
 TRAINING = "--data digits --epochs 2 --batch-size 64"
 

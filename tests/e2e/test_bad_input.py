@@ -62,7 +62,7 @@ CASES = [
 @pytest.fixture
 def no_training(monkeypatch):
     monkeypatch.setattr(
-        "cilkit.training.loop.make_optimizers", lambda *_: pytest.fail("training began")
+        "cilkit.papers.training.loop.make_optimizers", lambda *_: pytest.fail("training began")
     )
 
 

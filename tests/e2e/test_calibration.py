@@ -7,7 +7,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from support import cilkit, manifest, photo_tree, refused, save_vectors
 
-from cilkit.heads import STREAMING_HEADS
+from cilkit.papers.heads import STREAMING_HEADS
 
 
 def crowd(path, per_class, seed, classes=range(6), spread=0.3):

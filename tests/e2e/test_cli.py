@@ -98,7 +98,7 @@ def wrapped_memory_error(*_):
     ],
 )
 def test_running_out_of_memory_ends_in_one_message(failure, whose):
-    with mock.patch("cilkit.stages.slda_stream.slda_stream", side_effect=failure):
+    with mock.patch("cilkit.papers.stages.slda_stream.slda_stream", side_effect=failure):
         result = cilkit("slda-stream --data digits", code=1)
     assert re.fullmatch(f"Error: {whose} ran out of memory.*--batch-size.*\n", result.err)
     assert result.out == ""
@@ -111,7 +111,7 @@ def test_a_users_text_is_not_taken_for_running_out_of_memory():
 def test_a_bug_keeps_its_traceback():
     bug = RuntimeError("shapes differ")
     with (
-        mock.patch("cilkit.stages.slda_stream.slda_stream", side_effect=bug),
+        mock.patch("cilkit.papers.stages.slda_stream.slda_stream", side_effect=bug),
         pytest.raises(RuntimeError, match="shapes differ"),
     ):
         main(["slda-stream", "--data", "digits"])

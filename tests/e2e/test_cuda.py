@@ -6,17 +6,17 @@ import pytest
 import torch
 from support import cilkit, manifest, top1
 
-from cilkit import backbones
-from cilkit.data.images import ImageSet
-from cilkit.heads import STREAMING_HEADS
-from cilkit.heads.linear import Linear
-from cilkit.methods import METHODS
-from cilkit.methods.lesson import Lesson
-from cilkit.model.learner import Learner, Step
-from cilkit.runtime import graphs
-from cilkit.runtime.device import Runtime
+from cilkit.networks import backbones
+from cilkit.networks.runtime import graphs
+from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.heads import STREAMING_HEADS
+from cilkit.papers.heads.linear import Linear
+from cilkit.papers.learner import Learner, Step
+from cilkit.papers.methods import METHODS
+from cilkit.papers.methods.lesson import Lesson
+from cilkit.papers.training import loop
+from cilkit.papers.training.images import ImageSet
 from cilkit.settings.schemas import Network, Recipe
-from cilkit.training import loop
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 

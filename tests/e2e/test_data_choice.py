@@ -10,7 +10,7 @@ from support import cilkit, manifest, paint, photo_tree, refused, top1
 
 from cilkit import api
 from cilkit.errors import InputError
-from cilkit.stages.shared.data_choice import DataChoice
+from cilkit.jobs.data_choice import DataChoice
 from cilkit.storage.artifact import Artifact
 from cilkit.storage.manifest import Manifest
 

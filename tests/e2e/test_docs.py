@@ -18,8 +18,8 @@ from transcripts import Command, blocks, commands_of, first_line_not_printed, pr
 
 from cilkit import api
 from cilkit.cli import app
-from cilkit.heads import STREAMING_HEADS
-from cilkit.methods import METHODS
+from cilkit.papers.heads import STREAMING_HEADS
+from cilkit.papers.methods import METHODS
 from cilkit.settings import presets
 from cilkit.settings import schemas as config
 

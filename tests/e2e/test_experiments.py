@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from support import blobs, cilkit, manifest, photo_tree, refused, undrawn_figures
 
-from cilkit.protocol import published
-from cilkit.protocol.spec import Protocol
+from cilkit.papers.experiments import published
+from cilkit.papers.experiments.spec import Protocol
 from cilkit.settings.schemas import build
 
 HOSTILE = "=<b>$x_{&|"

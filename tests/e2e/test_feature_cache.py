@@ -11,7 +11,7 @@ from support import COLOURS, cilkit, manifest, paint, photo_tree, refused, tiny_
 
 from cilkit import api
 from cilkit.data import decoding
-from cilkit.model.learner import Learner
+from cilkit.papers.learner import Learner
 
 CACHE = "--feature-cache cache/features.db"
 

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 from support import COLOURS, blobs, cilkit, manifest, paint, photo_tree, refused, save_vectors
 
-from cilkit.heads import STREAMING_HEADS
+from cilkit.papers.heads import STREAMING_HEADS
 from cilkit.storage.artifact import Artifact
 
 pytestmark = pytest.mark.usefixtures("tiny_aliases")

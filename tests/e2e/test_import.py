@@ -17,8 +17,8 @@ from PIL import Image
 from support import cilkit, manifest, photo_tree, refused
 
 from cilkit import api
-from cilkit.backbones.classifiers import from_timm
-from cilkit.backbones.classifiers.weights_files import WeightsFile
+from cilkit.networks.classifiers import from_timm
+from cilkit.networks.classifiers.weights_files import WeightsFile
 
 NAMES = ["cat", "dog", "fox"]
 LABELS = {"id2label": dict(enumerate(NAMES))}

@@ -105,5 +105,5 @@ def test_an_experiment_is_run_again_at_another_precision_or_version(monkeypatch,
     cilkit("run e.yaml --precision fp32")
     assert "finished" in cilkit("run e.yaml --precision fp32 --dry-run").out
     assert "finished" not in cilkit("run e.yaml --precision bf16 --dry-run").out
-    monkeypatch.setattr("cilkit.protocol.plan.__version__", "99")
+    monkeypatch.setattr("cilkit.papers.experiments.plan.__version__", "99")
     assert "finished" not in cilkit("run e.yaml --precision fp32 --dry-run").out

@@ -72,7 +72,7 @@ def test_a_closed_pipe_ends_it_quietly():
 @pytest.mark.parametrize(("setting", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
 def test_a_terminal_gets_a_bar_in_colour_unless_told_otherwise(setting, coloured):
     program = """
-from cilkit.cli.shared.terminal import reporting
+from cilkit.cli.terminal import reporting
 from cilkit.progress import track
 with reporting(), track("Training", 10) as advance:
     advance(5)

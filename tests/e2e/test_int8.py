@@ -13,8 +13,8 @@ from PIL import Image
 from support import COLOURS, cilkit, manifest, paint, photo_tree, refused
 
 from cilkit import api
-from cilkit.inference.int8 import graph
-from cilkit.stages import quick_predict
+from cilkit.features.graphs import vision as graph
+from cilkit.jobs import quick_predict
 from cilkit.storage import prepared
 
 pytestmark = pytest.mark.usefixtures("tiny_aliases")

@@ -12,8 +12,9 @@ from safetensors.torch import load_file
 from support import COLOURS, blobs, cilkit, manifest, paint, photo_tree, refused, save_vectors, top1
 from torch.nn.functional import normalize
 
-from cilkit import api, backbones
-from cilkit.backbones.words import embed_words
+from cilkit import api
+from cilkit.networks import backbones
+from cilkit.networks.backbones.words import embed_words
 from cilkit.settings.schemas import Network
 
 pytestmark = pytest.mark.usefixtures("tiny_aliases")

@@ -13,8 +13,8 @@ from safetensors.torch import load_file
 from support import COLOURS, blobs, cilkit, manifest, photo_tree, save_vectors
 
 from cilkit import api
-from cilkit.heads import STREAMING_HEADS
 from cilkit.model.history.history import History
+from cilkit.papers.heads import STREAMING_HEADS
 
 pytestmark = pytest.mark.usefixtures("tiny_aliases")
 

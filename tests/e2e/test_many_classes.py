@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 from support import cilkit, top1
 
-from cilkit.methods.anchor import head as gaussians
+from cilkit.papers.methods.anchor import head as gaussians
 from cilkit.storage.artifact import Artifact
 
 

@@ -8,7 +8,7 @@ import pytest
 from safetensors.torch import load_file
 from support import cilkit, manifest, photo_tree, refused, top1
 
-from cilkit.methods import METHODS
+from cilkit.papers.methods import METHODS
 
 NEW = "--data digits --classes 5-9 --epochs 4 --batch-size 64"
 FLOORS = {

@@ -1,6 +1,6 @@
 from support import cilkit, photo_tree
 
-from cilkit.cli.shared import terminal
+from cilkit.cli import terminal
 
 
 def test_listing_files_shows_progress_before_their_number_is_known(shop, monkeypatch):

@@ -4,8 +4,8 @@ import pytest
 import transformers
 from support import cilkit, real_data
 
-from cilkit.backbones.words import check_readable
 from cilkit.errors import InputError
+from cilkit.networks.backbones.words import check_readable
 from cilkit.settings.backbones import ALIASES
 
 

@@ -8,9 +8,9 @@ import torch
 from safetensors.torch import load_file
 from support import cilkit, manifest, photo_tree, refused, top1
 
-from cilkit import backbones
-from cilkit.methods import rotations
-from cilkit.methods.anchor.backbone import Anchored
+from cilkit.networks import backbones
+from cilkit.papers.methods import rotations
+from cilkit.papers.methods.anchor.backbone import Anchored
 from cilkit.settings.schemas import Network
 
 

@@ -272,7 +272,7 @@ def test_wrong_flags_are_refused_before_it_listens(stall, photos):
     assert "ready vectors" in refused("serve --model vectors --port 0")
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "--port 0 picks" in refused(f"{serve} --port {taken.getsockname()[1]}")
-    with mock.patch("cilkit.cli.serve.find_spec", return_value=None):
+    with mock.patch("cilkit.cli.commands.serve.find_spec", return_value=None):
         assert "[serve]" in refused(serve)
 
 

@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file
 from support import blobs, cilkit, manifest, refused, top1
 
-from cilkit.heads import STREAMING_HEADS
+from cilkit.papers.heads import STREAMING_HEADS
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ sys.path.insert(0, str(HERE.parent))
 from formats import kinds  # noqa: E402
 from support import cilkit, manifest, standing_for, undrawn_figures  # noqa: E402
 
-from cilkit import backbones  # noqa: E402
+from cilkit.networks import backbones  # noqa: E402
 
 INPUTS = ["photos", "more-photos", "vectors.npz", "experiment.yaml", "features.cache"]
 LIVE_CHANNELS = 4

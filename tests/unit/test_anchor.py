@@ -13,18 +13,18 @@ from support import (
     tiny_hf,
 )
 
-from cilkit import backbones
-from cilkit.data.images import ImageSet
-from cilkit.heads.slda import Slda
-from cilkit.heads.statistics import ClassStatistics
-from cilkit.methods.anchor.backbone import Anchored
-from cilkit.methods.anchor.drift import carry
-from cilkit.methods.anchor.head import AXES, Gaussians, GaussiansSettings
-from cilkit.methods.anchor.method import Anchor
-from cilkit.methods.anchor.start import absorb
-from cilkit.methods.lesson import Lesson
-from cilkit.model.learner import Learner, Step
-from cilkit.runtime.device import Runtime
+from cilkit.networks import backbones
+from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.heads.slda import Slda
+from cilkit.papers.heads.statistics import ClassStatistics
+from cilkit.papers.learner import Learner, Step
+from cilkit.papers.methods.anchor.backbone import Anchored
+from cilkit.papers.methods.anchor.drift import carry
+from cilkit.papers.methods.anchor.head import AXES, Gaussians, GaussiansSettings
+from cilkit.papers.methods.anchor.method import Anchor
+from cilkit.papers.methods.anchor.start import absorb
+from cilkit.papers.methods.lesson import Lesson
+from cilkit.papers.training.images import ImageSet
 from cilkit.settings.schemas import Network, Recipe
 
 

@@ -15,8 +15,8 @@ from tiny_checkpoints import CHECKPOINTS, SQUARE, TOWERS, rewrite_weights
 from torch.nn import functional
 from torchvision import models
 
-from cilkit import backbones
 from cilkit.errors import InputError
+from cilkit.networks import backbones
 from cilkit.settings.schemas import Network
 
 

@@ -6,11 +6,10 @@ from unittest import mock
 import pytest
 import torch
 
-from cilkit.backbones import for_vectors
-from cilkit.data.images import ImageSet
-from cilkit.heads.ncm import NearestMean
-from cilkit.inference.metrics import calibration_error
-from cilkit.model.confidence import (
+from cilkit.model.metrics import calibration_error
+from cilkit.networks.backbones import for_vectors
+from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.calibration import (
     Confidence,
     Scored,
     assign_folds,
@@ -18,9 +17,10 @@ from cilkit.model.confidence import (
     probes_among,
     set_aside,
 )
-from cilkit.model.learner import Learner, Step
-from cilkit.runtime.device import Runtime
-from cilkit.training.streaming import stream
+from cilkit.papers.heads.ncm import NearestMean
+from cilkit.papers.learner import Learner, Step
+from cilkit.papers.training.images import ImageSet
+from cilkit.papers.training.streaming import stream
 
 
 def test_calibration_error_on_a_case_worked_by_hand():
@@ -101,7 +101,7 @@ def test_only_a_clips_own_frames_could_give_arbitrary_labels_away(knows_clips):
     images = replace(ImageSet.of(frames, clips % 4), clips=clips if knows_clips else None)
     learner = Learner(for_vectors(256), NearestMean(256), [Step(list("abcd"), "ncm")])
     in_base = torch.zeros(len(images), dtype=torch.bool)
-    with mock.patch("cilkit.training.probes.log.warning") as warn_of_chance:
+    with mock.patch("cilkit.papers.training.probes.log.warning") as warn_of_chance:
         list(stream(learner, images, in_base, Runtime.choose("cpu"), probe_share=0.25))
     assert warn_of_chance.called == knows_clips
     strangers = learner.calibrated(learner.scores(torch.randn(100, 256)))

@@ -7,14 +7,14 @@ from sklearn.metrics.pairwise import cosine_similarity
 from support import blobs
 from torch.nn.functional import normalize
 
-from cilkit import backbones
-from cilkit.data.images import ImageSet
-from cilkit.heads.cosine.head import Cosine
-from cilkit.heads.statistics import ClassStatistics
-from cilkit.inference.metrics import calibration_error
-from cilkit.model.learner import Learner, Step
-from cilkit.training import health
-from cilkit.training.cluster_folds import assign_folds, calibrate_by_clusters, score_held_out
+from cilkit.model.metrics import calibration_error
+from cilkit.networks import backbones
+from cilkit.papers.heads.cosine.head import Cosine
+from cilkit.papers.heads.statistics import ClassStatistics
+from cilkit.papers.learner import Learner, Step
+from cilkit.papers.training import health
+from cilkit.papers.training.cluster_folds import assign_folds, calibrate_by_clusters, score_held_out
+from cilkit.papers.training.images import ImageSet
 
 
 def taught(features, labels):

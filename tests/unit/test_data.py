@@ -10,9 +10,9 @@ from support import cilkit, manifest, paint, photo_tree, real_data, refused
 from torchvision import datasets
 
 from cilkit.data.checking import without_faults
-from cilkit.data.images import ImageSet, join
 from cilkit.data.sources import find_splits
 from cilkit.errors import InputError
+from cilkit.papers.training.images import ImageSet, join
 
 
 def read(data, split="train", root=None):

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from cilkit.runtime.device import Runtime
+from cilkit.networks.runtime.device import Runtime
 
 NATIVE = pytest.mark.parametrize(("native", "expected"), [(True, "bf16"), (False, "fp32")])
 
@@ -20,5 +20,5 @@ def test_with_an_older_torch_the_system_is_asked(monkeypatch, native, expected):
     monkeypatch.delattr(torch.cpu, "get_capabilities", raising=False)
     about = Path("cpuinfo")
     about.write_text("flags : avx512f avx512_bf16 amx_tile" if native else "flags : avx512f")
-    monkeypatch.setattr("cilkit.runtime.device._ABOUT_THE_PROCESSOR", about)
+    monkeypatch.setattr("cilkit.networks.runtime.device._ABOUT_THE_PROCESSOR", about)
     assert Runtime.choose("cpu").precision == expected

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from cilkit.data.images import ImageSet
+from cilkit.papers.training.exemplars import herd, select
+from cilkit.papers.training.images import ImageSet
 from cilkit.settings.schemas import Memory
-from cilkit.training.exemplars import herd, select
 
 
 @pytest.mark.parametrize("seed", range(10))

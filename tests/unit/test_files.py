@@ -11,7 +11,7 @@ import pytest
 from support import blobs, cilkit, refused, save_vectors
 
 from cilkit.errors import InputError
-from cilkit.runtime import checkpoint
+from cilkit.networks.runtime import checkpoint
 from cilkit.storage import files
 from cilkit.storage.feature_cache import FeatureCache
 

@@ -7,7 +7,7 @@ from onnx import TensorProto, helper
 from PIL import Image
 
 from cilkit.data.preprocessing import Preprocessing
-from cilkit.inference.onnx_framing import take_whole_photos
+from cilkit.features.graphs.framing import take_whole_photos
 
 
 def framed_by_onnx(photo, preprocessing):

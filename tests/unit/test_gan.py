@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from cilkit.data.images import ImageSet
-from cilkit.gan import networks, penalties, training
-from cilkit.gan.sampling import Shortlist
-from cilkit.runtime.device import Runtime
+from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.gan import networks, penalties, training
+from cilkit.papers.gan.sampling import Shortlist
+from cilkit.papers.training.images import ImageSet
 from cilkit.settings.schemas import GanRecipe, Sampling
 
 

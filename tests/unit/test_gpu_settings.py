@@ -3,9 +3,9 @@
 import pytest
 import torch
 
-from cilkit.runtime import gpu_settings
-from cilkit.runtime.device import Runtime
-from cilkit.runtime.gpu_settings import Settings
+from cilkit.networks.runtime import gpu_settings
+from cilkit.networks.runtime.device import Runtime
+from cilkit.networks.runtime.gpu_settings import Settings
 
 cudnn = torch.backends.cudnn
 matmul = torch.backends.cuda.matmul

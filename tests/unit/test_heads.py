@@ -8,8 +8,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import NearestCentroid
 from support import blobs
 
-from cilkit.heads import STREAMING_HEADS
-from cilkit.heads.softmax import rescaled
+from cilkit.papers.heads import STREAMING_HEADS
+from cilkit.papers.heads.softmax import rescaled
 
 
 def make(name, width=6, **options):

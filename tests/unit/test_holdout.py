@@ -5,7 +5,7 @@ import torch
 
 from cilkit.data.catalog import Catalog
 from cilkit.data.holdout import Holdout, hold_out
-from cilkit.data.images import ImageSet, join
+from cilkit.papers.training.images import ImageSet, join
 
 
 def frames(clips=40, length=5):

@@ -6,11 +6,11 @@ import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from cilkit.heads.imported.head import Imported
-from cilkit.heads.imported.stand_ins import Evidence, stand_ins
-from cilkit.model.learner import Learner, Step
-from cilkit.stages.shared.imported import warn_of_risk
-from cilkit.training.health import endangered_classes
+from cilkit.networks.imported.head import Imported
+from cilkit.networks.imported.stand_ins import Evidence, stand_ins
+from cilkit.papers.learner import Learner, Step
+from cilkit.papers.stages.imported import warn_of_risk
+from cilkit.papers.training.health import endangered_classes
 
 OLD, NEW, WIDTH = 12, 6, 96
 

@@ -6,11 +6,11 @@ import torch
 from PIL import Image, ImageFile
 
 from cilkit.data.decoding import UnreadableImageError, decode, examine
-from cilkit.data.images import ImageSet
 from cilkit.errors import InputError
-from cilkit.inference.extractors import SharedFeatures, extractor_for
-from cilkit.inference.passes import reading_ahead
-from cilkit.runtime.device import Runtime
+from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.training.extractors import SharedFeatures, extractor_for
+from cilkit.papers.training.images import ImageSet
+from cilkit.papers.training.passes import reading_ahead
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import pytest
 import torch
 from sklearn.metrics import homogeneity_score
 
-from cilkit.heads.statistics import ClassStatistics
 from cilkit.model import look_alikes
+from cilkit.papers.heads.statistics import ClassStatistics
 
 WIDTH = 48
 

@@ -5,9 +5,9 @@ import pytest
 import torch
 from scipy.optimize import minimize
 
-from cilkit.methods.end_to_end import EndToEnd
-from cilkit.methods.gem import project
-from cilkit.training.losses import NO_LABEL, cross_entropy_among, sigmoid_loss, wu_loss
+from cilkit.papers.methods.end_to_end import EndToEnd
+from cilkit.papers.methods.gem import project
+from cilkit.papers.training.losses import NO_LABEL, cross_entropy_among, sigmoid_loss, wu_loss
 
 
 @pytest.mark.parametrize("weight", [0, 0.5, 0.9, 1])

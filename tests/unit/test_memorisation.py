@@ -7,8 +7,8 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 
-from cilkit.data.images import ImageSet
-from cilkit.privacy.memorisation import compare
+from cilkit.papers.privacy.memorisation import compare
+from cilkit.papers.training.images import ImageSet
 
 
 def noise(count):

@@ -8,8 +8,8 @@ import psutil
 import pytest
 from support import cilkit, refused, top1
 
+from cilkit.networks.runtime.device import Runtime
 from cilkit.runtime import memory, ranks
-from cilkit.runtime.device import Runtime
 
 GIB = 2**30
 NO_LIMIT_IN_V1 = 9223372036854771712
@@ -112,7 +112,7 @@ def test_a_head_that_cannot_fit_under_ulimit_is_refused(many_classes, flag, name
 
 
 def test_exemplars_and_anchor_that_cannot_fit_are_refused_before_training(base, monkeypatch):
-    monkeypatch.setattr("cilkit.training.loop.make_optimizers", None)
+    monkeypatch.setattr("cilkit.papers.training.loop.make_optimizers", None)
     with_memory_of(monkeypatch, 0.001)
     for command in ("train-base", f"increment --model {base} --classes 5-9"):
         assert "exemplars needs" in refused(f"{command} --data digits --memory all")

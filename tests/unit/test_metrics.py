@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from cilkit.inference import metrics
-from cilkit.training.beta import HeldOutLogits
+from cilkit.model import metrics
+from cilkit.papers.training.beta import HeldOutLogits
 
 
 def test_accuracies_on_a_case_worked_by_hand():

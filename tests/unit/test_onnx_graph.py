@@ -4,10 +4,10 @@ import onnx
 import pytest
 from support import blobs, cilkit, refused, save_vectors
 
-from cilkit.inference import onnx_graph
-from cilkit.runtime.device import Runtime
-from cilkit.stages.shared import onnx_export
-from cilkit.stages.shared.store import load_learner
+from cilkit.jobs.exporting import onnx_file as onnx_export
+from cilkit.networks.exporting import onnx_graph
+from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.store import load_learner
 from cilkit.storage.artifact import Artifact
 
 

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from cilkit.data.orderings import stream_order
+from cilkit.papers.training.orderings import stream_order
 
 
 @pytest.mark.parametrize("ordering", ["iid", "class-iid", "instance", "class-instance"])

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from cilkit.data.images import ImageSet
-from cilkit.training.piles import PilingExtractor, is_cut_out, pile
+from cilkit.papers.training.images import ImageSet
+from cilkit.papers.training.piles import PilingExtractor, is_cut_out, pile
 
 RED = torch.tensor([200, 0, 0], dtype=torch.uint8)
 

@@ -5,10 +5,10 @@ import json
 import pytest
 import torch
 
-from cilkit.heads.slda import Slda
-from cilkit.model import reject_line
-from cilkit.model.confidence import Confidence, combined
-from cilkit.model.reject_line import ClassRecords, Fold
+from cilkit.papers import reject_line
+from cilkit.papers.calibration import Confidence, combined
+from cilkit.papers.heads.slda import Slda
+from cilkit.papers.reject_line import ClassRecords, Fold
 
 
 def draw(means, each):

@@ -5,9 +5,9 @@ import json
 import pytest
 from support import REPOSITORY
 
-from cilkit.protocol import tables
-from cilkit.protocol.headline import headline
-from cilkit.protocol.report import steps_in_words
+from cilkit.papers.experiments import tables
+from cilkit.papers.experiments.headline import headline
+from cilkit.papers.experiments.report import steps_in_words
 
 
 def entry(final, method=None, head=None, memory=0, megabytes=2):

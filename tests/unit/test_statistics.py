@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support import blobs
 
-from cilkit.heads.statistics import ClassStatistics
+from cilkit.papers.heads.statistics import ClassStatistics
 
 
 @pytest.mark.parametrize("batch", [1, 100, 400])

@@ -4,19 +4,19 @@ import pytest
 import torch
 from torch.nn import functional
 
-from cilkit import backbones
-from cilkit.backbones.winograd import Conv3x3
-from cilkit.data.augment import augment
-from cilkit.data.images import ImageSet
-from cilkit.heads.linear import Linear
-from cilkit.methods import METHODS
-from cilkit.model.learner import Learner, Step
-from cilkit.runtime.device import Runtime
+from cilkit.networks import backbones
+from cilkit.networks.backbones.winograd import Conv3x3
+from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.heads.linear import Linear
+from cilkit.papers.learner import Learner, Step
+from cilkit.papers.methods import METHODS
+from cilkit.papers.training.augment import augment
+from cilkit.papers.training.images import ImageSet
+from cilkit.papers.training.loop import train
+from cilkit.papers.training.losses import cross_entropy
+from cilkit.papers.training.optimizers import orthogonalised, rate_factor
 from cilkit.settings.presets import training
 from cilkit.settings.schemas import Network, Recipe, build
-from cilkit.training.loop import train
-from cilkit.training.losses import cross_entropy
-from cilkit.training.optimizers import orthogonalised, rate_factor
 
 CPU = Runtime.choose("cpu", "fp32")
 RECIPE = Recipe(epochs=1, batch_size=8)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from cilkit.heads.statistics import ClassStatistics
 from cilkit.model.history.spreads import spread_of_rows, spread_of_scatter, spread_without
+from cilkit.papers.heads.statistics import ClassStatistics
 
 _NUMBERS_ALWAYS_AFFORDED = 2**14
 

@@ -7,7 +7,7 @@ from cilkit.errors import InputError, listing, unknown
 from cilkit.model.history.contributions import Embed, Photo
 from cilkit.model.history.following import follow
 from cilkit.model.history.history import History
-from cilkit.model.learner import Learner, Step
+from cilkit.papers.learner import Learner, Step
 
 _WITHOUT_HISTORY = (
     "is not in its history: it came before history was kept, from another command than "

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import torch
 
-from cilkit.heads.base import StreamingHead
-from cilkit.heads.cosine.head import Cosine
-from cilkit.heads.imported.head import Imported
-from cilkit.model.confidence import own_confidence
 from cilkit.model.history.history import History
-from cilkit.model.learner import Learner, Step
+from cilkit.networks.imported.head import Imported
+from cilkit.papers.calibration import own_confidence
+from cilkit.papers.heads.base import StreamingHead
+from cilkit.papers.heads.cosine.head import Cosine
+from cilkit.papers.learner import Learner, Step
 
 
 def follow(learner: Learner, history: History, steps: Sequence[Step] | None = None) -> History:

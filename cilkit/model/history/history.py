@@ -13,12 +13,12 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor
 
-from cilkit.heads.base import Head
-from cilkit.heads.cosine.head import Cosine
-from cilkit.heads.matrices import add_outer_products
-from cilkit.heads.state import Exposure
-from cilkit.heads.statistics import ClassStatistics
 from cilkit.model.history.contributions import Contribution, Embed, Group, Photo
+from cilkit.papers.heads.base import Head
+from cilkit.papers.heads.cosine.head import Cosine
+from cilkit.papers.heads.matrices import add_outer_products
+from cilkit.papers.heads.state import Exposure
+from cilkit.papers.heads.statistics import ClassStatistics
 
 _ROWS_AT_ONCE = 4096
 

@@ -7,7 +7,7 @@ features, and none is any one photo's.
 import torch
 from torch import Tensor
 
-from cilkit.heads.matrices import eigen
+from cilkit.papers.heads.matrices import eigen
 
 
 def spread_of_scatter(scatter: Tensor, most_rows: int) -> Tensor:

@@ -1,0 +1,66 @@
+"""`cilkit predict`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from cilkit.cli import options
+from cilkit.cli.flags import only, with_flags
+from cilkit.cli.terminal import print_json, printable
+from cilkit.settings.run_options import RunOptions
+from cilkit.settings.schemas import (
+    Values,
+)
+
+
+@with_flags(data=only(options.DATA, "skip_bad"), running=options.DEVICE + options.FEATURE_CACHE)
+def predict(
+    inputs: Annotated[list[Path], Argument(help="Image files, folders, or one .npz file.")],
+    model: options.Model,
+    data: Values,
+    running: Values,
+    top: Annotated[
+        int, Option(min=1, metavar="N", help="How many classes `top` lists in the JSON.")
+    ] = 5,
+    reject: Annotated[
+        bool, Option("--reject", help="Answer unknown for what is of no class that was taught.")
+    ] = False,
+    threshold: Annotated[
+        float | None,
+        Option(metavar="NUMBER", help="Reject below this familiarity, instead of the model's own."),
+    ] = None,
+    csv: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Also write a table, to correct and give to learn as --data."),
+    ] = None,
+    sort_into: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Also link or copy each photo into a folder for its class."),
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Replace an existing --csv.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Name the class of each image.
+
+    Example: `cilkit predict --model shop-v2 --reject photo.jpg more-photos/`
+    """
+    from cilkit.jobs import quick_predict
+
+    path = options.artifact_path(model)
+    request = (inputs, top, reject, threshold, data["skip_bad"])
+    if not csv and not sort_into and quick_predict.applies(path, inputs, RunOptions(**running)):
+        answers = quick_predict.predict(path, *request)
+    else:
+        from cilkit.jobs.predict import Predictor
+        from cilkit.jobs.sorting import Sorting
+
+        sorting = Sorting.checked(inputs, csv, sort_into, force)
+        answers = sorting.predict(Predictor.open(path, options.job(running)), *request)
+    for answer in answers:
+        if json:
+            print_json(asdict(answer))
+        else:
+            confidence = "-" if answer.confidence is None else f"{answer.confidence:.3f}"
+            print(printable(answer.path), printable(answer.label), confidence, sep="\t")

@@ -1,0 +1,1 @@
+"""ONNX graphs that are written by hand, an operator at a time."""

@@ -1,1 +1,0 @@
-"""Using a model: extracting features, metrics and ONNX."""

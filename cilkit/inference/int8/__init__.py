@@ -1,1 +1,0 @@
-"""The quick way to run `best` and `fast` on a CPU. docs/speed.md explains it."""

@@ -1,0 +1,1 @@
+"""`cilkit export`."""

@@ -1,0 +1,102 @@
+"""`cilkit export` to ONNX."""
+
+import json
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cilkit.errors import InputError, unknown
+from cilkit.features.graphs import framing as onnx_framing
+from cilkit.features.graphs import shrinking as onnx_shrinking
+from cilkit.features.inputs import read_inputs
+from cilkit.jobs.exporting.check import Check, check_on_photos
+from cilkit.networks.exporting import onnx_graph
+from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.learner import Learner
+from cilkit.papers.store import load_learner
+from cilkit.storage.artifact import Artifact
+from cilkit.storage.files import check_new_file, write_file
+
+log = logging.getLogger(__name__)
+_MAX_BYTES = 2**31 - 2**24  # one protobuf message, less 16 MiB for the graph itself
+_PRECISIONS = ("fp32", "int8")
+_PRODUCER = "cilkit"
+
+
+@dataclass(frozen=True)
+class OnnxOptions:
+    precision: str = "fp32"
+    resize_inside: bool = False
+    data: Path | None = None  # images on which to compare the file with the model
+
+    def __post_init__(self) -> None:
+        if self.precision not in _PRECISIONS:
+            raise unknown("precision", self.precision, _PRECISIONS)
+        if self.precision == "int8" and self.data is None:
+            raise InputError(
+                "int8 can change answers, so it must be checked on photos like those that it will "
+                "get. Add --data with a folder of them. They need no labels."
+            )
+
+
+def export_onnx(artifact: Artifact, out: Path, force: bool, options: OnnxOptions) -> Check | None:
+    """Write the file, and its facts beside it. Returns the comparison on `options.data`."""
+    check_new_file(out, ".onnx", force)
+    runtime = Runtime.choose("cpu", "fp32")
+    learner = load_learner(artifact, runtime)
+    preprocessing = learner.backbone.preprocessing
+    if options.resize_inside and preprocessing is None:
+        raise InputError(f"{artifact.path} takes vectors, not images. Drop --resize-inside.")
+    inputs = None
+    if options.data:
+        inputs = read_inputs([options.data], learner.backbone, str(artifact.path), False, None)
+    _check_size(artifact.path, learner)
+
+    log.info("Converting to ONNX.")
+    model = onnx_graph.convert(learner)
+    facts = onnx_graph.facts_of(learner)
+    graph = onnx_graph.finished(model, facts)
+    error = onnx_graph.largest_error(graph, learner)
+    log.info("onnxruntime gives the same answers, to within %.0e of their size.", error)
+    if options.precision == "int8":
+        onnx_shrinking.shrink(model, onnx_graph.FEATURES)
+        full_size = len(graph)
+        graph = onnx_graph.finished(model, facts)
+        log.info("In int8 it takes %.1f MB, from %.1f.", len(graph) / 1e6, full_size / 1e6)
+    if options.resize_inside and preprocessing:
+        onnx_framing.take_whole_photos(model, preprocessing)
+        facts["preprocessing"] = {"inside": True}
+        if preprocessing.pixel_range:
+            facts["preprocessing"]["pixel_range"] = preprocessing.pixel_range
+        graph = onnx_graph.finished(model, facts)
+
+    check = check_on_photos(graph, learner, inputs, runtime) if inputs else None
+    write_file(out, graph, replace=force)
+    _write_facts(out.with_suffix(".json"), facts)
+    return check
+
+
+def _write_facts(file: Path, facts: dict[str, Any]) -> None:
+    """An earlier export's file is replaced, since it would give the new graph wrong names."""
+    text = json.dumps({"producer": _PRODUCER, **facts}, indent=1)
+    opening = text[: text.index(",")].encode()
+    if file.exists() and not (file.is_file() and file.read_bytes().startswith(opening)):
+        log.warning("%s is no export's, so it stays. The class names are in the metadata.", file)
+        return
+    write_file(file, f"{text}\n".encode())
+
+
+def _check_size(model: Path, learner: Learner) -> None:
+    size = onnx_graph.weight_bytes(learner)
+    if size <= _MAX_BYTES:
+        return
+    backbone_size = sum(weight.nbytes for weight in learner.backbone.parameters())
+    if backbone_size > size / 2:
+        remedy = "Most of it is the backbone: use a smaller one."
+    else:
+        remedy = "Most of it is the head: use fewer classes, or slda-stream with --head slda."
+    raise InputError(
+        f"{model} has {size / 2**30:,.2f} GiB of weights. With its graph, that is over the 2 GiB "
+        f"of an ONNX file. {remedy}"
+    )

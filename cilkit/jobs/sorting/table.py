@@ -1,0 +1,46 @@
+"""The table of `predict --csv`."""
+
+import csv
+import io
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from cilkit.data.spreadsheet_text import guarded
+from cilkit.model.predictions import Prediction
+
+_HEADER = "path,label,confidence,runner_up,runner_up_confidence,familiarity,unknown_group\r\n"
+_PLACES = 4
+
+
+def as_csv(answers: Sequence[Prediction], groups: Mapping[int, str], file: Path) -> bytes:
+    """`groups` names the group of each rejected answer, by its position."""
+    text = io.StringIO(_HEADER, newline="")
+    text.seek(0, os.SEEK_END)
+    # Every name is quoted, because some spreadsheets also split cells at a semicolon.
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    folder = file.parent.resolve()
+    for position, answer in enumerate(answers):
+        others = answer.top if answer.rejected else answer.top[1:]
+        writer.writerow(
+            [
+                answer.path if isinstance(answer.path, int) else _path_from(folder, answer.path),
+                guarded(answer.label),
+                "" if answer.confidence is None else round(answer.confidence, _PLACES),
+                guarded(others[0].label) if others else "",
+                round(others[0].confidence, _PLACES) if others else "",
+                round(answer.familiarity, _PLACES),
+                groups.get(position, ""),
+            ]
+        )
+    # Without the byte order mark, Excel reads the file in the system's old encoding.
+    return text.getvalue().encode("utf-8-sig", errors="backslashreplace")
+
+
+def _path_from(folder: Path, typed: str) -> str:
+    """A table's paths count from its own folder."""
+    photo = Path(typed).parent.resolve() / Path(typed).name
+    if photo.drive != folder.drive:
+        return photo.as_posix()
+    path = Path(os.path.relpath(photo, folder)).as_posix()
+    return path if guarded(path) == path else f"./{path}"

@@ -1,0 +1,1 @@
+"""Networks in torch: other libraries' backbones, and importing and exporting classifiers."""

@@ -1,0 +1,125 @@
+"""Backbones by name. `cilkit.settings.backbones` declares the families that they come in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import cast
+
+from torch import Tensor
+
+from cilkit.data.preprocessing import Preprocessing
+from cilkit.errors import InputError, unknown
+from cilkit.networks.backbones import checks, vectors
+from cilkit.networks.backbones.base import Backbone, FamilyModule, Spec
+from cilkit.networks.backbones.scratch import SCRATCH
+from cilkit.settings.backbones import IMAGE_BACKBONES, Family, family_of
+from cilkit.settings.schemas import Network
+
+__all__ = ["SCRATCH", "Backbone", "check_name", "create", "for_vectors", "restore", "untrained"]
+
+
+def check_name(name: str) -> None:
+    """Raise `InputError` unless `name` is a backbone for images. Nothing is loaded."""
+    family = family_of(name)
+    if not family.takes_images or family.only_imported:
+        raise unknown("backbone", name, IMAGE_BACKBONES)
+
+
+def for_vectors(width: int) -> Backbone:
+    """The backbone for data that is ready vectors of this width."""
+    return vectors.create("none", Network(backbone="none"), width)
+
+
+def create(network: Network, data_side: int) -> Backbone:
+    """A backbone for images, before any learning. `data_side` is the size that they come in.
+
+    A pretrained one is downloaded if need be. One that cannot be used raises `InputError`.
+    """
+    name = network.backbone
+    check_name(name)
+    backbone = _create_in_family(network, data_side)
+    assert backbone.preprocessing is not None
+    backbone.preprocessing = backbone.preprocessing.with_options(
+        fit=network.fit, pixel_range=network.pixel_range
+    )
+    width = checks.measure_width(name, backbone)
+    backbone.spec = {"name": name, "width": width, **backbone.spec, "mirror": network.mirror}
+    return backbone
+
+
+def untrained(like: Backbone) -> Backbone:
+    """The same backbone as it was before any learning, for images that were read for `like`."""
+    preprocessing = like.preprocessing
+    if preprocessing is None:
+        return like
+    height, width = preprocessing.size
+    network = Network(
+        backbone=like.spec["name"],
+        image_size=height if height == width else None,
+        fit="crop",  # any: it is replaced below, and the backbone's own need not be checked
+        mirror=like.spec.get("mirror", False),
+    )
+    fresh = create(network, height)
+    own = fresh.preprocessing
+    assert own is not None
+    fresh.preprocessing = replace(preprocessing, mean=own.mean, std=own.std)
+    return fresh
+
+
+def restore(
+    spec: Spec, preprocessing: Preprocessing | None, weights: dict[str, Tensor]
+) -> Backbone:
+    """A stored backbone, from its `spec`, `preprocessing` and `weights()`. It works offline."""
+    return _module(family_of(spec["name"])).restore(spec, preprocessing, weights)
+
+
+def _module(family: Family) -> FamilyModule:
+    """Imported on use, because each library takes seconds to load."""
+    return cast(FamilyModule, import_module(family.module))
+
+
+def _create_in_family(network: Network, data_side: int) -> Backbone:
+    family = family_of(network.backbone)
+    module = _module(family)
+    with explaining_failures(network.backbone, "backbone") if family.pretrained else nullcontext():
+        return module.create(family.model_name(network.backbone), network, data_side)
+
+
+@contextmanager
+def explaining_failures(name: str, what: str) -> Iterator[None]:
+    """Turn a library's failure to load `name` into an `InputError` that calls it a `what`."""
+    family = family_of(name)
+    model = family.model_name(name)
+    if model.startswith((".", "/", "~")) and not Path(model).is_dir():  # no hub name starts so
+        raise InputError(
+            f"Cannot load the {what} {name!r}: there is no folder {model}. "
+            "Give the whole path of the folder that holds config.json and the weights."
+        )
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each library has its own errors for a bad name, file or network
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        if isinstance(error, UnpicklingError):  # torch's text advises running the file's code
+            cause = "its weights file needs code to load, and cilkit runs none"
+        raise InputError(
+            f"Cannot load the {what} {name!r}: {cause}. {_remedy(family, model, what, error)}"
+        ) from error
+
+
+def _remedy(family: Family, model: str, what: str, error: Exception) -> str:
+    """Advice that suits the failure. The connection is blamed only if a download failed."""
+    if Path(model).is_dir():
+        return f"Check the files in that folder, or choose another {what}."
+    if _is_download_failure(error):
+        return f"Check the name and the connection, or give a local folder as {family.name}:FOLDER."
+    return f"Check the name, or choose another {what}."
+
+
+def _is_download_failure(error: Exception) -> bool:
+    """The hub client raises `OSError`, or lets an error of its HTTP library through."""
+    return isinstance(error, OSError) or type(error).__module__.startswith("http")

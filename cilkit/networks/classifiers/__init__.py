@@ -1,0 +1,73 @@
+"""A classifier that was made elsewhere, split into a backbone and its output layer."""
+
+import logging
+from dataclasses import dataclass
+from importlib import import_module
+
+import torch
+from torch import Tensor
+from torch.nn.functional import linear
+
+from cilkit.errors import InputError
+from cilkit.networks import backbones
+from cilkit.networks.backbones import Backbone, checks
+from cilkit.networks.classifiers.base import Original, logit_error, trial_batch
+from cilkit.networks.classifiers.names import class_names, read_names
+from cilkit.settings.importing import Source, View
+
+log = logging.getLogger(__name__)
+_TOLERANCE = 1e-3  # as a share of the logits' size
+
+
+@dataclass(frozen=True)
+class Classifier:
+    backbone: Backbone
+    weight: Tensor  # (classes, features)
+    bias: Tensor
+    classes: list[str]
+    logit_error: float  # against the source library, as a share of the logits' size
+
+
+def load(source: Source, view: View) -> Classifier:
+    """Load and check a classifier. One that cannot be used raises `InputError`."""
+    given_names = read_names(source.names)
+    reader = import_module(f"{__name__}.from_{source.library}")  # each library takes seconds
+    with backbones.explaining_failures(source.name, "classifier"):
+        original: Original = reader.load(source, view)
+    weight = original.layer.weight.detach().flatten(1).float().clone()
+    bias = original.layer.bias
+    bias = torch.zeros(len(weight)) if bias is None else bias.detach().float().clone()
+    if len(weight) < 2:
+        raise InputError(
+            f"{source.name} has a single output, so it gives a score or a yes or no, and does not "
+            "choose among classes. Import a classifier with an output for each class."
+        )
+    classes = class_names(source.name, len(weight), given_names, original.names)
+
+    backbone = original.backbone
+    width = checks.measure_width(source.name, backbone)
+    backbone.spec = {"name": source.name, "width": width, **backbone.spec, "mirror": False}
+    error = _checked_error(source, original, weight, bias)
+    log.info("Checked: it gives the same logits as its own library does.")
+    return Classifier(backbone, weight, bias, classes, error)
+
+
+@torch.no_grad()
+def _checked_error(source: Source, original: Original, weight: Tensor, bias: Tensor) -> float:
+    backbone = original.backbone
+    batch = trial_batch(backbone)
+    features = backbone.describe(batch)
+    theirs = original.logits(backbone.standardise(batch))
+    if not theirs.isfinite().all():
+        raise InputError(
+            f"{source.name} gives logits that are not finite, so its weights are damaged. "
+            "Give another checkpoint."
+        )
+    fits = features.shape[1] == weight.shape[1]
+    error = logit_error(linear(features, weight, bias), theirs) if fits else float("inf")
+    if not error <= _TOLERANCE:
+        raise InputError(
+            f"The logits of {source.name} do not come from one linear layer on its features, as "
+            "happens with the two heads of a distilled model. Import another checkpoint."
+        )
+    return error

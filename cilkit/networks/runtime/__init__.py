@@ -1,0 +1,1 @@
+"""Where torch computes: the device, the processes of torchrun, and checkpoints."""

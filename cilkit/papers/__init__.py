@@ -1,0 +1,1 @@
+"""The papers' side, which trains networks in torch: the stages, methods and experiments."""

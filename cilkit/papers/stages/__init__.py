@@ -1,0 +1,1 @@
+"""The papers' commands. Each checks its input, computes, and writes one artifact."""
