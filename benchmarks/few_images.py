@@ -16,6 +16,7 @@ from cilkit.papers.heads import STREAMING_HEADS
 from cilkit.papers.heads.linear import Linear
 from cilkit.papers.learner import Learner
 from cilkit.papers.training.extractors import TorchExtractor
+from cilkit.papers.training.images import images_of
 from cilkit.papers.training.passes import extract_all
 from cilkit.settings.schemas import Network
 
@@ -41,7 +42,7 @@ def train_and_test(data: str, backbone: str) -> list[Split]:
     extractor = TorchExtractor(learner, Runtime.choose("cpu"))
     splits = []
     for catalog in (train, readers["test"]()):
-        images = catalog.images(train.classes, learner.backbone.preprocessing)
+        images = images_of(catalog, train.classes, learner.backbone.preprocessing)
         splits.append(Split(extract_all(extractor, images, "Extracting"), images.labels))
     return splits
 

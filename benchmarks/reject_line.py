@@ -18,7 +18,7 @@ import torch
 
 from benchmarks.measuring import record
 from cilkit import api
-from cilkit.networks import backbones
+from cilkit.networks import backbones, resizing
 from cilkit.settings.schemas import Network
 
 CLASSES = 22  # that every model ends with
@@ -67,7 +67,9 @@ def flowers(backbone_name: str, kept: Path) -> tuple[np.ndarray, np.ndarray]:
                 random.shuffle(photos)
             photos = photos[: 40 if label < TEACHABLE else 4]
             with torch.no_grad():
-                pixels = torch.stack([backbone.preprocessing.read(photo) for photo in photos])
+                pixels = torch.stack(
+                    [resizing.read(backbone.preprocessing, photo) for photo in photos]
+                )
                 features.append(backbone.describe(pixels).numpy())
             labels += [label] * len(photos)
         np.savez(kept, x=np.concatenate(features), y=labels)

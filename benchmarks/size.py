@@ -89,7 +89,7 @@ def images(folder: Path):
         data = folder / f"photos-{count}"
         model = folder / "trained-4000"
         for row in range(count):
-            pixels = catalog.samples[row].permute(1, 2, 0).numpy()
+            pixels = catalog.samples[row].transpose(1, 2, 0)
             save(data / catalog.classes[catalog.labels[row]] / f"{row}.jpg", pixels)
         for command in (
             f"train-base --data {data} --epochs 1 {how} --out {folder}/trained-{count}",

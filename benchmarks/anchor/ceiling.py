@@ -15,6 +15,7 @@ from cilkit.papers.learner import Learner
 from cilkit.papers.methods.anchor import converting
 from cilkit.papers.store import load_learner
 from cilkit.papers.training.extractors import TorchExtractor
+from cilkit.papers.training.images import images_of
 from cilkit.papers.training.passes import extract
 from cilkit.storage.artifact import Artifact
 
@@ -24,7 +25,7 @@ RETRAINING = {"backbone": "wider", "epochs": 10}
 
 def top1(learner: Learner, model: Artifact, runtime: Runtime) -> str:
     test = DataChoice(data="cifar100").testing(model, model.classes, "test")
-    images = test.catalog.images(learner.classes, learner.backbone.preprocessing)
+    images = images_of(test.catalog, learner.classes, learner.backbone.preprocessing)
     hits = 0
     for batch in extract(TorchExtractor(learner, runtime), images, "Scoring"):
         hits += int((learner.scores(batch.features).argmax(1) == batch.labels).sum())

@@ -12,6 +12,7 @@ from cilkit.networks.runtime.device import Runtime
 from cilkit.papers.methods.anchor.head import Gaussians, GaussiansSettings
 from cilkit.papers.store import load_learner
 from cilkit.papers.training.extractors import TorchExtractor
+from cilkit.papers.training.images import images_of
 from cilkit.papers.training.passes import extract_all
 from cilkit.storage.artifact import Artifact
 
@@ -23,7 +24,7 @@ def main(run: Path) -> None:
     runtime = Runtime.choose("cpu")
     learner = load_learner(model, runtime)
     test = DataChoice(data=protocol["data"]).testing(model, model.classes, protocol["split"])
-    images = test.catalog.images(learner.classes, learner.backbone.preprocessing)
+    images = images_of(test.catalog, learner.classes, learner.backbone.preprocessing)
     features = extract_all(TorchExtractor(learner, runtime), images, "Extracting")
 
     # The features are the anchor's earlier levels, then its last, then the plastic network's.

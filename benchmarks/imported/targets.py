@@ -26,6 +26,7 @@ from cilkit.papers.heads.cosine.head import Cosine
 from cilkit.papers.heads.statistics import ClassStatistics
 from cilkit.papers.store import load_head, load_learner
 from cilkit.papers.training.extractors import extractor_for
+from cilkit.papers.training.images import images_of
 from cilkit.papers.training.passes import extract_all
 from cilkit.storage.artifact import Artifact
 
@@ -67,7 +68,7 @@ class Bench:
         runtime = Job(feature_cache=self.cache).runtime()
         learner = load_learner(Artifact.read(self.model), runtime)
         catalog = Catalog.of("photos", *zip(*photos, strict=True))
-        images = catalog.images(self.classes, learner.backbone.preprocessing)
+        images = images_of(catalog, self.classes, learner.backbone.preprocessing)
         return Photos(extract_all(extractor_for(learner, runtime), images, ""), images.labels)
 
     def scored(self, scores: Tensor, test: Photos) -> list[str]:

@@ -13,7 +13,7 @@ from cilkit.networks.runtime.device import Runtime
 from cilkit.papers.heads.cosine.head import Cosine
 from cilkit.papers.stages.backbone_choice import new_cosine_learner
 from cilkit.papers.training.extractors import extractor_for
-from cilkit.papers.training.images import ImageSet
+from cilkit.papers.training.images import ImageSet, images_of
 from cilkit.papers.training.passes import extract_all
 from cilkit.papers.training.piles import PilingExtractor
 from cilkit.settings.schemas import Network
@@ -72,7 +72,7 @@ class Retail:
         extractor = extractor_for(learner, runtime)
 
         def photos(split: str, with_piles: bool = False) -> Photos:
-            images = catalogs[split].images(classes, backbone.preprocessing)
+            images = images_of(catalogs[split], classes, backbone.preprocessing)
             own = PilingExtractor(extractor, images) if with_piles else extractor
             return Photos(extract_all(own, images, split), images.labels)
 

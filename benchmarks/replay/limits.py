@@ -20,6 +20,7 @@ from cilkit.networks.runtime.device import Runtime
 from cilkit.papers.gan.sampling import Shortlist
 from cilkit.papers.store import load_learner
 from cilkit.papers.training.extractors import TorchExtractor
+from cilkit.papers.training.images import images_of
 from cilkit.papers.training.passes import extract_all
 from cilkit.settings.schemas import Sampling
 from cilkit.storage.artifact import Artifact
@@ -35,7 +36,7 @@ def real_replay(base: Path, like: Path, out: Path) -> Path:
     runtime = Runtime.choose("cpu")
     learner = load_learner(Artifact.open(base), runtime)
     catalog, _ = DataChoice("cifar100", classes="0-49", class_order=CLASS_ORDER).training()
-    images = catalog.images(learner.classes, learner.backbone.preprocessing)
+    images = images_of(catalog, learner.classes, learner.backbone.preprocessing)
     rule = Sampling()
     shortlist = Shortlist(len(learner.classes), rule)
     features = extract_all(TorchExtractor(learner, runtime), images, "Labelling")

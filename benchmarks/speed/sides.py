@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from cilkit.data.sources import find_splits
+from cilkit.papers.training.images import images_of
 
 # Tells glibc to keep freed memory. Avalanche's SLDA is much faster with that.
 _REUSE = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
@@ -61,7 +62,7 @@ class Sides:
         arrays = {}
         for split, read in find_splits("cifar100").items():
             catalog = read()
-            images = catalog.images(catalog.ordered("1993"), None)
+            images = images_of(catalog, catalog.ordered("1993"), None)
             arrays |= {f"{split}_x": images.load().numpy(), f"{split}_y": images.labels.numpy()}
         np.savez(self.folder / "cifar100.npz", **arrays)
         return str(self.folder / "cifar100.npz")

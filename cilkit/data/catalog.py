@@ -9,24 +9,19 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from cilkit.data.decoding import ImageFile
 from cilkit.data.names import natural_key, nfc
-from cilkit.data.preprocessing import Preprocessing
 from cilkit.data.reading import Doubt
-from cilkit.data.views import warn_of_poor_view
 from cilkit.errors import InputError, unknown
-from cilkit.papers.training.images import ImageSet, Reader, file_reader
 from cilkit.storage.files import digest, sha256
 
 Splits = dict[str, Callable[[], "Catalog"]]  # a reader for each of train, test and val
 UNREADABLE = "f" * 64  # in the place of a file's hash
 
 
-def digest_of_array(sample: Tensor) -> str:
-    return hashlib.sha256(sample.numpy().tobytes()).hexdigest()
+def digest_of_array(sample: np.ndarray) -> str:
+    return hashlib.sha256(sample.tobytes()).hexdigest()
 
 
 def positions(text: str, count: int) -> list[int]:
@@ -66,10 +61,10 @@ class Catalog:
 
     name: str
     classes: list[str]  # in the source's own order
-    samples: Sequence[Path] | Tensor  # files, uint8 images or vectors
-    labels: Tensor  # for every sample, an index into `classes`
-    rows: Tensor  # the samples that are chosen
-    clips: Tensor | None = None  # (samples, 2): each frame's clip number and time
+    samples: Sequence[Path] | np.ndarray  # files, uint8 images or vectors
+    labels: np.ndarray  # for every sample, an index into `classes`
+    rows: np.ndarray  # the samples that are chosen
+    clips: np.ndarray | None = None  # (samples, 2): each frame's clip number and time
     clip_names: Mapping[int, str] = field(default_factory=dict)  # by number, if they have names
     side: int | None = None  # the size to train at from scratch, where the set has one
     faults: Sequence[Fault] = ()
@@ -84,7 +79,7 @@ class Catalog:
     def of(
         cls,
         name: str,
-        samples: Sequence[Path] | Tensor,
+        samples: Sequence[Path] | np.ndarray,
         names: Sequence[str],
         classes: Sequence[str] | None = None,
         faults: Sequence[Fault] = (),
@@ -95,8 +90,8 @@ class Catalog:
         every_name = {*names, *(fault.label for fault in faults if fault.label)}
         classes = list(classes or sorted(every_name, key=natural_key))
         index = {label: position for position, label in enumerate(classes)}
-        labels = torch.tensor([index[label] for label in names], dtype=torch.long)
-        return cls(name, classes, samples, labels, torch.arange(len(labels)), faults=faults)
+        labels = np.array([index[label] for label in names], dtype=np.int64)
+        return cls(name, classes, samples, labels, np.arange(len(labels)), faults=faults)
 
     @property
     def digests(self) -> list[str]:
@@ -106,11 +101,11 @@ class Catalog:
     @property
     def vector_width(self) -> int | None:
         samples = self.samples
-        return samples.shape[1] if isinstance(samples, Tensor) and samples.ndim == 2 else None
+        return samples.shape[1] if isinstance(samples, np.ndarray) and samples.ndim == 2 else None
 
     def counts(self) -> dict[str, int]:
         """How many chosen samples each class has, for those that have any."""
-        labels, counts = self.labels[self.rows].unique(return_counts=True)
+        labels, counts = np.unique(self.labels[self.rows], return_counts=True)
         names = [self.classes[label] for label in labels.tolist()]
         return dict(zip(names, counts.tolist(), strict=True))
 
@@ -133,8 +128,8 @@ class Catalog:
         """The classes at these positions or with these names; all of them if neither is given."""
         ordered = self.ordered(class_order)
         wanted = {nfc(name) for name in names}
-        if strangers := wanted.difference(ordered):
-            raise unknown("class", min(strangers), ordered)
+        if missing := wanted.difference(ordered):
+            raise unknown("class", min(missing), ordered)
         if ranges is not None:
             wanted |= {ordered[position] for position in positions(ranges, len(ordered))}
         if not wanted:
@@ -144,17 +139,18 @@ class Catalog:
     def only(self, classes: Iterable[str], per_class: int | None = None) -> Catalog:
         """Those chosen images that are of these classes, and the first `per_class` of each."""
         wanted = set(classes)
-        keep = torch.tensor([name in wanted for name in self.classes])
+        keep = np.array([name in wanted for name in self.classes])
         rows = self.rows[keep[self.labels[self.rows]]]
         if per_class is not None and len(rows):
-            groups = ImageSet.of(rows, self.labels[rows]).by_class().values()
-            rows = rows[torch.cat([members[:per_class] for members in groups]).sort().values]
+            labels = self.labels[rows]
+            firsts = [np.flatnonzero(labels == label)[:per_class] for label in np.unique(labels)]
+            rows = rows[np.sort(np.concatenate(firsts))]
         faults = [fault for fault in self.faults if fault.label is None or fault.label in wanted]
         return replace(self, rows=rows, faults=faults, files=())
 
     def without_classes(self, names: Collection[str]) -> Catalog:
         """As if the source had never had these classes, which must have no samples."""
-        is_kept = torch.tensor([name not in names for name in self.classes])
+        is_kept = np.array([name not in names for name in self.classes])
         new_labels = is_kept.cumsum(0) - 1
         classes = [name for name in self.classes if name not in names]
         return replace(self, classes=classes, labels=new_labels[self.labels])
@@ -163,7 +159,7 @@ class Catalog:
         """With other names for some classes. Those that then share a name are one class."""
         names = [new_names.get(name, name) for name in self.classes]
         label_of = {name: label for label, name in enumerate(dict.fromkeys(names))}
-        new_labels = torch.tensor([label_of[name] for name in names])
+        new_labels = np.array([label_of[name] for name in names])
         return replace(self, classes=list(label_of), labels=new_labels[self.labels])
 
     def names(self) -> list[str]:
@@ -173,7 +169,7 @@ class Catalog:
     def digest(self, row: int) -> str:
         """The hash of one sample's content."""
         sample = self.samples[row]
-        if isinstance(sample, Tensor):
+        if isinstance(sample, np.ndarray):
             return digest_of_array(sample)
         try:
             return sha256(sample)
@@ -182,39 +178,19 @@ class Catalog:
 
     def fingerprint(self) -> str:
         """Changes when images are added, removed or relabelled, or edited if they are checked."""
-        if isinstance(self.samples, Tensor):
-            content: object = hashlib.sha256(self.samples.contiguous().numpy().data).hexdigest()
+        if isinstance(self.samples, np.ndarray):
+            content: object = hashlib.sha256(np.ascontiguousarray(self.samples).data).hexdigest()
         else:
             content = self.digests or [(path.name, path.stat().st_size) for path in self.paths()]
         return digest(self.classes, self.rows.tolist(), self.labels[self.rows].tolist(), content)
 
     def paths(self) -> list[Path]:
         """The chosen files."""
-        assert not isinstance(self.samples, Tensor)
+        assert not isinstance(self.samples, np.ndarray)
         return [self.samples[row] for row in self.rows.tolist()]
 
     def origins(self) -> list[str | int]:
         """For each chosen sample its file, or its row if it has none."""
-        if isinstance(self.samples, Tensor):
+        if isinstance(self.samples, np.ndarray):
             return self.rows.tolist()
         return [str(path) for path in self.paths()]
-
-    def images(self, table: Sequence[str], preprocessing: Preprocessing | None) -> ImageSet:
-        """The chosen samples, labelled by their class's place in a model's table, else by -1."""
-        index = {name: position for position, name in enumerate(table)}
-        relabel = torch.tensor([index.get(name, -1) for name in self.classes])
-        labels = relabel[self.labels[self.rows]]
-        clips = None if self.clips is None else self.clips[self.rows, 0]
-        read = self._reader(preprocessing)
-        files = None if isinstance(self.samples, Tensor) else self.samples
-        return ImageSet(read, self.rows, labels, self.name, self.digest, clips, files)
-
-    def _reader(self, preprocessing: Preprocessing | None) -> Reader:
-        samples = self.samples
-        if not isinstance(samples, Tensor):
-            assert preprocessing is not None
-            warn_of_poor_view(self.files, preprocessing)
-            return file_reader(samples, preprocessing)
-        if preprocessing is None:  # ready vectors
-            return lambda rows: samples[rows]
-        return lambda rows: preprocessing.resize_and_crop(samples[rows])

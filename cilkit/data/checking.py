@@ -9,8 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from statistics import median_low
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from cilkit.data.catalog import Catalog
 from cilkit.data.decoding import readable
@@ -41,13 +40,13 @@ def without_faults(catalog: Catalog, skip_bad: bool) -> Catalog:
 
 def checked(catalog: Catalog, skip_bad: bool = False, cache: FeatureCache | None = None) -> Catalog:
     """The catalog without its bad files, with what the check found of the others."""
-    if isinstance(catalog.samples, Tensor):
+    if isinstance(catalog.samples, np.ndarray):
         return catalog
     catalog = without_faults(catalog, skip_bad)
     good, skipped = readable(catalog.paths(), skip_bad, cache)
     kept = replace(
         catalog,
-        rows=catalog.rows[torch.tensor(list(good))],
+        rows=catalog.rows[list(good)],
         side=median_low(file.side for file in good.values()),
         files=list(good.values()),
         skipped=catalog.skipped | skipped,
@@ -88,7 +87,7 @@ def warn_of_lookalikes(names: Iterable[str], what: str) -> None:
 
 def warn_of_leaks(own: Catalog, other: Catalog) -> None:
     """`own` is checked. Of `other`, only the files of a matching size are read."""
-    if not own.digests or isinstance(other.samples, Tensor):
+    if not own.digests or isinstance(other.samples, np.ndarray):
         return
     ours = dict(zip(own.digests, own.paths(), strict=True))
     sizes = {path.stat().st_size for path in ours.values()}

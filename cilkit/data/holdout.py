@@ -8,8 +8,7 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from cilkit.data.catalog import Catalog
 
@@ -32,11 +31,12 @@ def hold_out(catalog: Catalog, holdout: Holdout) -> Sides:
     draws = _draws(catalog, holdout.by_frame)
     labels = catalog.labels[catalog.rows]
     own_shares = [min(holdout.share, holdout.lowered.get(name, 1)) for name in catalog.classes]
-    shares = torch.tensor(own_shares, dtype=torch.float64)
+    shares = np.array(own_shares, dtype=np.float64)
 
-    highest_draws = torch.zeros_like(shares).scatter_reduce(0, labels, draws, "amax")
+    highest_draws = np.zeros_like(shares)
+    np.maximum.at(highest_draws, labels, draws)
     lowered = {}
-    for label in labels.unique().tolist():
+    for label in np.unique(labels).tolist():
         if highest_draws[label] < shares[label]:
             # Rounded, since the model stores it and must give away no image's hash.
             share = math.floor(100 * float(highest_draws[label])) / 100
@@ -48,7 +48,7 @@ def hold_out(catalog: Catalog, holdout: Holdout) -> Sides:
     return Sides(learnt, replace(catalog, rows=catalog.rows[is_held]))
 
 
-def _draws(catalog: Catalog, by_frame: Collection[str]) -> Tensor:
+def _draws(catalog: Catalog, by_frame: Collection[str]) -> np.ndarray:
     labels = catalog.labels.tolist()
     clips = None if catalog.clips is None else catalog.clips[:, 0].tolist()
     draws = []
@@ -60,4 +60,4 @@ def _draws(catalog: Catalog, by_frame: Collection[str]) -> Tensor:
             name = catalog.clip_names.get(clips[row], str(clips[row]))
             digest = hashlib.sha256(name.encode()).hexdigest()
         draws.append(int(digest[:8], 16) / 2**32)
-    return torch.tensor(draws, dtype=torch.float64)
+    return np.array(draws)

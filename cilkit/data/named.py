@@ -1,22 +1,22 @@
 """The data sets that are known by name."""
 
-import contextlib
 import io
 import os
 import pickle
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from cilkit.data.catalog import Catalog
 from cilkit.errors import InputError
+from cilkit.plugins import with_torch
 from cilkit.storage.prepared import user_cache
 
+_LIBRARIES = "cilkit.papers.library_sets"
+_CIFAR100_URL = "https://www.cs.toronto.edu/~kriz/cifar-100-python.tar.gz"
 _CORE50_CLASSES = (
     "plug adapter", "mobile phone", "scissors", "light bulb", "can",
     "glasses", "ball", "marker", "cup", "remote control",
@@ -30,24 +30,12 @@ def default_root() -> Path:
     return Path(os.environ.get("CILKIT_DATA") or user_cache())
 
 
-def _download(dataset: Any, root: Path, remedy: str) -> None:
-    try:
-        with contextlib.redirect_stdout(sys.stderr):
-            dataset(str(root), download=True)
-    except (OSError, RuntimeError) as error:
-        raise InputError(
-            f"{dataset.__name__} is not under {root}, and the download failed ({error}). {remedy}"
-        ) from None
-
-
 def digits(root: Path, split: str) -> Catalog:
     """Every fifth image of a class is for testing."""
-    from sklearn.datasets import load_digits
-
-    source = load_digits()
-    pixels = torch.tensor(source.images * 255 / 16).round().byte()[:, None].expand(-1, 3, -1, -1)
-    whole = Catalog.of("digits", pixels, [str(digit) for digit in source.target])
-    is_test = torch.zeros(len(pixels), dtype=torch.bool)
+    greys, labels = with_torch(f"{_LIBRARIES}:digits", "The data set digits")()
+    pixels = greys[:, None].repeat(3, axis=1)
+    whole = Catalog.of("digits", pixels, [str(digit) for digit in labels])
+    is_test = np.zeros(len(pixels), dtype=bool)
     for label in range(len(whole.classes)):
         is_test[whole.rows[whole.labels == label][4::5]] = True
     return replace(whole, rows=whole.rows[is_test == (split == "test")], side=16)
@@ -72,13 +60,13 @@ def _unpickle(path: Path) -> dict[str, Any]:
 
 def cifar100(root: Path, split: str) -> Catalog:
     """From either of the official layouts. The binary one is used if both are there."""
-    from torchvision import datasets
-
     binary = root / "cifar-100-binary"
     python = root / "cifar-100-python"
-    remedy = f"Fetch {datasets.CIFAR100.url} and put it in {root}."
+    remedy = (
+        f"Fetch https://www.cs.toronto.edu/~kriz/cifar-100-python.tar.gz and unpack it in {root}."
+    )
     if not binary.is_dir() and not python.is_dir():
-        _download(datasets.CIFAR100, root, remedy)
+        with_torch(f"{_LIBRARIES}:download", "Fetching cifar100")("CIFAR100", root, remedy)
     folder = binary if binary.is_dir() else python
     try:
         if folder == binary:
@@ -91,7 +79,7 @@ def cifar100(root: Path, split: str) -> Catalog:
             labels = batch["fine_labels"]
             pixels = batch["data"]
             classes = [os.fsdecode(name) for name in _unpickle(python / "meta")["fine_label_names"]]
-        images = torch.tensor(pixels).reshape(-1, 3, 32, 32)
+        images = np.ascontiguousarray(pixels).reshape(-1, 3, 32, 32)
         names = [classes[label] for label in labels]
     except (OSError, ValueError, LookupError, EOFError, pickle.UnpicklingError) as error:
         raise InputError(f"{folder} is damaged ({error}). Remove it. {remedy}") from None
@@ -100,24 +88,23 @@ def cifar100(root: Path, split: str) -> Catalog:
 
 def flowers102(root: Path, split: str) -> Catalog:
     """As in Wu et al., the large official test split is for training, and the reverse."""
-    from scipy.io import loadmat
-    from torchvision import datasets
+    classes = with_torch(f"{_LIBRARIES}:flower_names", "The data set flowers102")()
+    from scipy.io import loadmat  # which comes with the full install
 
     folder = root / "flowers-102"
-    source = datasets.Flowers102
     if not all((folder / name).exists() for name in ("jpg", "setid.mat", "imagelabels.mat")):
         remedy = (
             "Fetch 102flowers.tgz, imagelabels.mat and setid.mat from "
             f"https://www.robots.ox.ac.uk/~vgg/data/flowers/102/, put them in {folder}, "
             "and unpack the first there."
         )
-        _download(source, root, remedy)
+        with_torch(f"{_LIBRARIES}:download", "Fetching flowers102")("Flowers102", root, remedy)
     official = {"train": "tstid", "test": "trnid", "val": "valid"}[split]
     ids = loadmat(folder / "setid.mat")[official].ravel().tolist()
     labels = loadmat(folder / "imagelabels.mat")["labels"].ravel()
     paths = [folder / "jpg" / f"image_{image:05d}.jpg" for image in ids]
-    names = [source.classes[labels[image - 1] - 1] for image in ids]
-    return Catalog.of(f"flowers102/{split}", paths, names, source.classes)
+    names = [classes[labels[image - 1] - 1] for image in ids]
+    return Catalog.of(f"flowers102/{split}", paths, names, classes)
 
 
 def core50(root: Path, split: str) -> Catalog:
@@ -139,7 +126,7 @@ def core50(root: Path, split: str) -> Catalog:
             f"in {root}."
         )
     catalog = Catalog.of(f"core50/{split}", paths, names, _CORE50_CLASSES)
-    return replace(catalog, clips=torch.tensor(clips))
+    return replace(catalog, clips=np.array(clips))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from cilkit.errors import InputError, listing
 
 log = logging.getLogger(__name__)
 UNKNOWN = "unknown"  # the label of a photo that `predict` rejected
+# What `predict` and export tools call a photo that has no class, without spaces or signs.
+_NO_LABEL = re.compile(r"unknown|no(label|class)|(un|not)labell?ed|unannotated|unassigned")
 
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -34,6 +36,14 @@ def checked_name(typed: str) -> str:
     if not typed.strip() or typed.encode(errors="replace").decode() != typed:
         raise InputError(f"A class cannot be called {typed!a}. Give it a name, in UTF-8.")
     return nfc(typed)
+
+
+def means_no_label(name: str) -> bool:
+    """Whether a name such as `no_label` or `unknown` says that a photo has no class.
+
+    It is a class all the same where a model has one of that name, or the user asks for it.
+    """
+    return bool(_NO_LABEL.fullmatch(re.sub(r"[\W_]", "", name.casefold())))
 
 
 def warn_of_single_class(classes: Collection[str]) -> None:

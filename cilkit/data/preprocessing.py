@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -11,9 +11,6 @@ from PIL import Image
 from cilkit.data.decoding import Source, decode
 from cilkit.data.pixels import PixelRange
 from cilkit.errors import InputError, unknown
-
-if TYPE_CHECKING:  # torch and torchvision take seconds to load, and Pillow can do without them
-    from torch import Tensor
 
 FITS = ("crop", "pad", "squash")
 PADDING_GREY = 128
@@ -97,31 +94,10 @@ class Preprocessing:
         resize = tuple(round(length * side / min(self.size)) for length in self.resize)
         return replace(self, size=(side, side), resize=resize)
 
-    def resize_and_crop(self, images: Tensor) -> Tensor:
-        """Bring uint8 images of one size to the network's size."""
-        from torchvision.transforms.v2 import InterpolationMode, functional
-
-        height, width = self._resized(*images.shape[-2:])
-        resized = functional.resize(images, [height, width], InterpolationMode(self.interpolation))
-        if self.fit != "pad":
-            return functional.center_crop(resized, list(self.size))
-        top = (self.size[0] - height) // 2
-        left = (self.size[1] - width) // 2
-        framed = images.new_full((*images.shape[:-2], *self.size), PADDING_GREY)
-        framed[..., top : top + height, left : left + width] = resized
-        return framed
-
-    def read(self, source: Source) -> Tensor:
-        """One image as uint8 (3, height, width), at the network's size."""
-        import torch
-
-        pixels = np.array(decode(source, 2 * max(self.resize), self.pixel_range))
-        return self.resize_and_crop(torch.from_numpy(pixels).permute(2, 0, 1))
-
-    def read_with_pillow(self, source: Source) -> np.ndarray:
-        """The same as uint8 (height, width, 3), but for rounding and a JPEG's decoded size."""
+    def frame(self, source: Source) -> np.ndarray:
+        """One image as uint8 (height, width, 3), at the network's size."""
         image = decode(source, int(_LEAST_OVERSAMPLING * max(self.resize)), self.pixel_range)
-        height, width = self._resized(image.height, image.width)
+        height, width = self.resized(image.height, image.width)
         resampling = Image.Resampling[self.interpolation.removesuffix("-exact").upper()]
         frame_height, frame_width = self.size
         if self.fit == "pad":
@@ -134,7 +110,7 @@ class Preprocessing:
         frame.paste(image.resize((width, height), resampling), corner)
         return np.asarray(frame)
 
-    def _resized(self, height: int, width: int) -> tuple[int, int]:
+    def resized(self, height: int, width: int) -> tuple[int, int]:
         """An image's height and width before it is cropped or padded."""
         if self.fit == "pad":
             scale = min(self.size[0] / height, self.size[1] / width)
@@ -143,10 +119,3 @@ class Preprocessing:
             return self.resize[0], self.resize[1]
         short_side = min(height, width)
         return int(self.resize[0] * height / short_side), int(self.resize[0] * width / short_side)
-
-
-def stretch(images: Tensor, size: tuple[int, int]) -> Tensor:
-    """Resize generated images, which already show a whole frame, to another frame."""
-    from torchvision.transforms.v2 import functional
-
-    return functional.resize(images, list(size))

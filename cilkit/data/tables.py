@@ -8,7 +8,6 @@ from itertools import groupby
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from cilkit.data.catalog import Catalog, Fault, Splits
 from cilkit.data.checking import warn_of_lookalikes
@@ -144,4 +143,4 @@ def _with_clips(catalog: Catalog, rows: list[Row]) -> Catalog:
     numbers = [number_of[clip] for clip in clips]
     _, times = np.unique([row.frame for row in rows], return_inverse=True)
     names = {number: nfc(row.instance or "") for number, row in zip(numbers, rows, strict=True)}
-    return replace(catalog, clips=torch.tensor([numbers, times.tolist()]).T, clip_names=names)
+    return replace(catalog, clips=np.column_stack([numbers, times]), clip_names=names)

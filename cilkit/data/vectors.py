@@ -4,7 +4,6 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from cilkit.data.catalog import Catalog
 from cilkit.errors import InputError
@@ -20,17 +19,17 @@ def _array(path: Path, name: str) -> np.ndarray:
         raise InputError(f"Cannot read {path}: {error}. {remedy}") from None
 
 
-def read_vectors(path: Path) -> torch.Tensor:
+def read_vectors(path: Path) -> np.ndarray:
     """The file's `x`, as float32 (samples, width)."""
     x = _array(path, "x")
     if x.ndim != 2 or x.size == 0 or x.dtype.kind not in "fiub":
         raise InputError(
             f"x in {path} is {x.dtype} with shape {x.shape}. Give one row of numbers a sample."
         )
-    vectors = torch.from_numpy(x.astype(np.float32, copy=False))
-    bad_rows = (~vectors.isfinite().all(1)).nonzero()
+    vectors = x.astype(np.float32, copy=False)
+    bad_rows = np.flatnonzero(~np.isfinite(vectors).all(1))
     if len(bad_rows):
-        raise InputError(f"Row {int(bad_rows[0])} of x in {path} holds NaN or infinity. Remove it.")
+        raise InputError(f"Row {bad_rows[0]} of x in {path} holds NaN or infinity. Remove it.")
     return vectors
 
 

@@ -50,7 +50,7 @@ class Engine:
 
         def embed_one(image: Source | np.ndarray) -> np.ndarray:
             if not isinstance(image, np.ndarray):
-                image = self._preprocessing.read_with_pillow(image)
+                image = self._preprocessing.frame(image)
             return np.asarray(session.run(None, {"pixels": image})[0])
 
         with ThreadPoolExecutor(threads) as pool:

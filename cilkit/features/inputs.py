@@ -57,7 +57,7 @@ def read_inputs(
     vectors = read_vectors(sources[0])
     check_input_width(model_name, own_width, vectors.shape[1])
     return Inputs(
-        images=ImageSet.of(vectors, torch.arange(len(vectors))),
+        images=ImageSet.of(torch.from_numpy(vectors), torch.arange(len(vectors))),
         names=range(len(vectors)),
         photo_ids=lambda: [id_of_digest(digest_of_array(row)) for row in vectors],
     )

@@ -19,6 +19,7 @@ from cilkit.papers.methods.wu import VALIDATION
 from cilkit.papers.store import check_input, load_learner
 from cilkit.papers.training.beta import BETAS
 from cilkit.papers.training.extractors import SharedFeatures
+from cilkit.papers.training.images import images_of
 from cilkit.papers.training.scoring import score
 from cilkit.runtime import ranks
 from cilkit.storage.artifact import MODEL_KINDS, Artifact
@@ -63,7 +64,7 @@ def evaluate(
 
     learner = load_learner(artifact, runtime)
     classes = learner.classes
-    images = catalog.images(classes, learner.backbone.preprocessing)
+    images = images_of(catalog, classes, learner.backbone.preprocessing)
     betas = BETAS if artifact.has(VALIDATION.name) else ()
     # Only a stream's backbone is ever the same as another model's.
     scores = score(learner, images, runtime, shared if artifact.kind == "stream" else None, betas)
@@ -108,7 +109,7 @@ def _baselines_answers(
 ) -> tuple[Tensor, Tensor]:
     """For each image, whether the baseline knows its class, and whether it gets it right."""
     learner = load_learner(baseline, runtime)
-    images = catalog.images(learner.classes, learner.backbone.preprocessing)
+    images = images_of(catalog, learner.classes, learner.backbone.preprocessing)
     is_known = images.labels >= 0
     hits = is_known.clone()
     hits[is_known] = score(learner, images[is_known], runtime).tally.hits()

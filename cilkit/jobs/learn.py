@@ -43,6 +43,7 @@ from cilkit.papers.store import (
 from cilkit.papers.training.cluster_folds import HeldOut, calibrate_by_clusters
 from cilkit.papers.training.extractors import extractor_for
 from cilkit.papers.training.health import Health, announce
+from cilkit.papers.training.images import images_of
 from cilkit.papers.training.passes import extract
 from cilkit.papers.training.piles import PilingExtractor
 from cilkit.settings.backbones import DEFAULT_ALIAS
@@ -285,7 +286,7 @@ def _learn_photos(
     """Returns the photos' features, and what each scored as if it were unseen."""
     head = learner.head
     assert isinstance(head, Cosine)
-    images = catalog.images(learner.classes, learner.backbone.preprocessing)
+    images = images_of(catalog, learner.classes, learner.backbone.preprocessing)
     pictured = head.statistics.counts.nonzero()[:, 0].tolist()
     extractor = PilingExtractor(extractor_for(learner, work.runtime), images, pictured)
     batches: list[Tensor] = []

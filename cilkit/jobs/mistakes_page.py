@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 from PIL import Image
-from torch import Tensor
 
 from cilkit.data.catalog import Catalog
 from cilkit.data.decoding import PixelRange, decode
@@ -98,12 +98,12 @@ def _file_name(path: str | int) -> str:
     return f"row {path}" if isinstance(path, int) else Path(path).name
 
 
-def _thumbnail(sample: Path | Tensor, pixel_range: PixelRange | None) -> str | None:
+def _thumbnail(sample: Path | np.ndarray, pixel_range: PixelRange | None) -> str | None:
     """The whole image as base64 JPEG, or None for a vector."""
     if isinstance(sample, Path):
         image = decode(sample, _THUMBNAIL_SIDE, pixel_range)
     elif sample.ndim == 3:
-        image = Image.fromarray(sample.permute(1, 2, 0).numpy())
+        image = Image.fromarray(sample.transpose(1, 2, 0))
     else:
         return None
     image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))

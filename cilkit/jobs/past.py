@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from torch import Tensor
+import numpy as np
 
 from cilkit.data.catalog import Catalog
 from cilkit.data.decoding import why_unreadable
@@ -104,7 +104,7 @@ def _without_unreadable(catalog: Catalog, known_classes: list[str]) -> Catalog:
 
     Such a file is new every night, and the check would refuse a class that has no other.
     """
-    if isinstance(catalog.samples, Tensor):
+    if isinstance(catalog.samples, np.ndarray):
         return catalog
     paths_by_class = defaultdict(list)
     for name, path in zip(catalog.names(), catalog.paths(), strict=True):

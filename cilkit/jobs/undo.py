@@ -24,6 +24,7 @@ from cilkit.papers.learner import Learner
 from cilkit.papers.stages.backbone_choice import check_precision_is_kept
 from cilkit.papers.store import check_input, load_history, load_learner, save_learner
 from cilkit.papers.training.extractors import extractor_for
+from cilkit.papers.training.images import images_of
 from cilkit.papers.training.passes import extract_all
 from cilkit.storage.artifact import MODEL_KINDS, Artifact
 from cilkit.storage.inheritance import data_after_correcting, names_today, run_after_adjusting
@@ -132,7 +133,7 @@ def _undo_photos(
 
 
 def _embed(learner: Learner, catalog: Catalog, runtime: Runtime) -> Tensor:
-    images = catalog.images(learner.classes, learner.backbone.preprocessing)
+    images = images_of(catalog, learner.classes, learner.backbone.preprocessing)
     return extract_all(extractor_for(learner, runtime), images, "Reading the photos")
 
 

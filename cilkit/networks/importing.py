@@ -19,6 +19,7 @@ from cilkit.papers.calibration import own_confidence
 from cilkit.papers.learner import Learner, Step
 from cilkit.papers.store import BACKBONE, check_input_width, save_learner, stored_form
 from cilkit.papers.training.extractors import extractor_for
+from cilkit.papers.training.images import images_of
 from cilkit.papers.training.passes import extract
 from cilkit.settings.importing import Source, View
 from cilkit.settings.schemas import Values, as_values, build, check_keys, keys
@@ -117,7 +118,7 @@ def _check_classes(source: Source, classes: list[str], catalog: Catalog) -> None
 def _measure(learner: Learner, catalog: Catalog, work: Work) -> Values:
     head = learner.head
     assert isinstance(head, Imported)
-    images = catalog.images(learner.classes, learner.backbone.preprocessing)
+    images = images_of(catalog, learner.classes, learner.backbone.preprocessing)
     hits: list[int] = []
     for batch in extract(extractor_for(learner, work.runtime), images, "Measuring", [head, hits]):
         hits.append(int((head(batch.features).argmax(1) == batch.labels).sum()))

@@ -22,11 +22,12 @@ from support import (
 )
 
 from cilkit.jobs.data_choice import DataChoice
-from cilkit.networks import backbones
+from cilkit.networks import backbones, resizing
 from cilkit.networks.runtime.device import Runtime
 from cilkit.papers.methods.anchor.head import AXES
 from cilkit.papers.store import load_learner
 from cilkit.papers.training.exemplars import herd
+from cilkit.papers.training.images import images_of
 from cilkit.settings.schemas import Network
 from cilkit.storage.artifact import Artifact
 
@@ -73,7 +74,7 @@ def test_a_mirrored_model_exports_with_the_answers_of_predict(tiny, eager):
     pixels = np.random.default_rng(0).integers(256, size=(32, 32, 3), dtype=np.uint8)
     Image.fromarray(pixels).save("noise.png")
     preprocessing = backbones.create(Network(backbone=tiny), 32).preprocessing
-    inputs = preprocessing.read(Path("noise.png")).permute(1, 2, 0)[None].numpy()
+    inputs = resizing.read(preprocessing, Path("noise.png")).permute(1, 2, 0)[None].numpy()
     shares = onnxruntime.InferenceSession("b.onnx").run(None, {"images": inputs})[0][0]
     (answer,) = cilkit("predict --json --precision fp32 --model b noise.png").lines
     assert answer["label"] == manifest("b")["classes"][shares.argmax()]
@@ -239,7 +240,7 @@ def test_its_exemplars_are_those_that_herding_picks_by_the_latest_network(
     model = Artifact.open(Path("m"))
     learner = load_learner(model, Runtime.choose("cpu"))
     catalog, _ = DataChoice("digits", "5", per_class=40).training()
-    images = catalog.images(learner.classes, learner.backbone.preprocessing).load()
+    images = images_of(catalog, learner.classes, learner.backbone.preprocessing).load()
     with torch.no_grad():
         picks = herd(learner.backbone.latest(images), 3)
     kept = model.tensors("exemplars")

@@ -218,7 +218,7 @@ def test_core50_is_read_as_the_paper_does(root):
     assert [path.name for path in test.samples[:2]] == ["C_03_10_000.png", "C_03_10_020.png"]
     assert test.classes[test.labels[0]] == "mobile phone"
     assert len(train.samples) == 20
-    assert len(train.clips[:, 0].unique()) == 10
+    assert len(set(train.clips[:, 0])) == 10
 
 
 def script(name, arguments):

@@ -13,7 +13,7 @@ from support import COLOURS, blobs, cilkit, manifest, paint, photo_tree, refused
 from torch.nn.functional import normalize
 
 from cilkit import api
-from cilkit.networks import backbones
+from cilkit.networks import backbones, resizing
 from cilkit.networks.backbones.words import embed_words
 from cilkit.settings.schemas import Network
 
@@ -59,7 +59,7 @@ def test_best_reads_the_pooled_output_and_an_inner_block_as_transformers_gives_t
     expected = normalize(torch.cat([normalize(output.pooler_output), 1.3 * inner], 1))
 
     backbone = backbones.create(Network(backbone="best"), 32)
-    features = backbone.describe(backbone.preprocessing.read(Path("p.png"))[None])
+    features = backbone.describe(resizing.read(backbone.preprocessing, Path("p.png"))[None])
     torch.testing.assert_close(features, expected, atol=1e-3, rtol=0)
 
 

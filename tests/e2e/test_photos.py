@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 from support import cilkit, manifest, paint, photo_tree, refused, top1
 
 from cilkit.data.preprocessing import Preprocessing
+from cilkit.networks import resizing
 
 
 def scene():
@@ -68,7 +69,9 @@ FORMS = {
 def test_it_decodes_like_the_clean_form(name):
     image, options, clean = FORMS[name]
     image.save(name, **options), clean.convert("RGB").save("clean.png")
-    ours, expected = (Preprocessing.square(32).read(Path(n)).float() for n in (name, "clean.png"))
+    ours, expected = (
+        resizing.read(Preprocessing.square(32), Path(n)).float() for n in (name, "clean.png")
+    )
     assert (ours - expected).abs().mean() < 6
 
 

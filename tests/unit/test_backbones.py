@@ -16,7 +16,7 @@ from torch.nn import functional
 from torchvision import models
 
 from cilkit.errors import InputError
-from cilkit.networks import backbones
+from cilkit.networks import backbones, resizing
 from cilkit.settings.schemas import Network
 
 
@@ -31,7 +31,7 @@ def stored_and_restored(backbone):
 
 @torch.no_grad()
 def features(backbone, image):
-    return backbone(backbone.preprocessing.read(image)[None])
+    return backbone(resizing.read(backbone.preprocessing, image)[None])
 
 
 def assert_same(ours, theirs):
@@ -150,7 +150,7 @@ def test_image_size_interpolates_the_positions_as_transformers_does(kind, side, 
     backbone = create(CHECKPOINTS[kind]("local").backbone, image_size=side)
     model = transformers.AutoModel.from_pretrained("local")
     model.config.mask_ratio = 0.0
-    pixels = backbone.standardise(backbone.preprocessing.read(photo)[None])
+    pixels = backbone.standardise(resizing.read(backbone.preprocessing, photo)[None])
     assert pixels.shape[2:] == (side, side)
     if kind in ("clip", "siglip"):
         expected = model.vision_model(pixels, interpolate_pos_encoding=True).pooler_output
@@ -163,7 +163,9 @@ def test_image_size_interpolates_the_positions_as_transformers_does(kind, side, 
 def test_image_size_resamples_the_positions_as_timm_does(kind, photo):
     backbone = create(CHECKPOINTS[kind]("local").backbone, image_size=64)
     model = timm.create_model("local-dir:local", pretrained=True, num_classes=0, img_size=64)
-    expected = model.eval()(backbone.standardise(backbone.preprocessing.read(photo)[None]))
+    expected = model.eval()(
+        backbone.standardise(resizing.read(backbone.preprocessing, photo)[None])
+    )
     assert_same(features(stored_and_restored(backbone), photo), expected)
     assert_same(features(backbones.untrained(backbone), photo), expected)
 
@@ -337,7 +339,7 @@ def test_a_stored_model_has_the_features_and_fingerprint_of_a_new_one(kind, phot
 def test_a_stored_model_that_read_images_otherwise_keeps_its_way(kind, read, preprocessing, photo):
     new = create(CHECKPOINTS[kind]("local").backbone)
     old, model = as_format_2(new, **preprocessing)
-    rgb = old.preprocessing.read(photo)[None] / 255
+    rgb = resizing.read(old.preprocessing, photo)[None] / 255
     mean = torch.tensor(old.preprocessing.mean)[:, None, None]
     std = torch.tensor(old.preprocessing.std)[:, None, None]
     assert_same(features(old, photo), read(model, (rgb - mean) / std).flatten(1))

@@ -81,7 +81,7 @@ def test_a_failed_download_says_which_file_goes_where(monkeypatch, name, kind, f
 
 def test_real_cifar():
     root = real_data("cifar-100-binary").parent
-    assert read("cifar100", root=root).labels.bincount().tolist() == [500] * 100
+    assert np.bincount(read("cifar100", root=root).labels).tolist() == [500] * 100
     assert read("cifar100", "test", root).ordered("1993")[:2] == ["road", "palm_tree"]
 
 

@@ -8,6 +8,7 @@ from PIL import Image
 
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.features.graphs.framing import take_whole_photos
+from cilkit.networks import resizing
 
 
 def framed_by_onnx(photo, preprocessing):
@@ -26,6 +27,6 @@ def test_every_way_gives_the_same_pixels(interpolation, fit, shape):
     noise = np.random.default_rng(0).integers(40, 215, size=(*shape, 3), dtype=np.uint8)
     photo = Image.fromarray(noise)
     preprocessing = Preprocessing((16, 16), (19,), interpolation).with_options(fit)
-    expected = preprocessing.read(photo).permute(1, 2, 0).numpy().astype(int)
-    assert np.abs(preprocessing.read_with_pillow(photo) - expected).max() <= 2
+    expected = resizing.read(preprocessing, photo).permute(1, 2, 0).numpy().astype(int)
+    assert np.abs(preprocessing.frame(photo) - expected).max() <= 2
     assert np.abs(framed_by_onnx(photo, preprocessing) - expected).max() <= 2

@@ -1,20 +1,21 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from cilkit.data.catalog import Catalog
 from cilkit.data.holdout import Holdout, hold_out
-from cilkit.papers.training.images import ImageSet, join
+from cilkit.papers.training.images import ImageSet, images_of, join
 
 
 def frames(clips=40, length=5):
     """Two classes of clips, whose frames all differ."""
-    clip = torch.arange(clips).repeat_interleave(length)
-    vectors = torch.arange(clips * length).float()[:, None]
+    clip = np.arange(clips).repeat(length)
+    vectors = np.arange(clips * length, dtype=np.float32)[:, None]
     catalog = Catalog.of("frames", vectors, ["ab"[number % 2] for number in clip])
     names = {number: f"video{number}" for number in range(clips)}
-    return replace(catalog, clips=torch.stack([clip, catalog.rows], 1), clip_names=names)
+    return replace(catalog, clips=np.stack([clip, catalog.rows], 1), clip_names=names)
 
 
 def clips_of(catalog):
@@ -45,14 +46,14 @@ def test_a_class_always_has_something_to_learn_and_its_lowered_share_keeps_that_
 
 
 def test_clips_follow_choosing_indexing_and_joining():
-    images = frames(clips=4, length=2).only(["b"]).images(["b"], None)
+    images = images_of(frames(clips=4, length=2).only(["b"]), ["b"], None)
     assert images.clips.tolist() == [1, 1, 3, 3]
     exemplars = ImageSet.of(torch.zeros(2, 1), torch.zeros(2, dtype=torch.long))
     assert join(images[:3], exemplars, images[3:]).clips.tolist() == [0, 0, 1, 2, 3, 1]
 
 
 def test_validation_images_are_whole_clips_and_never_a_class_s_last():
-    training, validation = frames().images(["a", "b"], None).hold_out(7)
+    training, validation = images_of(frames(), ["a", "b"], None).hold_out(7)
     assert validation.labels.bincount().tolist() == [10, 10]
     assert set(training.clips.tolist()).isdisjoint(validation.clips.tolist())
-    assert len(frames(clips=2).images(["a", "b"], None).hold_out(7)[1]) == 0
+    assert len(images_of(frames(clips=2), ["a", "b"], None).hold_out(7)[1]) == 0

@@ -12,6 +12,7 @@ from PIL import Image
 from support import REPOSITORY
 
 from cilkit.data.preprocessing import Preprocessing
+from cilkit.networks import resizing
 
 SCRIPT = runpy.run_path(str(REPOSITORY / "examples/predict_onnx.py"))
 
@@ -19,7 +20,7 @@ SCRIPT = runpy.run_path(str(REPOSITORY / "examples/predict_onnx.py"))
 def assert_read_alike(path, preprocessing):
     stored = json.loads(json.dumps(preprocessing.to_json()))
     theirs = SCRIPT["pixels"](path, stored).astype(int)
-    ours = preprocessing.read(Path(path)).permute(1, 2, 0).numpy()
+    ours = resizing.read(preprocessing, Path(path)).permute(1, 2, 0).numpy()
     assert np.abs(theirs - ours).max() <= 2  # Pillow and torch round differently
 
 

@@ -14,6 +14,7 @@ from cilkit.data.decoding import decode, readable
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.data.views import warn_of_poor_view
 from cilkit.errors import InputError
+from cilkit.networks import resizing
 
 CROPS = Preprocessing((12, 12), (14,))
 SQUASHES = Preprocessing((12, 12), (12, 12))
@@ -31,7 +32,7 @@ def flag():
     [("crop", GREEN, GREEN, GREEN), ("pad", RED, BLUE, GREY), ("squash", RED, BLUE, GREEN)],
 )
 def test_each_fit_shows_what_it_says_whatever_the_backbone_does(backbone, fit, left, right, top):
-    pixels = backbone.with_options(fit).read(flag()).permute(1, 2, 0)
+    pixels = resizing.read(backbone.with_options(fit), flag()).permute(1, 2, 0)
     middle = backbone.size[0] // 2
     assert pixels.shape == (*backbone.size, 3)
     assert pixels[[middle, middle, 0], [1, -2, middle]].tolist() == [left, right, top]
@@ -39,8 +40,8 @@ def test_each_fit_shows_what_it_says_whatever_the_backbone_does(backbone, fit, l
 
 def test_a_frame_that_is_already_padded_is_not_padded_again():
     padded = CROPS.with_options("pad")
-    frame = padded.read(flag())
-    assert torch.equal(padded.resize_and_crop(frame[None])[0], frame)
+    frame = resizing.read(padded, flag())
+    assert torch.equal(resizing.resize_and_crop(padded, frame[None])[0], frame)
 
 
 def test_defaults_leave_no_trace_and_choices_survive_storing():

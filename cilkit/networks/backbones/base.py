@@ -17,7 +17,7 @@ Spec = dict[str, Any]  # JSON: enough to build a network again, offline
 class Backbone(nn.Module):
     """Turns a batch from an image set into one feature vector an image.
 
-    A batch is uint8 (count, 3, height, width), as `preprocessing.read` gives it. Without a
+    A batch is uint8 (count, 3, height, width), as `resizing.read` gives it. Without a
     preprocessing it is ready vectors, which are passed on. A model stores the `spec`, the
     `preprocessing` and the `weights()`.
     """

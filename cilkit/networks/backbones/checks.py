@@ -12,6 +12,7 @@ from PIL import Image
 from torch import Tensor
 
 from cilkit.errors import InputError, listing
+from cilkit.networks import resizing
 from cilkit.networks.backbones.base import Backbone
 
 # A library's own preprocessing: from an image to the (3, height, width) input of its network.
@@ -124,7 +125,7 @@ def _ramps(width: int, height: int) -> Image.Image:
 
 def _our_input(backbone: Backbone, image: Image.Image) -> Tensor:
     assert backbone.preprocessing is not None
-    return backbone.standardise(backbone.preprocessing.read(image)[None])[0]
+    return backbone.standardise(resizing.read(backbone.preprocessing, image)[None])[0]
 
 
 def _centre_pixel(pixels: Tensor) -> Tensor:

@@ -31,7 +31,7 @@ from cilkit.papers.stages.train_base import train_base
 from cilkit.papers.stages.train_gan import train_gan
 from cilkit.papers.training.exemplars import check_memory
 from cilkit.papers.training.extractors import SharedFeatures
-from cilkit.papers.training.orderings import stream_order
+from cilkit.papers.training.orderings import check_ordering
 from cilkit.settings.backbones import family_of
 from cilkit.settings.schemas import Memory, Network, Sampling, Values, as_values, build, keys
 from cilkit.storage.files import digest
@@ -138,7 +138,7 @@ class Trial:
         overrides = _NO_CALIBRATION | dict(entry.values)
         later_overrides = _without(overrides, [*keys(Network), "base_classes"])
         settings = resolve.for_stream(self.protocol.preset, head, overrides)
-        stream_order(settings.stream.ordering, self.catalog.labels, self.catalog.clips)  # a check
+        check_ordering(settings.stream.ordering, self.catalog)
 
         inputs = []
         if not family_of(settings.network.backbone).pretrained:

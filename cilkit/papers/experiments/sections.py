@@ -16,6 +16,7 @@ from cilkit.papers.experiments.tables import MILLIONS, Results, has_several_runs
 from cilkit.papers.gan.grid import grid_png
 from cilkit.papers.gan.stored import view_of
 from cilkit.papers.training.beta import HeldOutLogits
+from cilkit.papers.training.images import images_of
 from cilkit.storage.artifact import Artifact
 
 _SHOWN_BETAS = (1.0, 0.8, 0.6, 0.4)
@@ -130,7 +131,7 @@ def _sample_grid(replay: Artifact, real_data: DataChoice | None) -> bytes:
     real = None
     if real_data:
         catalog, _ = replace(real_data, names=tuple(names)).training(for_classifier=False)
-        real = catalog.images(names, view_of(replay, stored["images"].shape[-1]))
+        real = images_of(catalog, names, view_of(replay, stored["images"].shape[-1]))
     rows: dict[str, Tensor] = {}
     for label, name in enumerate(names):
         if real:

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cilkit.data.preprocessing import stretch
+from cilkit.networks.resizing import stretch
 from cilkit.networks.runtime.device import Runtime
 from cilkit.papers.gan.networks import Generator
 from cilkit.papers.learner import Learner

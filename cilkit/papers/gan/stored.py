@@ -5,7 +5,8 @@ from typing import Literal
 
 import torch
 
-from cilkit.data.preprocessing import Preprocessing, stretch
+from cilkit.data.preprocessing import Preprocessing
+from cilkit.networks.resizing import stretch
 from cilkit.papers.gan.networks import Generator
 from cilkit.papers.learner import Learner
 from cilkit.papers.training.images import ImageSet, join

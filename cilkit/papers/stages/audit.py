@@ -25,7 +25,7 @@ from cilkit.papers.privacy import memorisation
 from cilkit.papers.privacy.disclosure import Finding, findings_of
 from cilkit.papers.privacy.memorisation import Closeness, Comparison
 from cilkit.papers.store import declared_kept_files, load_head, load_history, load_kept_files
-from cilkit.papers.training.images import ImageSet
+from cilkit.papers.training.images import ImageSet, images_of
 from cilkit.storage.artifact import MODEL_KINDS, Artifact
 from cilkit.storage.files import check_new_file, write_file
 
@@ -80,8 +80,8 @@ def _memorisation(
     real = _real_images(artifact, data, other)
     samples = _samples(artifact, draws)
     preprocessing = view_of(artifact, samples.shape[-1])
-    training = real.learnt.images(artifact.classes, preprocessing)
-    held_out = real.unseen.images(artifact.classes, preprocessing)
+    training = images_of(real.learnt, artifact.classes, preprocessing)
+    held_out = images_of(real.unseen, artifact.classes, preprocessing)
     learnt = artifact.manifest.run.metrics.get("images", len(training))
     if learnt != len(training):
         log.warning(

@@ -26,6 +26,7 @@ from cilkit.papers.store import (
     warn_of_dropping_history,
 )
 from cilkit.papers.training.exemplars import check_memory
+from cilkit.papers.training.images import images_of
 from cilkit.settings.schemas import Recipe, keys
 from cilkit.storage.artifact import Artifact
 from cilkit.storage.inheritance import lasting_settings
@@ -80,7 +81,7 @@ def increment(
     previous = _starting_point(settings.method, parent, work.runtime)
     lesson = Lesson(
         step=replace(step, record=data.step_record(parent.model.steps, parent, catalog)),
-        images=catalog.images(classes, previous.backbone.preprocessing),
+        images=images_of(catalog, classes, previous.backbone.preprocessing),
         recipe=settings.recipe,
         runtime=work.runtime,
         exemplars=None if read_again else exemplars,  # they would be among the images twice

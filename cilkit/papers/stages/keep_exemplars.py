@@ -23,7 +23,7 @@ from cilkit.papers.store import (
 )
 from cilkit.papers.training.exemplars import check_memory
 from cilkit.papers.training.extractors import extractor_for
-from cilkit.papers.training.images import ImageSet
+from cilkit.papers.training.images import ImageSet, images_of
 from cilkit.papers.training.passes import extract
 from cilkit.settings.schemas import as_values
 from cilkit.storage.artifact import Artifact
@@ -48,7 +48,7 @@ def keep_exemplars(model: Path, data: DataChoice, job: Job) -> Path:
         return finished
 
     learner = load_classifier(parent, work.runtime)
-    images = catalog.images(learner.classes, learner.backbone.preprocessing)
+    images = images_of(catalog, learner.classes, learner.backbone.preprocessing)
     memory_guard.check_exemplars(memory, len(images), learner.backbone)
     statistics = _statistics_to_build_on(parent, images)
     is_unmeasured = _unmeasured_classes(statistics, len(learner.classes))

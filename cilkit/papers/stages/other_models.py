@@ -16,6 +16,7 @@ from cilkit.papers.stages.increment import increment
 from cilkit.papers.stages.slda_stream import slda_stream
 from cilkit.papers.training.extractors import SharedFeatures, extractor_for
 from cilkit.papers.training.health import Health
+from cilkit.papers.training.images import images_of
 from cilkit.papers.training.passes import extract_all
 from cilkit.storage.artifact import Artifact
 
@@ -34,7 +35,7 @@ def add_to_other_model(
 
     def review(learner: Learner, catalog: Catalog, runtime: Runtime) -> History | None:
         nonlocal health
-        images = catalog.images(learner.classes, learner.backbone.preprocessing)
+        images = images_of(catalog, learner.classes, learner.backbone.preprocessing)
         extractor = extractor_for(learner, runtime, shared)
         features = extract_all(extractor, images, "Checking the health")
         health = check_up_other_head(learner, catalog, images, features)

@@ -24,8 +24,8 @@ from cilkit.papers.store import (
     warn_of_dropping_history,
 )
 from cilkit.papers.training.extractors import SharedFeatures
-from cilkit.papers.training.images import ImageSet
-from cilkit.papers.training.orderings import stream_order
+from cilkit.papers.training.images import ImageSet, images_of
+from cilkit.papers.training.orderings import check_ordering, stream_order
 from cilkit.papers.training.streaming import stream
 from cilkit.settings.backbones import family_of
 from cilkit.storage.artifact import MODEL_KINDS, Artifact
@@ -137,7 +137,7 @@ def _check(
         raise InputError("Ready vectors have no layers to train. Drop --layers all.")
     if parent:
         check_input(parent, catalog.vector_width)
-    stream_order(settings.stream.ordering, catalog.labels, catalog.clips)  # refuses it early
+    check_ordering(settings.stream.ordering, catalog)
 
 
 def _new_learner(settings: StreamSettings, catalog: Catalog, work: Work) -> Learner:
@@ -159,6 +159,6 @@ def _add_step(learner: Learner, chosen: list[str], record: StepRecord) -> None:
 
 
 def _in_stream_order(catalog: Catalog, learner: Learner, ordering: str) -> ImageSet:
-    images = catalog.images(learner.classes, learner.backbone.preprocessing)
-    clips = None if catalog.clips is None else catalog.clips[catalog.rows]
+    images = images_of(catalog, learner.classes, learner.backbone.preprocessing)
+    clips = None if catalog.clips is None else torch.from_numpy(catalog.clips[catalog.rows])
     return images[stream_order(ordering, images.labels, clips)]

@@ -13,7 +13,7 @@ from cilkit.jobs.data_choice import DataChoice
 from cilkit.networks.runtime.device import Runtime
 from cilkit.papers.learner import Learner
 from cilkit.papers.training.extractors import SharedFeatures
-from cilkit.papers.training.images import ImageSet
+from cilkit.papers.training.images import ImageSet, images_of
 from cilkit.papers.training.scoring import score
 from cilkit.storage.artifact import Artifact
 
@@ -37,7 +37,9 @@ def curve_images(
     backbone = learner.backbone
     if test.catalog.vector_width != (None if backbone.preprocessing else backbone.width):
         raise InputError(f"{eval_data} holds another kind of input than {data.data}.")
-    return choice.check(test.catalog, test.split).images(learner.classes, backbone.preprocessing)
+    return images_of(
+        choice.check(test.catalog, test.split), learner.classes, backbone.preprocessing
+    )
 
 
 class StreamCurve:

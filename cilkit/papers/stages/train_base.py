@@ -14,6 +14,7 @@ from cilkit.papers.stages.backbone_choice import new_backbone
 from cilkit.papers.stages.teaching import teach
 from cilkit.papers.store import save_learner
 from cilkit.papers.training.exemplars import check_memory
+from cilkit.papers.training.images import images_of
 
 
 def train_base(data: DataChoice, job: Job) -> Path:
@@ -30,7 +31,7 @@ def train_base(data: DataChoice, job: Job) -> Path:
     backbone = new_backbone(settings.network, catalog, job.overrides)
     lesson = Lesson(
         step=Step(classes, FIRST_STEP, record=data.step_record([], None, catalog)),
-        images=catalog.images(classes, backbone.preprocessing),
+        images=images_of(catalog, classes, backbone.preprocessing),
         recipe=settings.recipe,
         runtime=work.runtime,
         memory=settings.memory,

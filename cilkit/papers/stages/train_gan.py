@@ -18,6 +18,7 @@ from cilkit.papers.gan.guidance import Guide
 from cilkit.papers.gan.training import train
 from cilkit.papers.stages.imported import load_classifier, open_classifier
 from cilkit.papers.store import check_input
+from cilkit.papers.training.images import images_of
 from cilkit.settings import presets
 from cilkit.settings.schemas import GanRecipe, as_values
 from cilkit.storage.artifact import Artifact
@@ -47,7 +48,7 @@ def train_gan(data: DataChoice, job: Job, guide: Path | None = None) -> Path:
     )
     recipe = replace(recipe, image_size=side)
     view = Preprocessing.square(side).with_options(recipe.fit, recipe.pixel_range)
-    images = catalog.images(classes, view)
+    images = images_of(catalog, classes, view)
     if recipe.epochs:
         images_a_step = recipe.batch_size * recipe.critic_steps
         recipe = replace(recipe, steps=math.ceil(recipe.epochs * len(images) / images_a_step))

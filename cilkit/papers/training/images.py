@@ -5,12 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from cilkit.data.catalog import Catalog
 from cilkit.data.decoding import Source
 from cilkit.data.preprocessing import Preprocessing
+from cilkit.data.views import warn_of_poor_view
+from cilkit.networks import resizing
 from cilkit.progress import track
 
 Reader = Callable[[Tensor], Tensor]
@@ -146,6 +151,31 @@ def file_reader(paths: Sequence[Source], preprocessing: Preprocessing) -> Reader
     def read(rows: Tensor) -> Tensor:
         chosen = [paths[row] for row in rows.tolist()]
         with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            return torch.stack(list(pool.map(preprocessing.read, chosen)))
+            return torch.stack(list(pool.map(partial(resizing.read, preprocessing), chosen)))
 
     return read
+
+
+def images_of(
+    catalog: Catalog, table: Sequence[str], preprocessing: Preprocessing | None
+) -> ImageSet:
+    """The chosen samples, labelled by their class's place in a model's table, else by -1."""
+    index = {name: position for position, name in enumerate(table)}
+    relabel = np.array([index.get(name, -1) for name in catalog.classes])
+    labels = torch.tensor(relabel[catalog.labels[catalog.rows]])
+    clips = None if catalog.clips is None else torch.tensor(catalog.clips[catalog.rows, 0])
+    read = _reader(catalog, preprocessing)
+    files = None if isinstance(catalog.samples, np.ndarray) else catalog.samples
+    rows = torch.tensor(catalog.rows)
+    return ImageSet(read, rows, labels, catalog.name, catalog.digest, clips, files)
+
+
+def _reader(catalog: Catalog, preprocessing: Preprocessing | None) -> Reader:
+    if not isinstance(catalog.samples, np.ndarray):
+        assert preprocessing is not None
+        warn_of_poor_view(catalog.files, preprocessing)
+        return file_reader(catalog.samples, preprocessing)
+    samples = torch.from_numpy(catalog.samples)
+    if preprocessing is None:  # ready vectors
+        return lambda rows: samples[rows]
+    return lambda rows: resizing.resize_and_crop(preprocessing, samples[rows])

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from cilkit.data.catalog import Catalog
 from cilkit.errors import InputError
 
 
@@ -28,3 +29,9 @@ def _clip_by_clip(clips: Tensor) -> Tensor:
     turn_of_frame = torch.randperm(len(numbers))[clip_of_frame]
     in_time = clips[:, 1].argsort(stable=True)
     return in_time[turn_of_frame[in_time].argsort(stable=True)]
+
+
+def check_ordering(ordering: str, catalog: Catalog) -> None:
+    """Refuse an ordering that the data cannot give. It draws from the seed, as an order does."""
+    clips = None if catalog.clips is None else torch.from_numpy(catalog.clips)
+    stream_order(ordering, torch.from_numpy(catalog.labels), clips)
