@@ -17,6 +17,7 @@ from cilkit.jobs.data_choice import DataChoice
 from cilkit.jobs.evaluate import evaluate
 from cilkit.jobs.job import Job
 from cilkit.networks.runtime.device import Runtime
+from cilkit.networks.tensors import as_arrays
 from cilkit.papers.gan.sampling import Shortlist
 from cilkit.papers.store import load_learner
 from cilkit.papers.training.extractors import TorchExtractor
@@ -60,7 +61,8 @@ def real_replay(base: Path, like: Path, out: Path) -> Path:
     }
     manifest = Artifact.open(like).manifest
     manifest = replace(manifest, run=replace(manifest.run, metrics=metrics), holds_real_images=True)
-    return Destination.claim(out, "sample", force=True).write(manifest.as_json(), tensors)
+    arrays = {name: as_arrays(group) for name, group in tensors.items()}
+    return Destination.claim(out, "sample", force=True).write(manifest.as_json(), arrays).path
 
 
 def scored(base: Path, replay: Path, labelled: bool) -> str:

@@ -35,7 +35,7 @@ from cilkit.cli.commands import (
     undo,
 )
 from cilkit.cli.flags import Command
-from cilkit.cli.torchrun import taking_part
+from cilkit.cli.torchrun import leave, taking_part
 from cilkit.errors import DivergedError, ExportError, InputError
 from cilkit.runtime import ranks
 
@@ -123,7 +123,7 @@ def _before_exit(code: object) -> None:
             "Interrupted. To carry on from a stage's last checkpoint, repeat it with --resume."
         )
     if not code:
-        ranks.leave()
+        leave()
     elif not ranks.leads():  # torchrun would stop the first process before it has said why
         time.sleep(_SECONDS_FOR_THE_LEADER)
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
 
 from cilkit.cli.terminal import say
+from cilkit.plugins import with_torch
 from cilkit.runtime import ranks
 
 _COMMANDS_THAT_SHARE_WORK = (
@@ -28,7 +29,7 @@ def taking_part(command: str) -> Iterator[None]:
     rank = ranks.launched_rank()
     if rank is not None:
         if command in _COMMANDS_THAT_SHARE_WORK:
-            ranks.join()
+            _call_torch("join")
         elif rank == 0:
             say(f"cilkit {command} runs in one process, so the others stop now.")
         else:
@@ -38,3 +39,13 @@ def taking_part(command: str) -> Iterator[None]:
     else:
         with Path(os.devnull).open("w") as void, redirect_stdout(void), redirect_stderr(void):
             yield
+
+
+def leave() -> None:
+    """End this process's part in the group, if it has joined one."""
+    if ranks.joined():
+        _call_torch("leave")
+
+
+def _call_torch(function: str) -> None:
+    with_torch(f"cilkit.networks.runtime.distributed:{function}", "torchrun")()

@@ -3,11 +3,9 @@
 import logging
 import shutil
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-
-from torch import Tensor
 
 from cilkit import __version__
 from cilkit.errors import InputError
@@ -18,7 +16,7 @@ from cilkit.settings import presets
 from cilkit.settings.schemas import Values
 from cilkit.storage import files
 from cilkit.storage.artifact import MANIFEST, Artifact
-from cilkit.storage.destination import Destination
+from cilkit.storage.destination import Content, Destination
 from cilkit.storage.manifest import Manifest, RunRecord
 
 log = logging.getLogger(__name__)
@@ -36,7 +34,7 @@ class Work:
             lambda: Destination.claim(job.out, stage, job.force or job.resume)
         )
         self.runtime = job.runtime()
-        self._parents: Sequence[Artifact] = ()
+        self.parents: Sequence[Artifact] = ()
         self._request = ""
         self._started = time.perf_counter()
 
@@ -51,7 +49,7 @@ class Work:
         models = [
             "in place" if parent.path.resolve() == target else parent.digest for parent in parents
         ]
-        self._parents = parents
+        self.parents = parents
         self._request = files.digest(
             [self.stage, job.preset, job.overrides, job.seed], inputs, models
         )
@@ -91,16 +89,15 @@ class Work:
     def save(
         self,
         manifest: Manifest,
-        tensors: Mapping[str, Mapping[str, Tensor]],
+        tensors: Mapping[str, Content],
         other_files: Mapping[str, bytes] | None = None,
-        unchanged: Mapping[str, Callable[[], Mapping[str, Tensor]]] | None = None,
     ) -> Path:
         """Write the result, remove the checkpoint, and return the result's path."""
 
         def write() -> Path:
             path = self.destination.write(
-                manifest.as_json(), tensors, other_files, self._parents, unchanged
-            )
+                manifest.as_json(), tensors, other_files, self.parents
+            ).path
             files.discard(path.resolve(), "*.checkpoint")
             folder = self.runtime.checkpoint.folder
             if folder:  # without --out, it is named for the stage and not for the result

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from cilkit.live.memory import Memory
 from cilkit.networks.backbones import Backbone
 from cilkit.networks.runtime.device import Runtime
+from cilkit.networks.tensors import as_arrays
 from cilkit.papers.methods.kept_files import Files
 from cilkit.papers.store import BACKBONE, HEAD, stored_form
 from cilkit.settings.run_options import RunOptions
 from cilkit.settings.schemas import Values
 from cilkit.storage.artifact import Artifact
-from cilkit.storage.destination import Destination
+from cilkit.storage.destination import Content, Destination
 from cilkit.storage.inheritance import run_after_adjusting
 from cilkit.storage.manifest import Manifest, RunRecord
 
@@ -46,17 +47,14 @@ class Snapshot:
         tensors = {**tensors, HEAD: copy.deepcopy(tensors[HEAD])}
         return cls(manifest, tensors, memory.learner.backbone)
 
-    def write(self, destination: Destination, parent: Artifact | None) -> Artifact | None:
-        """Returns what it wrote, or None if another writer has replaced that already."""
+    def write(self, destination: Destination, parent: Artifact | None) -> Artifact:
         assert self.manifest.model is not None
-        has_same_backbone = parent and parent.model.backbone == self.manifest.model.backbone
-        own_backbone = {} if has_same_backbone else {BACKBONE: self.backbone.weights()}
-        path = destination.write(
-            self.manifest.as_json(),
-            {**own_backbone, **self.tensors},
-            parents=[parent] if parent else [],
-            unchanged={BACKBONE: self.backbone.weights} if has_same_backbone else {},
+        contents: dict[str, Content] = {k: as_arrays(group) for k, group in self.tensors.items()}
+        if parent and parent.model.backbone == self.manifest.model.backbone:
+            contents[BACKBONE] = parent.file(BACKBONE)
+        else:
+            contents[BACKBONE] = as_arrays(self.backbone.weights())
+        written = destination.write(
+            self.manifest.as_json(), contents, parents=[parent] if parent else []
         )
-        written = Artifact.read(path)
-        is_ours = written.manifest.run.request == self.manifest.run.request
-        return replace(written, path=path.resolve()) if is_ours else None
+        return replace(written, path=written.folder)

@@ -15,6 +15,7 @@ from cilkit.jobs.job import Job
 from cilkit.jobs.work import Work
 from cilkit.networks import classifiers
 from cilkit.networks.imported.head import Imported
+from cilkit.networks.tensors import as_arrays
 from cilkit.papers.calibration import own_confidence
 from cilkit.papers.learner import Learner, Step
 from cilkit.papers.store import BACKBONE, check_input_width, save_learner, stored_form
@@ -70,10 +71,11 @@ def imported_on_the_way(source: Source, job: Job) -> Iterator[Artifact]:
     manifest, tensors = stored_form(learner, DataRecord(), run, None, {}, None)
     tensors[BACKBONE] = learner.backbone.weights()
     with TemporaryDirectory() as folder:
-        path = Destination(Path(folder, "imported"), False).write(manifest.as_json(), tensors)
+        arrays = {name: as_arrays(group) for name, group in tensors.items()}
+        imported = Destination(Path(folder, "imported"), False).write(manifest.as_json(), arrays)
         # Its manifest has today's date, and --resume must know the same classifier tomorrow.
         lasting = hashlib.sha256(learner.steps[0].record.id.encode()).hexdigest()
-        yield replace(Artifact.open(path), digest=lasting)
+        yield replace(imported, digest=lasting)
 
 
 def _learner(

@@ -21,6 +21,7 @@ from cilkit.networks.backbones import Backbone
 from cilkit.networks.backbones.stored import StoredBackbone
 from cilkit.networks.imported.head import Imported
 from cilkit.networks.runtime.device import Runtime
+from cilkit.networks.tensors import as_arrays, load_tensors
 from cilkit.papers.calibration import Confidence
 from cilkit.papers.heads import STREAMING_HEADS
 from cilkit.papers.heads.base import Head, StreamingHead
@@ -31,6 +32,7 @@ from cilkit.papers.methods.kept_files import EXEMPLARS, Files, KeptFile
 from cilkit.papers.training.extractors import extractor_for
 from cilkit.settings.schemas import Values, as_values, build
 from cilkit.storage.artifact import Artifact
+from cilkit.storage.destination import Content
 from cilkit.storage.inheritance import data_with_imageless
 from cilkit.storage.manifest import DataRecord, Manifest, ModelRecord, RunRecord
 
@@ -49,7 +51,7 @@ def load_learner(artifact: Artifact, runtime: Runtime) -> Learner:
         backbone: Backbone = StoredBackbone(
             model.backbone,
             load_preprocessing(artifact),
-            artifact.content(BACKBONE),
+            artifact.file(BACKBONE).read(),
             fingerprint,
             model.parameters or 0,
             backbones.restore,
@@ -75,7 +77,7 @@ def load_head(artifact: Artifact) -> Head:
     model = artifact.model
     kind = head_class(artifact)
     head = kind(model.width, build(kind.Settings, model.head))
-    head.load_state_dict(artifact.tensors(HEAD))
+    head.load_state_dict(load_tensors(artifact, HEAD))
     return head
 
 
@@ -86,7 +88,7 @@ def load_preprocessing(artifact: Artifact) -> Preprocessing | None:
 
 def load_backbone(artifact: Artifact) -> Backbone:
     preprocessing = load_preprocessing(artifact)
-    weights = artifact.tensors(BACKBONE)
+    weights = load_tensors(artifact, BACKBONE)
     # A stream can run on a backbone that a method made, so every method is asked.
     for method in METHODS.values():
         if backbone := method.restore_backbone(artifact.model, preprocessing, weights):
@@ -97,7 +99,7 @@ def load_backbone(artifact: Artifact) -> Backbone:
 def load_kept_files(artifact: Artifact) -> Files:
     """Every tensor file but those of the backbone, the head and the history."""
     return {
-        name: artifact.tensors(name)
+        name: load_tensors(artifact, name)
         for name in artifact.tensor_files
         if name not in (BACKBONE, HEAD) and not is_history_file(name)
     }
@@ -111,7 +113,9 @@ def load_history(artifact: Artifact) -> History | None:
     if not has_history(artifact):
         return None
     files = {
-        name: artifact.tensors(name) for name in artifact.tensor_files if is_history_file(name)
+        name: load_tensors(artifact, name)
+        for name in artifact.tensor_files
+        if is_history_file(name)
     }
     return from_files(files, artifact.classes, _undoable_ids(artifact.model.steps))
 
@@ -149,9 +153,10 @@ def save_learner(
     else:
         extractor = asdict(extractor_for(learner, work.runtime).identity)
     manifest, tensors = stored_form(learner, data, run, extractor, kept_files or {}, history)
+    contents: dict[str, Content] = {name: as_arrays(group) for name, group in tensors.items()}
     if isinstance(learner.backbone, StoredBackbone):  # it is the first parent's
-        return work.save(manifest, tensors, unchanged={BACKBONE: learner.backbone.weights})
-    return work.save(manifest, {BACKBONE: learner.backbone.weights(), **tensors})
+        return work.save(manifest, {BACKBONE: work.parents[0].file(BACKBONE), **contents})
+    return work.save(manifest, {BACKBONE: as_arrays(learner.backbone.weights()), **contents})
 
 
 def stored_form(

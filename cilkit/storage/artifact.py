@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
@@ -21,9 +21,10 @@ from cilkit.storage.manifest import (
     Manifest,
     ModelRecord,
 )
+from cilkit.storage.stored_file import StoredFile
 
-if TYPE_CHECKING:  # `cilkit inspect` must start without torch
-    from torch import Tensor
+if TYPE_CHECKING:
+    import numpy as np
 
 __all__ = ["FORMAT_VERSION", "MANIFEST", "MODEL_KINDS", "Artifact", "checksum"]
 
@@ -38,13 +39,13 @@ class Artifact:
     path: Path
     stored: dict[str, Any]  # the manifest as it is on disk, for showing it; `manifest` is typed
     digest: str  # the hash of the manifest's file, which covers all the others
+    folder: Path  # `path` as it resolved when it was read
+    held: Mapping[str, StoredFile] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def open(cls, path: Path, *kinds: Kind) -> Artifact:
         """Open a folder that must be whole and, if any `kinds` are given, of one of them."""
-        artifact = cls.read(path)
-        artifact.check(kinds or tuple(KINDS))
-        return artifact
+        return cls.read(path).opened(*kinds)
 
     @classmethod
     def read(cls, path: Path) -> Artifact:
@@ -62,7 +63,7 @@ class Artifact:
                     f"{FORMAT_VERSION}. Upgrade cilkit."
                 )
             case {"format": "cilkit", "format_version": int(), "kind": str(), "files": dict()}:
-                return cls(path, stored, sha256(file))
+                return cls(path, stored, sha256(file), path.resolve())
         raise _foreign(file)
 
     @cached_property
@@ -105,30 +106,25 @@ class Artifact:
 
     def size_of(self, name: str) -> int:
         """The size in bytes of one of the `tensor_files`."""
-        return (self.path / f"{name}{_TENSORS}").stat().st_size
+        return self.file(name).size
 
-    def tensors(self, name: str) -> dict[str, Tensor]:
-        from safetensors.torch import load
+    def tensors(self, name: str) -> dict[str, np.ndarray]:
+        return self.file(name).tensors()
 
-        # From bytes, because tensors that map the file would break when it is replaced.
-        return load(self.content(name))
-
-    def content(self, name: str) -> bytes:
-        """The bytes of one of the `tensor_files`."""
+    def file(self, name: str) -> StoredFile:
+        """One of the `tensor_files`. After `read` or `closed`, it is opened and checked now."""
         if not self.has(name):
             raise InputError(f"{self.path / MANIFEST} lists no {name}{_TENSORS}. Restore a copy.")
-        file = f"{name}{_TENSORS}"
-        content = (self.path / file).read_bytes()
-        # Seconds may have passed since it was opened, and a newer head has other classes.
-        if Artifact.read(self.path).files.get(file) != self.files[file]:
-            raise InputError(f"Another command changed {self.path} meanwhile. Repeat this one.")
-        return content
+        return self.held.get(name + _TENSORS) or self._open_file(name + _TENSORS)
 
-    def check(self, kinds: tuple[str, ...]) -> None:
-        """Raise `InputError` unless it is whole, and of one of these kinds."""
+    def opened(self, *kinds: Kind) -> Artifact:
         self._check_manifest()
-        self.check_kind(kinds)
-        self._check_files()
+        self.check_kind(kinds or tuple(KINDS))
+        return replace(self, held={name: self._open_file(name) for name in self.files})
+
+    def closed(self) -> Artifact:
+        """The manifest alone, as `read` gives it, which keeps no file open or in memory."""
+        return replace(self, held={})
 
     def _check_manifest(self) -> None:
         file = self.path / MANIFEST
@@ -148,13 +144,13 @@ class Artifact:
             found = KINDS.get(self.kind, self.kind)
             raise InputError(f"{self.path} is {found}. Give {wanted} instead.")
 
-    def _check_files(self) -> None:
-        for name, expected in self.files.items():
-            file = self.path / name
-            if not file.is_file():
-                raise InputError(f"{file} is missing. Copy the whole artifact again.")
-            if sha256(file) != expected:
-                raise InputError(f"{file} is damaged: its hash differs. Restore a copy.")
+    def _open_file(self, name: str) -> StoredFile:
+        if not (self.folder / name).is_file():
+            raise InputError(f"{self.path / name} is missing. Copy the whole artifact again.")
+        file = StoredFile.open(self.folder / name, self.stored["files"][name])
+        if not file.is_whole():
+            raise InputError(f"{self.path / name} is damaged: its hash differs. Restore a copy.")
+        return file
 
 
 def checksum(manifest: Mapping[str, Any]) -> str:

@@ -7,21 +7,26 @@ import json
 import logging
 import secrets
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from importlib.metadata import version
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cilkit import __version__
-from cilkit.errors import DivergedError, InputError, listing
+from cilkit.errors import InputError, listing
 from cilkit.storage.artifact import MANIFEST, Artifact, checksum
-from cilkit.storage.files import check_writable, drafting, link, lost_race, recover, store
+from cilkit.storage.files import check_writable, drafting, lost_race, recover, store
 from cilkit.storage.manifest import FORMAT_VERSION, MODEL_KINDS
+from cilkit.storage.stored_file import StoredFile
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    import numpy as np
+
+# A safetensors file: its arrays, its bytes, or one that is stored already.
+Content: TypeAlias = "Mapping[str, np.ndarray] | bytes | StoredFile"
 
 log = logging.getLogger(__name__)
 _LIBRARIES = ("torch", "torchvision", "timm", "transformers", "safetensors", "numpy", "pillow")
@@ -100,55 +105,93 @@ class Destination:
     def write(
         self,
         manifest: Mapping[str, Any],
-        tensors: Mapping[str, Mapping[str, Tensor]],
+        tensors: Mapping[str, Content],
         files: Mapping[str, bytes] | None = None,
         parents: Sequence[Artifact] = (),
-        unchanged: Mapping[str, Callable[[], Mapping[str, Tensor]]] | None = None,
-    ) -> Path:
-        """Write beside the target, rename into place, and return the path.
+        seen: Mapping[Path, str] | None = None,
+        *,
+        is_removal: bool = False,
+    ) -> Artifact:
+        """Write beside the target, rename into place, and return the artifact as written.
 
-        Each group of `tensors` becomes a safetensors file. `files` are stored as they are. A file
-        that a parent has too is shared with it. The `unchanged` groups are known to be the first
-        parent's. They are functions, called only if that parent's file cannot be shared.
+        Each of `tensors` becomes a safetensors file, and `files` keep their names. A file that a
+        parent has too is shared with it. `seen` has, by resolved folder, the digest that this
+        writer last read or wrote there: a result that another has put there since then stays.
         """
+        target = self.path.resolve()
+        contents = {**(files or {}), **{f"{k}.safetensors": v for k, v in tensors.items()}}
         twins = {
-            content_hash: parent.path / name
+            content_hash: parent.folder / name
             for parent in parents
             for name, content_hash in parent.files.items()
         }
+        expected = {**{parent.folder: parent.digest for parent in parents}, **(seen or {})}
+        with drafting(target, lambda: self._check_again(expected.get(target))) as draft:
+            held = {
+                name: replace(_put(draft / name, content, twins), path=target / name)
+                for name, content in contents.items()
+            }
+            text = _manifest_file(manifest, parents, {k: v.sha256 for k, v in held.items()})
+            store(draft / MANIFEST, text)
+        return Artifact(self.path, json.loads(text), hashlib.sha256(text).hexdigest(), target, held)
 
-        def put(file: Path, data: bytes) -> str:
-            content_hash = hashlib.sha256(data).hexdigest()
-            if not (content_hash in twins and link(file, twins[content_hash], content_hash)):
-                store(file, data)
-            return content_hash
-
-        with drafting(self.path.resolve(), lambda: self._check_again(parents)) as draft:
-            hashes = {name: put(draft / name, data) for name, data in (files or {}).items()}
-            for name, make_group in (unchanged or {}).items():
-                file = draft / f"{name}.safetensors"
-                known_hash = parents[0].files[file.name]
-                is_shared = link(file, twins[known_hash], known_hash)
-                hashes[file.name] = known_hash if is_shared else put(file, _serialise(make_group()))
-            for name, group in tensors.items():
-                file = draft / f"{name}.safetensors"
-                hashes[file.name] = put(file, _serialise(group))
-            store(draft / MANIFEST, _manifest_file(manifest, parents, hashes))
-        return self.path
-
-    def _check_again(self, parents: Sequence[Artifact]) -> None:
+    def _check_again(self, expected_digest: str | None) -> None:
         """Called if the target is taken when the work is done, perhaps by another command."""
         target = self.path.resolve()
         if not self.force and (target / MANIFEST).exists():
             raise lost_race(self.path)
         self._check_content(target)
-        for parent in parents:
-            is_updated_in_place = parent.path.resolve() == target
-            if is_updated_in_place and Artifact.read(target).digest != parent.digest:
-                raise InputError(
-                    f"Another command changed {self.path} meanwhile, and its result stays. "
-                    "Repeat this one."
-                )
+        if expected_digest and Artifact.read(target).digest != expected_digest:
+            raise InputError(
+                f"Another command changed {self.path} meanwhile, and its result stays. "
+                "Repeat this one."
+            )
+
+
+def _put(path: Path, content: Content, twins: Mapping[str, Path]) -> StoredFile:
+    """Write one file, as a hard link if the disk has it already."""
+    if isinstance(content, StoredFile):
+        content_hash = content.sha256
+        candidates = [content.path, twins.get(content_hash)]
+    else:
+        from cilkit.storage.arrays import to_bytes
+
+        content = content if isinstance(content, bytes) else to_bytes(content)
+        content_hash = hashlib.sha256(content).hexdigest()
+        candidates = [twins.get(content_hash)]
+    for twin in candidates:
+        if twin and (linked := _link(path, twin, content_hash)):
+            return linked
+    store(path, content.read() if isinstance(content, StoredFile) else content)
+    written = StoredFile.open(path, content_hash)
+    written.trust()
+    return written
+
+
+def _link(path: Path, twin: Path, content_hash: str) -> StoredFile | None:
+    """Make `path` a second name of `twin`, if the disk allows it and the content is as expected.
+
+    Unlike a symbolic link, it stays whole when the twin's folder is moved or deleted.
+    """
+    try:
+        path.hardlink_to(twin.resolve())  # else a symbolic link would be copied as one
+    except OSError:
+        return None
+    linked = StoredFile.open(path, content_hash)
+    if linked.is_whole():
+        return linked
+    path.unlink()
+    return None
+
+
+@cache
+def _versions() -> dict[str, str]:
+    """Of the libraries that are installed."""
+    found = {"cilkit": __version__}
+    for name in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
 
 
 def _manifest_file(
@@ -158,22 +201,10 @@ def _manifest_file(
         "format": "cilkit",
         "format_version": FORMAT_VERSION,
         **manifest,
-        "versions": {"cilkit": __version__, **{name: version(name) for name in _LIBRARIES}},
+        "versions": _versions(),
         "parents": [{"kind": parent.kind, "sha256": parent.digest} for parent in parents],
         "files": hashes,
     }
     whole = json.loads(json.dumps(whole))  # the checksum is of the values as they will be read
     text = json.dumps({**whole, "checksum": checksum(whole)}, indent=1, ensure_ascii=False)
     return text.encode(errors="backslashreplace")  # a file name that is not UTF-8 is escaped
-
-
-def _serialise(tensors: Mapping[str, Tensor]) -> bytes:
-    import torch
-    from safetensors.torch import save
-
-    copies = {}  # safetensors takes only contiguous tensors that share no memory
-    for name, tensor in tensors.items():
-        if tensor.is_floating_point() and not tensor.isfinite().all():
-            raise DivergedError
-        copies[name] = tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
-    return save(copies)

@@ -98,21 +98,6 @@ def store(path: Path, data: bytes | memoryview) -> None:
         os.fsync(file.fileno())
 
 
-def link(path: Path, twin: Path, content_hash: str) -> bool:
-    """Make `path` a second name of `twin`, if the disk allows it and the content is as expected.
-
-    Unlike a symbolic link, it stays whole when the twin's folder is moved or deleted.
-    """
-    try:
-        path.hardlink_to(twin.resolve())  # else a symbolic link would be copied as one
-    except OSError:
-        return False
-    if sha256(path) == content_hash:
-        return True
-    path.unlink()
-    return False
-
-
 def write_file(path: Path, data: bytes | memoryview, replace: bool = True) -> None:
     """Write one file whole. Without `replace`, a file that has appeared meanwhile is spared."""
     draft = _hidden_name(path, ".partial")

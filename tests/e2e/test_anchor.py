@@ -24,6 +24,7 @@ from support import (
 from cilkit.jobs.data_choice import DataChoice
 from cilkit.networks import backbones, resizing
 from cilkit.networks.runtime.device import Runtime
+from cilkit.networks.tensors import load_tensors
 from cilkit.papers.methods.anchor.head import AXES
 from cilkit.papers.store import load_learner
 from cilkit.papers.training.exemplars import herd
@@ -243,6 +244,6 @@ def test_its_exemplars_are_those_that_herding_picks_by_the_latest_network(
     images = images_of(catalog, learner.classes, learner.backbone.preprocessing).load()
     with torch.no_grad():
         picks = herd(learner.backbone.latest(images), 3)
-    kept = model.tensors("exemplars")
+    kept = load_tensors(model, "exemplars")
     assert torch.equal(kept["images"][kept["labels"] == 5], images[picks])
     assert kept["labels"].bincount().tolist() == [3] * 7

@@ -20,6 +20,7 @@ from support import (
 )
 
 from cilkit import api
+from cilkit.networks.tensors import load_tensors
 from cilkit.storage.artifact import Artifact
 
 TWICE = "will count twice"
@@ -63,7 +64,7 @@ def test_the_merged_scatter_is_numpys():
     api.merge(
         [site("a", features[:50], labels[:50]), site("b", features[50:], labels[50:])], out="m"
     )
-    head = Artifact.open(Path("m")).tensors("head")
+    head = load_tensors(Artifact.open(Path("m")), "head")
     groups = [features[labels == label].double().numpy() for label in range(4)]
     scatter = sum(len(group) * np.cov(group.T, bias=True) for group in groups)
     np.testing.assert_allclose(head["statistics.scatter"], scatter, rtol=1e-9)

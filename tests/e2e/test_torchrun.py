@@ -27,6 +27,7 @@ from support import (
     top1,
 )
 
+from cilkit.networks.tensors import load_tensors
 from cilkit.runtime import ranks
 from cilkit.storage.artifact import Artifact
 
@@ -35,9 +36,10 @@ LAUNCH = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--loca
 SERIES = """
 import json, sys
 from cilkit import cli
+from cilkit.networks.runtime import distributed
 from cilkit.runtime import ranks
-ranks.join()
-ranks.join = ranks.leave = lambda: None
+distributed.join()
+distributed.join = distributed.leave = lambda: None
 for command in json.loads(sys.argv[1]):
     try:
         cli.main(command.split())
@@ -139,8 +141,8 @@ def two(tmp_path_factory, base, weak_gan, learnt):
 
 
 def assert_same_tensors(one, other, name):
-    ours = Artifact.open(Path(one)).tensors(name)
-    theirs = Artifact.open(Path(other)).tensors(name)
+    ours = load_tensors(Artifact.open(Path(one)), name)
+    theirs = load_tensors(Artifact.open(Path(other)), name)
     torch.testing.assert_close(ours, theirs, rtol=1e-3, atol=1e-3)
 
 
@@ -177,7 +179,7 @@ def test_training_is_as_accurate_as_in_one_process(two, base):
 
 
 def test_each_image_is_counted_once(two, base):
-    counts = Artifact.open(two.folder / "first").tensors("statistics")["counts"]
+    counts = load_tensors(Artifact.open(two.folder / "first"), "statistics")["counts"]
     assert counts.sum() == manifest(base)["metrics"]["images"]
     assert manifest(two.folder / "gan")["metrics"]["images"] == 45
 

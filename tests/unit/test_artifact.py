@@ -11,8 +11,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
-import torch
 from support import cilkit, manifest, refused
 
 from cilkit.errors import DivergedError, InputError
@@ -93,15 +93,15 @@ def test_a_manifest_past_the_limits_is_refused():
     assert "64 MiB" in refused("inspect m")
 
 
-@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_no_tensor_is_saved_unless_it_is_finite(value):
     with pytest.raises(DivergedError):
-        write(torch.tensor([1, value]))
+        write(np.array([1, value]))
     assert not list(Path().iterdir())
 
 
 def test_a_kill_between_the_two_renames_leaves_the_earlier_result():
-    write(torch.ones(1))
+    write(np.ones(1))
     before = manifest("out")
     program = """
 import os, pathlib
@@ -131,7 +131,7 @@ def test_racing_writers_leave_one_whole_result():
 
 @pytest.mark.parametrize("listings_before", [0, 1])
 def test_a_claim_outlives_another_writer_moving_the_result_aside(listings_before, monkeypatch):
-    write(torch.ones(1))
+    write(np.ones(1))
     iterdir, listings = Path.iterdir, itertools.count()
 
     def moved_aside_first(folder):
@@ -140,7 +140,7 @@ def test_a_claim_outlives_another_writer_moving_the_result_aside(listings_before
         return iterdir(folder)
 
     monkeypatch.setattr(Path, "iterdir", moved_aside_first)
-    write(torch.zeros(1), force=True)
+    write(np.zeros(1), force=True)
     assert Artifact.open(Path("aside")).tensors("t")["x"] == 1
     assert Artifact.open(Path("out")).tensors("t")["x"] == 0
 
@@ -161,12 +161,12 @@ def test_a_winner_that_tidies_up_spares_its_result_in_a_rivals_hands(monkeypatch
 
     def rival():
         assert published.wait(60)
-        write(torch.zeros(1), force=True)
+        write(np.zeros(1), force=True)
 
     monkeypatch.setattr(Path, "rename", rename_in_turn)
     with ThreadPoolExecutor(1) as pool:
         loser = pool.submit(rival)
-        write(torch.ones(1))
+        write(np.ones(1))
         tidied.set()
         with pytest.raises(InputError, match="its result stays"):
             loser.result()
@@ -175,7 +175,7 @@ def test_a_winner_that_tidies_up_spares_its_result_in_a_rivals_hands(monkeypatch
 
 
 def test_a_failed_write_leaves_the_earlier_result_whole(monkeypatch):
-    write(torch.ones(1))
+    write(np.ones(1))
     before = manifest("out")
 
     def full_disk(descriptor):
@@ -183,23 +183,23 @@ def test_a_failed_write_leaves_the_earlier_result_whole(monkeypatch):
 
     monkeypatch.setattr(os, "fsync", full_disk)
     with pytest.raises(OSError, match="No space"):
-        write(torch.zeros(1), force=True)
+        write(np.zeros(1), force=True)
     assert manifest("out") == before and [p.name for p in Path().iterdir()] == ["out"]
 
 
 def test_the_slower_of_two_writers_is_refused():
     slower = Destination.claim(Path("out"), "test")
-    write(torch.ones(1))
+    write(np.ones(1))
     with pytest.raises(InputError, match="Another command wrote out meanwhile"):
         slower.write({"kind": "replay"}, {})
     assert manifest("out")["kind"] == "gan"
 
 
 def test_force_spares_a_users_files():
-    write(torch.ones(1))
+    write(np.ones(1))
     Path("out/notes.txt").write_text("mine")
     with pytest.raises(InputError, match=r"notes\.txt"):
-        write(torch.zeros(1), force=True)
+        write(np.zeros(1), force=True)
 
 
 def test_force_may_replace_the_input_model(base):
@@ -209,9 +209,9 @@ def test_force_may_replace_the_input_model(base):
 
 
 def test_an_update_in_place_does_not_undo_one_that_finished_meanwhile():
-    write(torch.ones(1))
+    write(np.ones(1))
     parent, slower = Artifact.open(Path("out")), Destination.claim(Path("out"), "test", True)
-    write(torch.zeros(1), force=True)
+    write(np.zeros(1), force=True)
     with pytest.raises(InputError, match="meanwhile"):
         slower.write({"kind": "replay"}, {}, parents=[parent])
     assert Artifact.open(Path("out")).tensors("t")["x"] == 0

@@ -7,7 +7,7 @@ from typing import Literal
 import torch
 
 from cilkit.errors import InputError
-from cilkit.networks.runtime import gpu_settings
+from cilkit.networks.runtime import distributed, gpu_settings
 from cilkit.networks.runtime.checkpoint import Checkpoint
 from cilkit.runtime import ranks
 from cilkit.runtime.memory import usable_memory
@@ -98,7 +98,7 @@ def _own_gpu(asked: torch.device) -> torch.device:
         index = ranks.local_rank() % gpus if ranks.joined() else torch.cuda.current_device()
     own = torch.device("cuda", index)
     torch.cuda.set_device(own)  # graphs, NCCL and checkpoints go by the current one
-    ranks.use_nccl(has_own_gpu=ranks.local_count() <= gpus)
+    distributed.use_nccl(has_own_gpu=ranks.local_count() <= gpus)
     return own
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from cilkit.errors import InputError
 from cilkit.jobs.data_choice import DataChoice
 from cilkit.model.metrics import confusion
+from cilkit.networks.tensors import load_tensors
 from cilkit.papers.experiments import figures
 from cilkit.papers.experiments.tables import MILLIONS, Results, has_several_runs
 from cilkit.papers.gan.grid import grid_png
@@ -126,7 +127,7 @@ def _real_data(protocol: dict[str, Any], data_root: Path | None) -> DataChoice:
 
 def _sample_grid(replay: Artifact, real_data: DataChoice | None) -> bytes:
     """A row of generated images for each class, under a row of real ones if data is given."""
-    stored = replay.tensors("replay")
+    stored = load_tensors(replay, "replay")
     names = replay.classes[:_SHOWN_CLASSES]
     real = None
     if real_data:
@@ -157,7 +158,9 @@ def _confusion_by_beta(results: Results, folder: Path) -> Section:
     pictures = {}
     for name, run in _first_runs(results).items():
         if run["beta_curve"]:
-            held_out = HeldOutLogits(**Artifact.open(folder / run["model"]).tensors("validation"))
+            held_out = HeldOutLogits(
+                **load_tensors(Artifact.open(folder / run["model"]), "validation")
+            )
             panels = {
                 f"β = {beta}": confusion(held_out.labels, held_out.predictions(beta))
                 for beta in _SHOWN_BETAS

@@ -7,6 +7,7 @@ import torch
 
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.networks.resizing import stretch
+from cilkit.networks.tensors import load_tensors
 from cilkit.papers.gan.networks import Generator
 from cilkit.papers.learner import Learner
 from cilkit.papers.training.images import ImageSet, join
@@ -22,7 +23,7 @@ def load_generator(source: Artifact) -> Generator:
     recipe = source.manifest.run.settings
     classes = len(source.classes) if source.manifest.guided else 0
     generator = Generator(recipe["image_size"], recipe["width"], recipe["latent"], classes)
-    generator.load_state_dict(source.tensors("generator"))
+    generator.load_state_dict(load_tensors(source, "generator"))
     return generator.eval()
 
 
@@ -70,7 +71,7 @@ def load_replay(replays: list[Artifact], part: ReplayPart, learner: Learner) -> 
 
     def load(replay: Artifact) -> ImageSet:
         warn_of_other_view(replay, preprocessing)
-        stored = replay.tensors(part)
+        stored = load_tensors(replay, part)
         labels = torch.tensor([label_of[name] for name in replay.classes])[stored["labels"]]
         return ImageSet(
             read=lambda rows: stretch(stored["images"][rows], preprocessing.size),

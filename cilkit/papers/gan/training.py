@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from cilkit.errors import DivergedError
+from cilkit.networks.runtime import distributed
 from cilkit.networks.runtime.device import Runtime
 from cilkit.networks.runtime.graphs import LARGEST_SIDE, Replayed
 from cilkit.papers.gan import networks
@@ -133,7 +134,7 @@ class _Gan:
         self.critic_optimizer.zero_grad()
         loss.backward()
         distance = distance.detach()
-        ranks.average(chain([distance], shared_state(self.critic)))
+        distributed.average(chain([distance], shared_state(self.critic)))
         self.critic_optimizer.step()
         if self._clipped:
             for parameter in self.critic.parameters():
@@ -159,7 +160,7 @@ class _Gan:
                 loss += self._recipe.guidance * self._guide.loss(fake, labels)
         self.generator_optimizer.zero_grad()
         loss.backward(inputs=list(self.generator.parameters()))
-        ranks.average(shared_state(self.generator))
+        distributed.average(shared_state(self.generator))
         self.generator_optimizer.step()
 
 
@@ -190,7 +191,7 @@ def train(
     ]
     drawn = recipe.steps * recipe.batch_size
     for done in runtime.checkpoint.loop("Training the GAN", recipe.steps, drawn, state):
-        with ranks.own_random(runtime.device):
+        with distributed.own_random(runtime.device):
             step()
         # Early on the average follows closely, so that it soon forgets the untrained weights.
         _move_average(average, gan.generator, max(1 - recipe.average, 10 / (10 + done)))

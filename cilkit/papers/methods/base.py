@@ -9,6 +9,7 @@ from torch import Tensor
 
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.networks.backbones import Backbone
+from cilkit.networks.tensors import load_tensors
 from cilkit.papers.heads.base import Head
 from cilkit.papers.heads.linear import Linear
 from cilkit.papers.heads.statistics import ClassStatistics
@@ -96,7 +97,7 @@ class Method:
     @classmethod
     def stored_statistics(cls, model: Artifact) -> ClassStatistics:
         """The class statistics of the features that the model scores."""
-        return ClassStatistics.of(model.tensors(STATISTICS.name))
+        return ClassStatistics.of(load_tensors(model, STATISTICS.name))
 
     @classmethod
     def hand_over(cls, learner: Learner) -> Learner:

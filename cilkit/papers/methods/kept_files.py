@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
+from cilkit.networks.tensors import load_tensors
 from cilkit.papers.heads.state import Exposure
 from cilkit.papers.heads.statistics import ClassStatistics
 from cilkit.papers.training.images import ImageSet
@@ -60,7 +61,7 @@ EXEMPLARS = _Exemplars()
 def load_exemplars(model: Artifact) -> ImageSet | None:
     if not model.has(EXEMPLARS.name):
         return None
-    return ImageSet.of(**model.tensors(EXEMPLARS.name))
+    return ImageSet.of(**load_tensors(model, EXEMPLARS.name))
 
 
 def remembered(model: Artifact, exemplars: ImageSet | None) -> set[str]:

@@ -18,6 +18,7 @@ from cilkit.errors import InputError, listing
 from cilkit.jobs.data_choice import DataChoice
 from cilkit.jobs.holdouts import holdout_of
 from cilkit.jobs.job import Job
+from cilkit.networks.tensors import load_tensors
 from cilkit.papers.gan.grid import grid_png
 from cilkit.papers.gan.stored import REPLAY_PARTS, load_generator, view_of
 from cilkit.papers.heads.state import Exposure
@@ -186,7 +187,7 @@ def _digests(catalog: Catalog) -> list[str]:
 
 def _samples(artifact: Artifact, draws: int) -> Tensor:
     if artifact.kind == "replay":
-        return torch.cat([artifact.tensors(part)["images"] for part in REPLAY_PARTS])
+        return torch.cat([load_tensors(artifact, part)["images"] for part in REPLAY_PARTS])
     generator = load_generator(artifact)
     latents = torch.randn(draws, generator.latent)
     return torch.cat([generator.images(batch) for batch in latents.split(256)])

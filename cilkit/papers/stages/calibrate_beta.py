@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cilkit.errors import InputError
+from cilkit.networks.tensors import load_tensors
 from cilkit.papers.methods.choice import maker_of
 from cilkit.papers.methods.wu import VALIDATION
 from cilkit.papers.training.beta import HeldOutLogits
@@ -44,7 +45,7 @@ def calibrate_beta(
         )
         beta = 1.0
     else:
-        held_out = HeldOutLogits(**parent.tensors(VALIDATION.name))
+        held_out = HeldOutLogits(**load_tensors(parent, VALIDATION.name))
         curve = held_out.curve()
         if beta is None:
             beta = _best_beta(parent, held_out)
@@ -55,8 +56,8 @@ def calibrate_beta(
     metrics = {**parent.manifest.run.metrics, "beta": beta, "beta_curve": points}
     run = replace(parent.manifest.run, stage="calibrate-beta", request=None, metrics=metrics)
     manifest = replace(parent.manifest, model=record, run=run)
-    files = {name: (model / name).read_bytes() for name in parent.files}
-    return destination.write(manifest.as_json(), {}, files, [parent])
+    files = {name: parent.file(name) for name in parent.tensor_files}
+    return destination.write(manifest.as_json(), files, parents=[parent]).path
 
 
 def _best_beta(parent: Artifact, held_out: HeldOutLogits) -> float:

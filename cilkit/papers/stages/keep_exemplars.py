@@ -9,6 +9,7 @@ from cilkit.errors import InputError, listing
 from cilkit.jobs.data_choice import DataChoice
 from cilkit.jobs.job import Job
 from cilkit.jobs.work import Work
+from cilkit.networks.tensors import load_tensors
 from cilkit.papers import resolve
 from cilkit.papers.heads.statistics import ClassStatistics
 from cilkit.papers.methods.kept_files import EXEMPLARS, STATISTICS
@@ -84,7 +85,7 @@ def _statistics_to_build_on(parent: Artifact, images: ImageSet) -> ClassStatisti
         return empty
     if not parent.has(STATISTICS.name):  # they are in the head, and stay there
         return ClassStatistics(0)
-    stored = ClassStatistics.of(parent.tensors(STATISTICS.name))
+    stored = ClassStatistics.of(load_tensors(parent, STATISTICS.name))
     given = images.labels.bincount(minlength=len(stored.counts))
     tell_more = (given >= stored.counts).all() and (given > stored.counts).any()
     if parent.data.sound_scatter and not tell_more:

@@ -9,6 +9,7 @@ from cilkit.data.preprocessing import Preprocessing
 from cilkit.errors import InputError, listing
 from cilkit.jobs.job import Job
 from cilkit.jobs.work import Work
+from cilkit.networks.tensors import as_arrays
 from cilkit.papers import resolve
 from cilkit.papers.gan import sampling
 from cilkit.papers.gan.grid import grid_png
@@ -59,7 +60,10 @@ def sample(gans: Sequence[Path], model: Path, job: Job) -> Path:
         "replay": replay.images[~replay.is_validation],
         "validation": replay.images[replay.is_validation],
     }
-    tensors = {name: {"images": part.load(), "labels": part.labels} for name, part in parts.items()}
+    tensors = {
+        name: as_arrays({"images": part.load(), "labels": part.labels})
+        for name, part in parts.items()
+    }
     path = work.save(manifest, tensors, {"samples.png": _picture(replay, classes)})
     log.info("See each class's best samples in %s.", path / "samples.png")
     return path

@@ -12,6 +12,7 @@ from cilkit.errors import InputError, listing
 from cilkit.jobs.data_choice import DataChoice
 from cilkit.jobs.job import Job
 from cilkit.jobs.work import Work
+from cilkit.networks.tensors import as_arrays
 from cilkit.papers import resolve
 from cilkit.papers.gan.grid import grid_png
 from cilkit.papers.gan.guidance import Guide
@@ -64,7 +65,8 @@ def train_gan(data: DataChoice, job: Job, guide: Path | None = None) -> Path:
     )
     latents = torch.randn(_GRID_SIDE**2, generator.latent, device=work.runtime.device)
     picture = grid_png(generator.images(latents).split(_GRID_SIDE))
-    path = work.save(manifest, {"generator": generator.state_dict()}, {"samples.png": picture})
+    weights = as_arrays(generator.state_dict())
+    path = work.save(manifest, {"generator": weights}, {"samples.png": picture})
     log.info("See what it draws in %s.", path / "samples.png")
     return path
 

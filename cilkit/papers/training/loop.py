@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.optim.lr_scheduler import LambdaLR
 
 from cilkit.errors import DivergedError, InputError
+from cilkit.networks.runtime import distributed
 from cilkit.networks.runtime.device import Runtime
 from cilkit.networks.runtime.graphs import LARGEST_SIDE, Replayed
 from cilkit.papers.learner import Learner
@@ -58,7 +59,7 @@ def train(
             norm.momentum = max(momentum, 1 / (step + 1))
 
         positions = positions_by_batch[batch]
-        own_images = images[ranks.own_part(positions)]
+        own_images = images[distributed.own_part(positions)]
         epoch_loss += updater.update(own_images, len(own_images) / len(positions), epoch)
 
         if batch == batches - 1:
@@ -130,17 +131,17 @@ class _Updater:
     def update(self, images: ImageSet, share: float, epoch: int) -> Tensor:
         """Learn from this process's images, which are this share of the batch. Returns the loss."""
         device = self._runtime.device
-        with ranks.own_random(device):
+        with distributed.own_random(device):
             loss, gradients = self._backward(images.load().to(device), images.labels.to(device))
         for parameter, gradient in zip(self._parameters, gradients, strict=True):
             parameter.grad = gradient  # a replayed graph computes them, but assigns nothing
-        ranks.average(chain([loss], shared_state(self._learner)), share)
+        distributed.average(chain([loss], shared_state(self._learner)), share)
 
         for optimizer in self._optimizers:
             self._scaler.unscale_(optimizer)
         if self._adjust:
             self._adjust(self._parameters, epoch)
-            ranks.average(shared_state(self._learner))  # GPUs do not all round alike
+            distributed.average(shared_state(self._learner))  # GPUs do not all round alike
         for optimizer, schedule in zip(self._optimizers, self._schedules, strict=True):
             self._scaler.step(optimizer)
             schedule.step()

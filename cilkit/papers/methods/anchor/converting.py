@@ -2,6 +2,7 @@
 
 import torch
 
+from cilkit.networks.tensors import load_tensors
 from cilkit.papers.heads.linear import Linear
 from cilkit.papers.heads.statistics import ClassStatistics
 from cilkit.papers.learner import Learner
@@ -18,13 +19,13 @@ def anchored(classifier: Learner, artifact: Artifact) -> Learner:
     """The classifier's network as the anchor, with the class statistics stored beside it."""
     steps = classifier.at_beta(1).steps
     if artifact.has(START.name):
-        start = artifact.tensors(START.name)
+        start = load_tensors(artifact, START.name)
         learner = Learner(Anchored(classifier.backbone, levels=True), START.head(start), steps)
         learner.confidence = START.confidence(start)
         return learner
 
     # The plain statistics have to do: they know only the last level, and no class's own axes.
-    statistics = ClassStatistics.of(artifact.tensors(STATISTICS.name))
+    statistics = ClassStatistics.of(load_tensors(artifact, STATISTICS.name))
     classes, width = statistics.means.shape
     axes = torch.zeros(classes, axes_each(classes), width, dtype=torch.bfloat16)
     backbone = Anchored(classifier.backbone, levels=False)

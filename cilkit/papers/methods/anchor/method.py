@@ -11,6 +11,7 @@ from cilkit.data.preprocessing import Preprocessing
 from cilkit.errors import InputError, listing
 from cilkit.networks.backbones import Backbone
 from cilkit.networks.imported.head import Imported
+from cilkit.networks.tensors import load_tensors
 from cilkit.papers.calibration import combined
 from cilkit.papers.heads.statistics import ClassStatistics
 from cilkit.papers.learner import Learner
@@ -118,7 +119,7 @@ class Anchor(Method):
 
     @classmethod
     def stored_statistics(cls, model: Artifact) -> ClassStatistics:
-        return START.head(model.tensors("head")).statistics
+        return START.head(load_tensors(model, "head")).statistics
 
     @classmethod
     def hand_over(cls, learner: Learner) -> Learner:
