@@ -8,7 +8,11 @@ that was taught has the label "unknown" and no confidence.
 """
 
 import json
+import os
 import sys
+
+# ONNX Runtime reports to its maker unless this is set before it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import numpy as np
 import onnxruntime

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import sentencepiece
 import timm
 import tokenizers
 import torch
@@ -150,6 +151,22 @@ def siglip(folder):
     return save_hf(folder, model, hf.SiglipImageProcessor(size=SQUARE), pooled_by_vision_tower)
 
 
+def save_sentencepiece(folder, words):
+    """The same vocabulary in the file that `best` has. The more frequent word comes first."""
+    sentences = [word for rank, word in enumerate(words) for _ in range(len(words) - rank)]
+    with Path(folder, "spiece.model").open("wb") as file:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(sentences),
+            model_writer=file,
+            model_type="word",
+            vocab_size=len(words) + 2,
+            eos_id=0,
+            unk_id=1,
+            bos_id=-1,
+            minloglevel=2,
+        )
+
+
 def with_tokenizer(make):
     """The same checkpoint, with a tokenizer that knows the names of six colours."""
 
@@ -163,6 +180,7 @@ def with_tokenizer(make):
             tokenizer_object=tokenizer, pad_token="<pad>", unk_token="<unk>"
         )
         wrapped.save_pretrained(folder)
+        save_sentencepiece(folder, words[2:])
         return checkpoint
 
     return make_with_tokenizer

@@ -6,7 +6,6 @@ head's matrices, the same code then answers from the same numbers.
 
 from __future__ import annotations
 
-import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -15,7 +14,8 @@ import numpy as np
 from cilkit.data.names import warn_of_single_class
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.data.unlabelled import check_paths_exist, checked_photos, has_vectors
-from cilkit.features.engine import Engine, recorded_fingerprint
+from cilkit.features.choosing import stored_extractor
+from cilkit.features.engine import recorded_fingerprint
 from cilkit.model import predictions as answering
 from cilkit.model.predictions import Candidate, Prediction
 from cilkit.papers.heads.cosine.scoring import USUAL_TEMPERATURE, Solution
@@ -23,7 +23,6 @@ from cilkit.progress import track
 from cilkit.runtime import ranks
 from cilkit.runtime.threads import thread_count
 from cilkit.settings.run_options import RunOptions
-from cilkit.storage import prepared
 from cilkit.storage.artifact import MODEL_KINDS, Artifact
 
 _PHOTOS_A_THREAD = 8  # in a batch, whose answers are printed together
@@ -64,7 +63,7 @@ def predict(
     check_paths_exist(inputs, skip_bad)
     photos = checked_photos(inputs, preprocessing, skip_bad)
 
-    engine = Engine(_graph(artifact), preprocessing)
+    extractor = stored_extractor(artifact, RunOptions())
     solution = _solution(artifact)
     temperature = USUAL_TEMPERATURE * confidence.get("temperature", 1)
     positions = list(photos.good)
@@ -72,7 +71,8 @@ def predict(
     with track("Predicting", len(positions)) as advance:
         for start in range(0, len(positions), size):
             batch = positions[start : start + size]
-            features = engine.embed([photos.sources[position] for position in batch])
+            frames = [extractor.frame(photos.sources[position]) for position in batch]
+            features = extractor.embed(np.stack(frames))
             for position, row in zip(batch, features, strict=True):
                 scores = solution.scores(row[None])
                 familiarity = float(solution.familiarity(row[None], scores.max(1))[0])
@@ -88,29 +88,13 @@ def _ranked(logits: np.ndarray, classes: list[str], top: int) -> list[Candidate]
     return [Candidate(classes[label], float(probabilities[label])) for label in best]
 
 
-def _graph(artifact: Artifact) -> bytes:
-    def make() -> bytes:
-        from cilkit.papers.store import load_backbone
-        from cilkit.papers.training.int8_extractor import checked_graph
-
-        return checked_graph(load_backbone(artifact))
-
-    return prepared.kept("graph", recorded_fingerprint(artifact.model) or "", make)
-
-
 def _solution(artifact: Artifact) -> Solution:
-    def make() -> bytes:
-        import torch
+    import torch
 
-        from cilkit.papers.heads.cosine.head import Cosine
-        from cilkit.papers.store import load_head
+    from cilkit.papers.heads.cosine.head import Cosine
+    from cilkit.papers.store import load_head
 
-        head = load_head(artifact)
-        assert isinstance(head, Cosine)
-        matrices = {name: part.numpy() for name, part in vars(head.solution(torch.float32)).items()}
-        content = io.BytesIO()
-        np.savez(content, **matrices)
-        return content.getvalue()
-
-    content = prepared.kept("head", artifact.files["head.safetensors"], make)
-    return Solution(**np.load(io.BytesIO(content)))
+    head = load_head(artifact)
+    assert isinstance(head, Cosine)
+    matrices = vars(head.solution(torch.float32))
+    return Solution(**{name: part.numpy() for name, part in matrices.items()})

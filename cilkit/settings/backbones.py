@@ -1,6 +1,7 @@
 """The families of backbones, and what each one is. `cilkit.networks` builds them in torch."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from cilkit.errors import unknown
@@ -49,7 +50,7 @@ class Readout:
 class Alias:
     """A checkpoint, and the way of reading it that did best in docs/benchmarks.md."""
 
-    checkpoint: str
+    checkpoint: str  # with its revision, so that every site gets the same weights
     fit: Literal["crop", "pad", "squash"]
     readouts: tuple[Readout, ...]
     cost: str  # as users are told before the download
@@ -58,13 +59,13 @@ class Alias:
 DEFAULT_ALIAS = "best"
 ALIASES = {
     "best": Alias(
-        checkpoint="hf:google/siglip-base-patch16-224",
+        checkpoint="hf:google/siglip-base-patch16-224@7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
         fit="squash",
         readouts=(Readout("pooled"), Readout("patch mean", 8, 1.3)),
         cost="an 813 MB download, 390 MB a model and about 8 photos a second on two cores",
     ),
     "fast": Alias(
-        checkpoint="hf:facebook/dinov2-small",
+        checkpoint="hf:facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056",
         fit="crop",
         readouts=(
             Readout("class token", 12),
@@ -138,3 +139,9 @@ def family_of(name: str) -> Family:
         if family.has(name):
             return family
     raise unknown("backbone", name, IMAGE_BACKBONES)
+
+
+def split_revision(model: str) -> tuple[str, str | None]:
+    """A hub's `OWNER/NAME@REVISION` as its name and its revision. A folder's name stays whole."""
+    name, _, revision = model.partition("@")
+    return (name, revision) if revision and not Path(model).is_dir() else (model, None)

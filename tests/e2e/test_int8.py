@@ -1,29 +1,18 @@
-"""`best` and `fast` in 8 bits, and the prepared files that spare `predict` its imports."""
+"""`best` and `fast` in 8 bits."""
 
-import os
 import subprocess
 import sys
 from dataclasses import asdict
 from pathlib import Path
 from unittest import mock
 
-import numpy as np
 import pytest
-from PIL import Image
 from support import COLOURS, cilkit, manifest, paint, photo_tree, refused
 
 from cilkit import api
-from cilkit.features.graphs import vision as graph
 from cilkit.jobs import quick_predict
-from cilkit.storage import prepared
 
 pytestmark = pytest.mark.usefixtures("tiny_aliases")
-
-
-@pytest.fixture
-def cache(monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("cache").absolute()))
-    return Path("cache/cilkit/prepared")
 
 
 @pytest.fixture
@@ -33,21 +22,6 @@ def model():
     )
     photo_tree("new", ["red", "blue", "yellow"], 1, seed=1)
     return "m"
-
-
-@pytest.mark.parametrize(
-    ("backbone", "settings"),
-    [("best", {}), ("fast", {}), ("fast", {"image_size": 44, "fit": "pad"})],
-)
-def test_the_features_are_torchs_but_for_rounding_whatever_the_batch(backbone, settings):
-    coarse = np.random.default_rng(0).integers(256, size=(4, 5, 7, 3), dtype=np.uint8)
-    images = [Image.fromarray(levels).resize((70, 50)) for levels in coarse]
-    quick = api.new(backbone, settings=settings)
-    ours = np.asarray(quick.embed(images))
-    exact = np.asarray(api.new(backbone, settings=settings, precision="fp32").embed(images))
-    between_images = np.linalg.norm(exact[1:] - exact[:-1], axis=1).min()
-    assert 0 < np.linalg.norm(ours - exact, axis=1).max() < between_images / 5
-    assert np.array_equal(quick.embed(images[2])[0], ours[2])
 
 
 def test_the_manifest_says_what_made_the_features_and_other_models_keep_torch(model):
@@ -80,12 +54,6 @@ def test_a_model_goes_on_learning_in_the_precision_that_it_began_with(model):
         api.load(model).learn(loaded.embed("new/red"), "red")
 
 
-def test_a_graph_that_gives_other_features_is_refused(cache, monkeypatch):
-    monkeypatch.setattr(graph, "_LARGEST_WEIGHT", 1000)  # so that the weights overflow
-    assert "--precision fp32" in refused(f"learn --data {photo_tree('photos', count=1)} --out m")
-    assert not Path("m").exists() and not list(cache.glob("*.graph"))
-
-
 def test_the_command_answers_as_the_api_does(model):
     shown = cilkit(f"predict --model {model} new --reject --top 9 --json").lines
     expected = [asdict(answer) for answer in api.load(model).predict("new", top=9, reject=True)]
@@ -98,25 +66,7 @@ def test_the_command_answers_as_the_api_does(model):
     assert len(cilkit(f"predict --model {model} new --skip-bad --json").lines) == 3
 
 
-def test_the_cache_changes_no_answer_whatever_state_it_is_in(cache, model, monkeypatch):
-    command = f"predict --model {model} new --json"
-    first = cilkit(command).out
-    assert sorted(file.suffix for file in cache.iterdir()) == [".graph", ".head"]
-    assert cilkit(command).out == first
-    for file in cache.iterdir():
-        content = bytearray(file.read_bytes())
-        content[len(content) // 2] ^= 0xFF
-        file.write_bytes(content)
-    assert cilkit(command).out == first
-
-    cilkit(f"learn --model {model} --data new --out {model} --force")
-    later = cilkit(command)
-    assert [line["label"] for line in later.lines] == ["blue", "red", "yellow"]
-    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("new/red/0.png").absolute()))  # unwritable
-    assert cilkit(command).out == later.out
-
-
-def test_a_model_that_is_replaced_while_predict_starts_gives_no_mixed_answer(cache, model):
+def test_a_model_that_is_replaced_while_predict_starts_gives_no_mixed_answer(model):
     cilkit(f"classes --model {model} --remove blue --out newer")
     check_photos = quick_predict.checked_photos
 
@@ -126,35 +76,17 @@ def test_a_model_that_is_replaced_while_predict_starts_gives_no_mixed_answer(cac
         return check_photos(*arguments)
 
     with mock.patch.object(quick_predict, "checked_photos", replace_model):
-        assert "changed m meanwhile" in refused(f"predict --model {model} new/red")
+        assert cilkit(f"predict --model {model} new/blue --json").json["label"] == "blue"
     assert cilkit("predict --model older new/red --json").json["label"] == "red"
 
 
-def test_a_user_with_no_home_folder_does_without_the_cache(monkeypatch):
-    monkeypatch.delenv("XDG_CACHE_HOME")
-    monkeypatch.delenv("HOME", raising=False)
-    with mock.patch("pwd.getpwuid", side_effect=KeyError):
-        assert prepared.kept("head", "key", lambda: b"made") == b"made"
-
-
-def test_the_cache_keeps_the_entries_that_were_used_last(cache):
-    for number in range(6):
-        prepared.kept("head", str(number), lambda: b"made")
-        for file in cache.iterdir():
-            os.utime(file, (0, file.stat().st_mtime - 10))
-        prepared.kept("head", "0", lambda: b"made again")
-    assert len(list(cache.iterdir())) == 4
-    assert prepared.kept("head", "0", lambda: b"made again") == b"made"
-
-
-def test_a_second_call_needs_no_torch_and_learning_no_transformers(model):
+def test_a_second_call_needs_no_transformers(model):
     expected = cilkit(f"predict --model {model} new --device cpu").out
     photo_tree("later", ["purple"], 2)
     program = f"""
 import sys
 from cilkit.cli import app
 app("predict --model {model} new --device cpu".split(), standalone_mode=False)
-assert "torch" not in sys.modules
 app("learn --model {model} --data later --out more --device cpu".split(), standalone_mode=False)
 heavy = {{"transformers", "timm", "torchvision", "sklearn", "matplotlib", "onnx"}}
 assert not heavy.intersection(sys.modules), heavy.intersection(sys.modules)

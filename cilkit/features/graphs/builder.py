@@ -3,16 +3,21 @@
 from typing import Any
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 OPSET = 18
 RUNTIME_DOMAIN = "com.microsoft"  # operators that only onnxruntime has
+_IR_VERSION = 9
 
 Operand = str | np.ndarray  # a value's name, or a constant. "" leaves out an optional input.
 
 
 def integers(*values: int) -> np.ndarray:
     return np.array(values, np.int64)
+
+
+def number(value: float) -> np.ndarray:
+    return np.array(value, np.float32)
 
 
 class Builder:
@@ -29,6 +34,16 @@ class Builder:
         inputs = [self._name_of(operand) for operand in operands]
         self.nodes.append(helper.make_node(operator, inputs, [output], **attributes))
         return output
+
+    def model(self, given: ValueInfoProto, result: ValueInfoProto) -> ModelProto:
+        """The nodes so far, as a model with one input and one output."""
+        opsets = [helper.make_opsetid("", OPSET)]
+        if any(node.domain == RUNTIME_DOMAIN for node in self.nodes):
+            opsets.append(helper.make_opsetid(RUNTIME_DOMAIN, 1))
+        graph = helper.make_graph(self.nodes, self._prefix, [given], [result])
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
+        model.graph.initializer.extend(self.constants)  # last, as each step above copies all
+        return model
 
     def _name_of(self, operand: Operand) -> str:
         if isinstance(operand, str):

@@ -7,7 +7,7 @@ import onnx
 from onnx import TensorProto, helper
 
 from cilkit.data.preprocessing import PADDING_GREY, Preprocessing
-from cilkit.features.graphs.builder import Builder, integers
+from cilkit.features.graphs.builder import Builder, integers, number
 
 WHOLE_PHOTOS = "photos"  # not "images", so that a client which resizes them itself fails at once
 
@@ -39,12 +39,12 @@ def take_whole_photos(model: onnx.ModelProto, preprocessing: Preprocessing) -> N
     # A margin below zero crops.
     is_padded = preprocessing.fit == "pad"
     margins = add("Sub", frame, resized_sides)
-    before = add("Floor" if is_padded else "Round", add("Div", margins, _number(2)))
+    before = add("Floor" if is_padded else "Round", add("Div", margins, number(2)))
     none = np.zeros(2, np.float32)  # for the batch and the channels
     pads = add("Concat", none, before, none, add("Sub", margins, before), axis=0)
-    background = _number(PADDING_GREY if is_padded else 0)
+    background = number(PADDING_GREY if is_padded else 0)
     framed = add("Pad", resized, add("Cast", pads, to=TensorProto.INT64), background)
-    rounded = add("Clip", add("Round", framed), _number(0), _number(255))
+    rounded = add("Clip", add("Round", framed), number(0), number(255))
     pixels = add("Cast", rounded, to=TensorProto.UINT8)
     add("Transpose", pixels, perm=[0, 2, 3, 1], output=graph.input[0].name)
 
@@ -64,11 +64,7 @@ def _resized(builder: Builder, sides: str, preprocessing: Preprocessing) -> str:
     resize = np.array(preprocessing.resize, np.float32)
     if preprocessing.fit == "pad":
         scale = add("ReduceMin", add("Div", np.array(preprocessing.size, np.float32), sides))
-        return add("Max", add("Round", add("Mul", sides, scale)), _number(1))
+        return add("Max", add("Round", add("Mul", sides, scale)), number(1))
     if len(resize) == 2:
         return add("Identity", resize)
     return add("Floor", add("Div", add("Mul", sides, resize), add("ReduceMin", sides)))
-
-
-def _number(value: float) -> np.ndarray:
-    return np.array(value, np.float32)

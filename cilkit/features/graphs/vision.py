@@ -1,199 +1,113 @@
-"""SigLIP and DINOv2 as an ONNX graph whose large matrix products are of 8-bit integers.
+"""SigLIP and DINOv2 as ONNX graphs, from uint8 `images` to the `features` of their readouts."""
 
-The graph takes one image, so its features cannot depend on a batch. It is written by hand, in a
-second, since torch's exporter would take a minute before a model's first answer.
-"""
-
-from dataclasses import dataclass
+from collections.abc import Mapping
+from math import isqrt
 from typing import Any
 
 import numpy as np
-import torch
-from onnx import TensorProto, helper
+from onnx import ModelProto, TensorProto, helper
 
-from cilkit.features.graphs.builder import OPSET, RUNTIME_DOMAIN, Builder, Operand, integers
-from cilkit.networks.backbones import Backbone
+from cilkit.data.preprocessing import Preprocessing
+from cilkit.features.checkpoints import tower_config, without_tower_name
+from cilkit.features.graphs.builder import integers, number
+from cilkit.features.graphs.transformer import Int8Transformer, Transformer
 from cilkit.settings.backbones import Readout
 
-# Without VNNI, a processor adds pairs of products in 16 bits, which 8-bit weights would overflow.
-_LARGEST_WEIGHT = 63
-_ACTIVATIONS = {"gelu": "Gelu", "gelu_pytorch_tanh": "FastGelu"}
-_IR_VERSION = 9
-_TINY = np.array(1e-12, np.float32)
+_CLASS_TOKEN = "embeddings.cls_token"  # DINOv2 has one, and SigLIP has none
 
 
-@dataclass(frozen=True)
-class _Names:
-    """What a family's checkpoints call the parts of a vision transformer."""
+def vision_graph(
+    spec: Mapping[str, Any],
+    preprocessing: Preprocessing,
+    weights: Mapping[str, np.ndarray],
+    in_int8: bool,
+) -> ModelProto:
+    """In 8 bits it takes one image at a time, so that no image's rounding depends on another."""
+    kind = Int8Transformer if in_int8 else Transformer
+    network = kind(tower_config(spec["config"]), without_tower_name(weights))
+    add = network.graph.add
+    after_block = network.blocks(_first_tokens(network, preprocessing))
 
-    patches: str
-    blocks: str
-    norms: tuple[str, str]
-    query_key_value: tuple[str, str, str]
-    attention_output: str
-    final_norm: str
+    readouts = [Readout(**stored) for stored in spec["readouts"]]
+    length = sum(readout.weight**2 for readout in readouts) ** 0.5
+    parts = []
+    for readout in readouts:
+        part = _read(network, after_block[readout.block or -1], readout)
+        lengths = add("Max", add("ReduceL2", part, integers(1)), number(1e-12))
+        parts.append(add("Mul", add("Div", part, lengths), number(readout.weight / length)))
+    add("Concat", *parts, axis=1, output="features")
 
-
-_FAMILIES = {
-    "siglip_vision_model": _Names(
-        patches="embeddings.patch_embedding",
-        blocks="encoder.layers",
-        norms=("layer_norm1", "layer_norm2"),
-        query_key_value=("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
-        attention_output="self_attn.out_proj",
-        final_norm="post_layernorm",
-    ),
-    "dinov2": _Names(
-        patches="embeddings.patch_embeddings.projection",
-        blocks="encoder.layer",
-        norms=("norm1", "norm2"),
-        query_key_value=(
-            "attention.attention.query",
-            "attention.attention.key",
-            "attention.attention.value",
-        ),
-        attention_output="attention.output.dense",
-        final_norm="layernorm",
-    ),
-}
-
-
-def build_graph(backbone: Backbone) -> bytes:
-    """From `pixels`, uint8 (height, width, 3), to one row of `features`."""
-    assert backbone.preprocessing is not None
-    transformer = _Transformer(backbone)
-    transformer.write()
-    shape = [*backbone.preprocessing.size, 3]
-    graph = helper.make_graph(
-        transformer.graph.nodes,
-        "backbone",
-        [helper.make_tensor_value_info("pixels", TensorProto.UINT8, shape)],
-        [helper.make_tensor_value_info("features", TensorProto.FLOAT, [1, backbone.width])],
-        transformer.graph.constants,
+    batch = 1 if in_int8 else "batch"
+    return network.graph.model(
+        helper.make_tensor_value_info("images", TensorProto.UINT8, [batch, *preprocessing.size, 3]),
+        helper.make_tensor_value_info("features", TensorProto.FLOAT, [batch, spec["width"]]),
     )
-    opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(RUNTIME_DOMAIN, 1)]
-    model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
-    return bytes(model.SerializeToString())
 
 
-class _Transformer:
-    """Its methods take and give the names of values. Tokens have the shape (1, count, width)."""
+def _first_tokens(network: Transformer, preprocessing: Preprocessing) -> str:
+    add = network.graph.add
+    weights = network.weights
+    mean = 255 * np.array(preprocessing.mean, np.float32)[:, None, None]
+    std = 255 * np.array(preprocessing.std, np.float32)[:, None, None]
+    levels = add("Cast", add("Transpose", "images", perm=[0, 3, 1, 2]), to=TensorProto.FLOAT)
+    pixels = add("Div", add("Sub", levels, mean), std)
 
-    def __init__(self, backbone: Any) -> None:
-        self.graph = Builder("backbone")
-        self._backbone = backbone
-        self._config = backbone.network.config
-        self._names = _FAMILIES[self._config.model_type]
-        self._weights = {
-            name.removeprefix("vision_model."): tensor.numpy()
-            for name, tensor in backbone.weights().items()
-        }
-        self._has_class_token = "embeddings.cls_token" in self._weights
+    if _CLASS_TOKEN in weights:
+        kernels, bias = network.layer("embeddings.patch_embeddings.projection")
+        class_position, positions = np.split(weights["embeddings.position_embeddings"][0], [1])
+    else:
+        kernels, bias = network.layer("embeddings.patch_embedding")
+        positions = weights["embeddings.position_embedding.weight"]
+    width, _, patch, _ = kernels.shape
+    offsets = bias + _stretched(positions, *(side // patch for side in preprocessing.size))
 
-    def write(self) -> None:
-        after_block = [self._first_tokens()]
-        for number in range(self._config.num_hidden_layers):
-            after_block.append(self._block(after_block[-1], f"{self._names.blocks}.{number}"))
+    maps = add("Conv", pixels, kernels, strides=[patch, patch])
+    tokens = add("Transpose", add("Reshape", maps, integers(0, width, -1)), perm=[0, 2, 1])
+    if _CLASS_TOKEN in weights:
+        tokens = add("Pad", tokens, integers(0, 1, 0, 0, 0, 0))  # a token of zeros comes first
+        offsets = np.concatenate([weights[_CLASS_TOKEN][0] + class_position, offsets])
+    return add("Add", tokens, offsets)
 
-        readouts = [Readout(**stored) for stored in self._backbone.spec["readouts"]]
-        length = sum(readout.weight**2 for readout in readouts) ** 0.5
-        parts = []
-        for readout in readouts:
-            tokens = self._norm(after_block[readout.block or -1], self._names.final_norm)
-            unit = self.graph.add("LpNormalization", self._read(tokens, readout))
-            parts.append(self.graph.add("Mul", unit, np.array(readout.weight / length, np.float32)))
-        self.graph.add("Concat", *parts, axis=1, output="features")
 
-    def _first_tokens(self) -> str:
-        add = self.graph.add
-        backbone = self._backbone
-        levels = add("Cast", add("Transpose", "pixels", perm=[2, 0, 1]), to=TensorProto.FLOAT)
-        pixels = add("Div", add("Sub", levels, backbone.mean[None].numpy()), backbone.std.numpy())
-        kernels = self._weights[f"{self._names.patches}.weight"]
-        maps = add("Conv", pixels, kernels, strides=kernels.shape[2:])
-        patches = add("Reshape", maps, integers(1, len(kernels), -1))
-        tokens = add("Transpose", patches, perm=[0, 2, 1])
-        if self._has_class_token:
-            tokens = add("Concat", np.zeros((1, 1, len(kernels)), np.float32), tokens, axis=1)
-        # Of zeros, the library makes the bias, the class token and the positions, at any size.
-        with torch.no_grad():
-            zeros = torch.zeros(1, 3, *backbone.preprocessing.size)
-            constant = backbone.run(zeros, output_hidden_states=True).hidden_states[0]
-        return add("Add", tokens, constant.numpy())
+def _stretched(positions: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """The embeddings of a square grid's positions, for a grid of another size."""
+    side = isqrt(len(positions))
+    grid = positions.reshape(side, side, -1)
+    by_row = np.tensordot(_bicubic(side, rows), grid, 1)
+    return (_bicubic(side, columns) @ by_row).reshape(rows * columns, -1)
 
-    def _block(self, tokens: str, block: str) -> str:
-        names = self._names
-        normed = self._quantisable(self._norm(tokens, f"{block}.{names.norms[0]}"))
-        query, key, value = (
-            self._product(normed, *self._layer(f"{block}.{name}")) for name in names.query_key_value
-        )
-        attended = self._attention(query, key, value)
-        output = self._layer(f"{block}.{names.attention_output}", f"{block}.layer_scale1")
-        tokens = self.graph.add("Add", tokens, self._linear(attended, *output))
-        normed_again = self._norm(tokens, f"{block}.{names.norms[1]}")
-        return self.graph.add("Add", tokens, self._perceptron(normed_again, block))
 
-    def _perceptron(self, tokens: str, block: str) -> str:
-        hidden = self._linear(tokens, *self._layer(f"{block}.mlp.fc1"))
-        active = self.graph.add(
-            _ACTIVATIONS[self._config.hidden_act], hidden, domain=RUNTIME_DOMAIN
-        )
-        return self._linear(active, *self._layer(f"{block}.mlp.fc2", f"{block}.layer_scale2"))
+def _bicubic(old: int, new: int) -> np.ndarray:
+    """The (new, old) matrix that resamples as torch does: by Keys' kernel with a = -0.75."""
+    centres = (np.arange(new) + 0.5) * old / new - 0.5
+    matrix = np.zeros((new, old), np.float32)
+    for step in (-1, 0, 1, 2):
+        taps = np.floor(centres).astype(int) + step
+        kernel = [1.25, -2.25, 0, 1] if step in (0, 1) else [-0.75, 3.75, -6, 3]
+        matrix[np.arange(new), taps.clip(0, old - 1)] += np.polyval(kernel, abs(centres - taps))
+    return matrix
 
-    def _read(self, tokens: str, readout: Readout) -> str:
-        if readout.source == "pooled":
-            tokens = self._pooled(tokens)
-        elif readout.source == "class token":
-            tokens = self.graph.add("Gather", tokens, integers(0), axis=1)
-        elif self._has_class_token:
-            tokens = self.graph.add("Slice", tokens, integers(1), integers(2**31), integers(1))
-        return self.graph.add("ReduceMean", tokens, integers(1), keepdims=0)
 
-    def _pooled(self, tokens: str) -> str:
-        """SigLIP's output: one learnt query attends to all the tokens."""
-        weights = np.split(self._weights["head.attention.in_proj_weight"], 3)
-        biases = np.split(self._weights["head.attention.in_proj_bias"], 3)
-        query = self._weights["head.probe"] @ weights[0].T + biases[0]
-        key = self._linear(tokens, weights[1], biases[1])
-        value = self._linear(tokens, weights[2], biases[2])
-        attended = self._attention(query, key, value)
-        token = self._linear(attended, *self._layer("head.attention.out_proj"))
-        refined = self._perceptron(self._norm(token, "head.layernorm"), "head")
-        return self.graph.add("Add", token, refined)
+def _read(network: Transformer, tokens: str, readout: Readout) -> str:
+    add = network.graph.add
+    has_class_token = _CLASS_TOKEN in network.weights
+    tokens = network.norm(tokens, "layernorm" if has_class_token else "post_layernorm")
+    if readout.source == "pooled":
+        tokens = _pooled(network, tokens)
+    elif readout.source == "class token":
+        tokens = add("Gather", tokens, integers(0), axis=1)
+    elif has_class_token:
+        tokens = add("Slice", tokens, integers(1), integers(2**31 - 1), integers(1))
+    return add("ReduceMean", tokens, integers(1), keepdims=0)
 
-    def _attention(self, query: Operand, key: str, value: str) -> str:
-        heads = self._config.num_attention_heads
-        return self.graph.add(
-            "MultiHeadAttention", query, key, value, domain=RUNTIME_DOMAIN, num_heads=heads
-        )
 
-    def _norm(self, tokens: str, name: str) -> str:
-        epsilon = self._config.layer_norm_eps
-        return self.graph.add("LayerNormalization", tokens, *self._layer(name), epsilon=epsilon)
-
-    def _layer(self, name: str, layer_scale: str = "") -> tuple[np.ndarray, np.ndarray]:
-        """A weight and a bias. DINOv2 scales some layers' outputs, which is folded into both."""
-        weight = self._weights[f"{name}.weight"]
-        bias = self._weights[f"{name}.bias"]
-        scale = self._weights.get(f"{layer_scale}.lambda1")
-        return (weight, bias) if scale is None else (scale[:, None] * weight, scale * bias)
-
-    def _linear(self, tokens: str, weight: np.ndarray, bias: np.ndarray) -> str:
-        return self._product(self._quantisable(tokens), weight, bias)
-
-    def _quantisable(self, tokens: str) -> tuple[str, str]:
-        """Each token divided by its largest number, and those numbers.
-
-        A few tokens are far larger than the rest, and one scale for all would round the rest away.
-        """
-        add = self.graph.add
-        largest = add("Add", add("ReduceMax", add("Abs", tokens), integers(2)), _TINY)
-        return add("Div", tokens, largest), largest
-
-    def _product(self, quantisable: tuple[str, str], weight: np.ndarray, bias: np.ndarray) -> str:
-        tokens, token_scales = quantisable
-        scales = np.abs(weight).max(1) / _LARGEST_WEIGHT + _TINY
-        whole = np.rint(weight.T / scales).astype(np.int8)
-        add = self.graph.add
-        product = add("DynamicQuantizeMatMul", tokens, whole, scales, domain=RUNTIME_DOMAIN)
-        return add("Add", add("Mul", product, token_scales), bias)
+def _pooled(network: Transformer, tokens: str) -> str:
+    """SigLIP's output: one learnt query attends to all the tokens."""
+    weights = np.split(network.weights["head.attention.in_proj_weight"], 3)
+    biases = np.split(network.weights["head.attention.in_proj_bias"], 3)
+    query = network.weights["head.probe"] @ weights[0].T + biases[0]
+    key, value = network.linears(tokens, [(weights[1], biases[1]), (weights[2], biases[2])])
+    attended = network.attention(query, key, value)
+    token = network.linear(attended, network.layer("head.attention.out_proj"))
+    refined = network.perceptron(network.norm(token, "head.layernorm"), "head")
+    return network.graph.add("Add", token, refined)

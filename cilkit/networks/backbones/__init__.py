@@ -1,17 +1,15 @@
 """Backbones by name. `cilkit.settings.backbones` declares the families that they come in."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from importlib import import_module
-from pathlib import Path
-from pickle import UnpicklingError
 from typing import cast
 
 from torch import Tensor
 
 from cilkit.data.preprocessing import Preprocessing
-from cilkit.errors import InputError, unknown
+from cilkit.errors import unknown
+from cilkit.features.downloads import explaining_failures
 from cilkit.networks.backbones import checks, vectors
 from cilkit.networks.backbones.base import Backbone, FamilyModule, Spec
 from cilkit.networks.backbones.scratch import SCRATCH
@@ -86,40 +84,3 @@ def _create_in_family(network: Network, data_side: int) -> Backbone:
     module = _module(family)
     with explaining_failures(network.backbone, "backbone") if family.pretrained else nullcontext():
         return module.create(family.model_name(network.backbone), network, data_side)
-
-
-@contextmanager
-def explaining_failures(name: str, what: str) -> Iterator[None]:
-    """Turn a library's failure to load `name` into an `InputError` that calls it a `what`."""
-    family = family_of(name)
-    model = family.model_name(name)
-    if model.startswith((".", "/", "~")) and not Path(model).is_dir():  # no hub name starts so
-        raise InputError(
-            f"Cannot load the {what} {name!r}: there is no folder {model}. "
-            "Give the whole path of the folder that holds config.json and the weights."
-        )
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # each library has its own errors for a bad name, file or network
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
-        if isinstance(error, UnpicklingError):  # torch's text advises running the file's code
-            cause = "its weights file needs code to load, and cilkit runs none"
-        raise InputError(
-            f"Cannot load the {what} {name!r}: {cause}. {_remedy(family, model, what, error)}"
-        ) from error
-
-
-def _remedy(family: Family, model: str, what: str, error: Exception) -> str:
-    """Advice that suits the failure. The connection is blamed only if a download failed."""
-    if Path(model).is_dir():
-        return f"Check the files in that folder, or choose another {what}."
-    if _is_download_failure(error):
-        return f"Check the name and the connection, or give a local folder as {family.name}:FOLDER."
-    return f"Check the name, or choose another {what}."
-
-
-def _is_download_failure(error: Exception) -> bool:
-    """The hub client raises `OSError`, or lets an error of its HTTP library through."""
-    return isinstance(error, OSError) or type(error).__module__.startswith("http")

@@ -4,27 +4,21 @@ Their spec is that of an `hf:` backbone with `readouts`, and `resolved` names th
 stored model does not change when an alias does.
 """
 
-import logging
 from dataclasses import asdict, replace
 
 from torch import Tensor
 
 from cilkit.data.preprocessing import Preprocessing
+from cilkit.features.checkpoints import announce
 from cilkit.networks.backbones import hf_models
 from cilkit.networks.backbones.base import Backbone, Spec
 from cilkit.settings.backbones import ALIASES, FAMILIES
 from cilkit.settings.schemas import Network
 
-log = logging.getLogger(__name__)
-
 
 def create(model: str, options: Network, data_size: int) -> Backbone:
     alias = ALIASES[model]
-    others = [
-        f"--backbone {name} is {other.cost}." for name, other in ALIASES.items() if name != model
-    ]
-    log.info("The backbone %s is %s: %s. %s", model, alias.checkpoint, alias.cost, " ".join(others))
-
+    announce(model)
     checkpoint = FAMILIES["hf"].model_name(alias.checkpoint)
     backbone = hf_models.create(
         checkpoint, replace(options, fit=options.fit or alias.fit), data_size

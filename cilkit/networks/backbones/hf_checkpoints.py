@@ -12,6 +12,8 @@ import torch
 import transformers
 from torch import Tensor, nn
 
+from cilkit.settings.backbones import split_revision
+
 # What DistributedDataParallel and torch.compile put before every name.
 _WRAPPERS = re.compile(r"^(?:module\.|_orig_mod\.)+")
 _WRAPPERS_AND_TOWER = re.compile(r"^(?:module\.|_orig_mod\.)*vision_model\.")
@@ -45,6 +47,12 @@ class Loaded:
         if isinstance(dense, nn.Linear) and dense.bias is not None:
             return bool(dense.bias.any())
         return True
+
+
+def from_hub(kind: Any, model: str, **options: Any) -> Any:
+    """`kind.from_pretrained`, for a folder or a hub name that may end in `@REVISION`."""
+    name, revision = split_revision(model)
+    return kind.from_pretrained(name, revision=revision, trust_remote_code=False, **options)
 
 
 def has_text_side(config: Any) -> bool:
@@ -116,16 +124,17 @@ def _from_pretrained(
     options: dict[str, Any] = {
         "config": config,
         "dtype": torch.float32,
-        "trust_remote_code": False,
         "output_loading_info": True,
         "ignore_mismatched_sizes": True,  # so that they are reported, and we can name them
     }
     if prefix:
         options["key_mapping"] = {f"^{re.escape(prefix)}(.+)": r"\1"}
     if isinstance(source, str):
-        network, report = kind.from_pretrained(source, **options)
+        network, report = from_hub(kind, source, **options)
     else:
-        network, report = kind.from_pretrained(None, state_dict=source, **options)
+        network, report = kind.from_pretrained(
+            None, state_dict=source, trust_remote_code=False, **options
+        )
     if prefix:
         network = _without_renaming(network)
     misshapen = [name for name, *_shapes in report["mismatched_keys"]]

@@ -22,11 +22,12 @@ from torch import Tensor
 
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.errors import InputError
+from cilkit.features.downloads import download_failure
 from cilkit.networks.backbones import checks, hf_checkpoints, hf_classifiers
 from cilkit.networks.backbones.base import Backbone, Spec
 from cilkit.networks.backbones.hf_preprocessing import gives_bgr, preprocessing_of
 from cilkit.networks.backbones.readouts import read_out
-from cilkit.settings.backbones import FAMILIES, Readout
+from cilkit.settings.backbones import FAMILIES, Readout, split_revision
 from cilkit.settings.schemas import Network
 
 # Its report on the classifier weights that we leave behind would read as a fault.
@@ -83,11 +84,12 @@ class _Transformers(Backbone):
 def create(model: str, options: Network, data_size: int) -> Backbone:
     """Load a checkpoint by its hub name or folder, and check that we feed it as its makers do."""
     name = f"hf:{model}"
-    saved_config, _ = transformers.PreTrainedConfig.get_config_dict(model)
+    repository, revision = split_revision(model)
+    saved_config, _ = transformers.PreTrainedConfig.get_config_dict(repository, revision=revision)
     if "pretrained_cfg" in saved_config:  # a timm checkpoint, such as hf:timm/resnet18.a1_in1k
         return _timm().create(model, options, data_size)
 
-    config = transformers.AutoConfig.from_pretrained(model, trust_remote_code=False)
+    config = hf_checkpoints.from_hub(transformers.AutoConfig, model)
     processor = image_processor(name, model)
     preprocessing = preprocessing_of(processor)
     if config.model_type == "vit_mae":
@@ -139,8 +141,10 @@ def _timm() -> Any:
 
 def image_processor(name: str, model: str) -> Any:
     try:
-        processor = transformers.AutoImageProcessor.from_pretrained(model, trust_remote_code=False)
-    except (OSError, ValueError):
+        processor = hf_checkpoints.from_hub(transformers.AutoImageProcessor, model)
+    except (OSError, ValueError) as error:
+        if download_failure(model, error):
+            raise
         raise InputError(
             f"{name} has no image processor that transformers can load. Choose a model for "
             "images. If it is your own, save its processor beside it (preprocessor_config.json)."

@@ -86,8 +86,10 @@ def source_and_arguments(model: str) -> tuple[str, dict[str, Any]]:
     if Path(model).is_dir():
         source = f"local-dir:{model}"
         saved = json.loads(Path(model, "config.json").read_bytes()).get("model_args") or {}
-    elif "/" in model:
+    elif "/" in model or "@" in model:  # timm reads an @REVISION, but only after a hub name
         repository = model.removeprefix("hf-hub:").removeprefix("hf_hub:")
+        if "/" not in repository.partition("@")[0]:
+            repository = f"timm/{repository}"
         source = f"hf-hub:{repository}"
         _config, _architecture, saved = timm.models.load_model_config_from_hf(repository)
     else:

@@ -1,23 +1,19 @@
 """The int8 engine as an `Extractor`."""
 
-from functools import cached_property
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cosine_similarity
 
 from cilkit import __version__
-from cilkit.errors import InputError
-from cilkit.features.engine import ENGINE, PRECISION, Engine
+from cilkit.features.engine import ENGINE, PRECISION, Engine, engine_for
 from cilkit.features.identity import Identity
 from cilkit.networks.backbones import Backbone
-from cilkit.networks.backbones.checks import smooth_pictures
 from cilkit.networks.runtime.device import Runtime
 from cilkit.papers.learner import Learner
 from cilkit.papers.training.images import ImageSet
-from cilkit.storage import prepared
-
-_LEAST_LIKENESS = 0.9  # rounding leaves this picture over 0.99, and a wrong graph far less
+from cilkit.runtime.threads import thread_count
 
 
 class Int8Extractor:
@@ -36,40 +32,24 @@ class Int8Extractor:
         return Identity(ENGINE, self.learner.backbone.fingerprint(), "cpu", PRECISION, __version__)
 
     @cached_property
-    def graph(self) -> bytes:
-        backbone = self.learner.backbone
-        return prepared.kept("graph", self.identity.backbone, lambda: checked_graph(backbone))
-
-    @cached_property
     def _engine(self) -> Engine:
-        assert self.learner.backbone.preprocessing is not None
-        return Engine(self.graph, self.learner.backbone.preprocessing)
+        return engine_for(self.identity.backbone, partial(graph_of, self.learner.backbone))
 
     def __call__(self, images: ImageSet) -> Tensor:
         if images.files is None:
-            return _embed_batch(self._engine, images.load())
-        files = [images.files[row] for row in images.rows.tolist()]
-        return torch.from_numpy(self._engine.embed(files))
+            frames = list(images.load().permute(0, 2, 3, 1).contiguous().numpy())
+        else:
+            assert self.learner.backbone.preprocessing is not None
+            files = [images.files[row] for row in images.rows.tolist()]
+            with ThreadPoolExecutor(thread_count()) as pool:
+                frames = list(pool.map(self.learner.backbone.preprocessing.frame, files))
+        return torch.from_numpy(self._engine.embed(frames))
 
 
-def _embed_batch(engine: Engine, batch: Tensor) -> Tensor:
-    return torch.from_numpy(engine.embed(list(batch.permute(0, 2, 3, 1).contiguous().numpy())))
+def graph_of(backbone: Backbone) -> bytes:
+    from cilkit.features.graphs.vision import vision_graph  # a prepared graph needs no onnx
 
-
-@torch.no_grad()
-def checked_graph(backbone: Backbone) -> bytes:
-    """The backbone's graph, once it has given a trial picture the features that torch gives."""
-    from cilkit.features.graphs.vision import build_graph  # a cached graph needs no onnx
-
-    backbone = backbone.built()
     assert backbone.preprocessing is not None
-    graph = build_graph(backbone)
-    picture = smooth_pictures(backbone.preprocessing.size, 1)
-    ours = _embed_batch(Engine(graph, backbone.preprocessing), picture)
-    likeness = float(cosine_similarity(ours, backbone.describe(picture)))
-    if not likeness >= _LEAST_LIKENESS:  # so that NaN fails too
-        raise InputError(
-            f"In 8 bits, {backbone.spec['name']} gives other features than it should, with a "
-            f"cosine of {likeness:.2f}. Add --precision fp32."
-        )
-    return graph
+    weights = {name: tensor.numpy() for name, tensor in backbone.weights().items()}
+    graph = vision_graph(backbone.spec, backbone.preprocessing, weights, in_int8=True)
+    return bytes(graph.SerializeToString())
