@@ -66,7 +66,7 @@ class Keeper:
         if len(label) > _LONGEST_LABEL or any(ord(each) < 32 for each in label):
             raise InputError(f"A label is one line of at most {_LONGEST_LABEL} characters.")
         if label == UNKNOWN and label not in self._stored.manifest.classes:
-            raise InputError(f"{UNKNOWN!r} is the answer for strangers. Give the class a name.")
+            raise InputError(f"{UNKNOWN!r} is the answer for rejected photos. Choose another name.")
         return label
 
     async def teach(self, photos: list[api.Embeddings], label: str, source: str) -> Taught:

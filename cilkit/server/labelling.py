@@ -44,7 +44,7 @@ class _Sorted:
     sheets: list[Sheet] = field(default_factory=list)
     predictions: dict[str, api.Prediction] = field(default_factory=dict)  # by the photo's id
     labelled: frozenset[str] = frozenset()
-    finds_strangers: bool = True
+    can_reject: bool = True
     seconds: float = 0  # that it took
     ended: float = 0
 
@@ -115,7 +115,7 @@ class Labelling:
             reading=contents.reading,
             sorting=not self._is_current(wanted, contents.reading),
             labelled=len((last.labelled | answered) & contents.photos.keys()),
-            finds_strangers=last.finds_strangers,
+            finds_strangers=last.can_reject,
             unreadable=contents.unreadable,
             sheets=sheets,
         )
@@ -164,8 +164,8 @@ class Labelling:
             labelled |= self._answered_after(0)
         left = {id: photo for id, photo in photos.items() if id not in labelled}
 
-        finds_strangers = self._keeper.can_reject
-        predictions = self._predictions(left, moment, finds_strangers)
+        can_reject = self._keeper.can_reject
+        predictions = self._predictions(left, moment, can_reject)
         ruled_out = self._ruled_out()
         waiting = [
             Waiting(id, photo.file.name, predictions[id], ruled_out.get(id, ()))
@@ -174,7 +174,7 @@ class Labelling:
         sheets = arrange(waiting, lambda some: model.group([left[one.id].features for one in some]))
         end = time.monotonic()
         self._sorted = _Sorted(
-            moment, sheets, predictions, frozenset(labelled), finds_strangers, end - start, end
+            moment, sheets, predictions, frozenset(labelled), can_reject, end - start, end
         )
 
     def _predictions(

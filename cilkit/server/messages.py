@@ -18,7 +18,7 @@ class PredictOptions(BaseModel):
     top: int = Field(5, ge=1, description="How many of the likeliest classes to list.")
     reject: bool = Field(False, description="Answer unknown for what is of no known class.")
     threshold: float | None = Field(
-        None, description="Reject below this familiarity, instead of the model's own line."
+        None, description="Reject below this familiarity, instead of the model's own threshold."
     )
 
 
@@ -100,7 +100,7 @@ class SheetPhoto:
 
 @dataclass(frozen=True)
 class Sheet:
-    """Photos that seem to be of one class: `label`, or for strangers one that has no name yet."""
+    """Photos that seem to be of one class: `label`, or if that is null, one with no name yet."""
 
     kind: SheetKind
     label: str | None

@@ -29,7 +29,7 @@ class Waiting:
         return [each for each in self.prediction.top if each.label not in self.ruled_out]
 
     @property
-    def is_stranger(self) -> bool:
+    def is_unknown(self) -> bool:
         return self.prediction.rejected or not self.candidates
 
     @property
@@ -38,15 +38,15 @@ class Waiting:
 
 
 def arrange(photos: Sequence[Waiting], group: Callable[[list[Waiting]], list[int]]) -> list[Sheet]:
-    """Groups of strangers, then the least sure answers, then the rest by class."""
-    strangers = [photo for photo in photos if photo.is_stranger]
+    """Groups of unknown photos, then the least sure answers, then the rest by class."""
+    unknown = [photo for photo in photos if photo.is_unknown]
     groups = defaultdict(list)
-    for photo, number in zip(strangers, group(strangers) if strangers else [], strict=True):
+    for photo, number in zip(unknown, group(unknown) if unknown else [], strict=True):
         groups[number].append(photo)
 
     unsure: dict[str, list[Waiting]] = defaultdict(list)
     sure: dict[str, list[Waiting]] = defaultdict(list)
-    known = [photo for photo in photos if not photo.is_stranger]
+    known = [photo for photo in photos if not photo.is_unknown]
     for photo in sorted(known, key=lambda photo: photo.confidence):
         by_class = sure if photo.confidence >= _SURE else unsure
         by_class[photo.candidates[0].label].append(photo)
@@ -80,5 +80,5 @@ def _suggestions(photos: list[Waiting]) -> list[str]:
 
 
 def _shown(photo: Waiting) -> SheetPhoto:
-    confidence = None if photo.is_stranger else round(photo.confidence, 3)
+    confidence = None if photo.is_unknown else round(photo.confidence, 3)
     return SheetPhoto(photo.id, photo.name, confidence)

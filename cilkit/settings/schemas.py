@@ -215,9 +215,9 @@ def keys(*kinds: type[Any]) -> list[str]:
 
 def check_keys(values: Values, valid: list[str], where: str) -> None:
     """Refuse a key that is not among the `valid` ones. `where` names their owner in the message."""
-    strangers = [key for key in values if key not in valid]
-    if strangers:
-        raise unknown(f"{where} setting", strangers[0], valid)
+    invalid = [key for key in values if key not in valid]
+    if invalid:
+        raise unknown(f"{where} setting", invalid[0], valid)
 
 
 def build(kind: type[T], values: Values) -> T:

@@ -14,11 +14,11 @@ def photo(name, label, confidence, rejected=False, ruled_out=()):
 
 
 def outline(photos):
-    sheets = arrange(photos, lambda strangers: [int(each.name[-1]) for each in strangers])
+    sheets = arrange(photos, lambda unknown: [int(each.name[-1]) for each in unknown])
     return [(sheet.kind, sheet.label, [each.name for each in sheet.photos]) for sheet in sheets]
 
 
-def test_strangers_then_the_least_sure_then_the_rest_by_class():
+def test_unknown_photos_then_the_least_sure_then_the_rest_by_class():
     photos = [
         photo("a", "pear", 0.99),
         photo("b", "pear", 0.9),

@@ -69,7 +69,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class MemoryNeed:
-    """A part of a method's work that can outgrow the machine."""
+    """A part of a method's work that may need more memory than the machine has."""
 
     what: str
     size: int  # in bytes

@@ -18,11 +18,11 @@ def check_request(request: Request, replay_will_do: bool) -> None:
 
     covered = set(request.remembered)
     for replay in request.replays:
-        strangers = sorted(set(replay.classes).difference(parent.classes))
-        if strangers:
+        unknown = sorted(set(replay.classes).difference(parent.classes))
+        if unknown:
             raise InputError(
                 f"The replay {replay.path} was made for other classes: the model does not know "
-                f"{listing(strangers)}. Run sample again with --model {parent.path}."
+                f"{listing(unknown)}. Run sample again with --model {parent.path}."
             )
         covered.update(replay.classes)
 

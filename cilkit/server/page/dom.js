@@ -27,12 +27,12 @@ export function emptyState(heading, advice, { busy = false } = {}) {
 }
 
 export function table(header, rows) {
-  const line = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
+  const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
   return element(
     "table.card",
     {},
-    element("thead", {}, line("th", header)),
-    element("tbody", {}, ...rows.map((cells) => line("td", cells))),
+    element("thead", {}, row("th", header)),
+    element("tbody", {}, ...rows.map((cells) => row("td", cells))),
   );
 }
 

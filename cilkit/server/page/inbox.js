@@ -8,7 +8,7 @@ import { byId, element, emptyState, number, percent, photos, showError } from ".
 import { canLearn, changes, model, noteTaught } from "./model.js";
 import * as service from "./service.js";
 
-const SECTIONS = { strangers: "Strangers", unsure: "Least sure", sure: "By class" };
+const SECTIONS = { strangers: "Unknown", unsure: "Least sure", sure: "By class" };
 const MILLISECONDS_BETWEEN_POLLS = { busy: 1000, idle: 4000 };
 const SECONDS_FOR_SORTING = 3; // after that, the next sheet is taken from the earlier order
 const MOST_UNREADABLE_SHOWN = 50;
@@ -167,7 +167,7 @@ function drawProgress() {
     element("progress", { max: total || 1, value: labelled, ariaLabel: "Labelled" }),
     element("p.soft.activity", {}, activity && element("span.spinner"), activity),
     !finds_strangers &&
-      element("p.note", {}, "It cannot tell strangers yet. Teach five photos of a few classes."),
+      element("p.note", {}, "It cannot spot new classes yet. Teach five photos of a few classes."),
     unreadable.length > 0 &&
       element(
         "details.note",
