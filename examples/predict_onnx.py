@@ -32,14 +32,30 @@ def to_8_bits(photo: Image.Image, pixel_range: list[int] | None) -> Image.Image:
     return Image.fromarray(levels.clip(0, 255).astype(np.uint8))
 
 
-def read(path: str, pixel_range: list[int] | None) -> Image.Image:
-    """The photo upright, in 8-bit RGB, with white behind what is transparent."""
+def contrasting_grey(photo: Image.Image) -> int:
+    """The first of white, grey and black that hides at most a tenth of an RGBA photo's outline."""
+    colours, alpha = np.asarray(photo)[..., :3], np.asarray(photo)[..., 3]
+    around = np.pad(alpha, 1, mode="edge")
+    neighbours = [around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]]
+    steps = alpha - np.minimum.reduce([alpha, *neighbours])
+    outline, weights = colours[steps > 0].astype(int), steps[steps > 0]
+
+    def hidden(grey: int) -> float:
+        return max(weights[np.abs(outline - grey).max(1) < 32].sum(), weights.sum() / 10)
+
+    return min((255, 128, 0), key=hidden)
+
+
+def read(path: str, preprocessing: dict) -> Image.Image:
+    """The photo upright, in 8-bit RGB, with a ground behind what is transparent."""
     with Image.open(path) as opened:
         photo = ImageOps.exif_transpose(opened)
     if photo.mode.startswith("I"):
-        photo = to_8_bits(photo, pixel_range)
-    white = Image.new("RGBA", photo.size, "white")
-    return Image.alpha_composite(white, photo.convert("RGBA")).convert("RGB")
+        photo = to_8_bits(photo, preprocessing.get("pixel_range"))
+    photo = photo.convert("RGBA")
+    grey = contrasting_grey(photo) if preprocessing.get("ground") == "contrast" else 255
+    ground = Image.new("RGBA", photo.size, (grey, grey, grey))
+    return Image.alpha_composite(ground, photo).convert("RGB")
 
 
 def padded(photo: Image.Image, preprocessing: dict, resampling: Image.Resampling) -> Image.Image:
@@ -71,7 +87,7 @@ def cropped(photo: Image.Image, preprocessing: dict, resampling: Image.Resamplin
 
 def pixels(path: str, preprocessing: dict) -> np.ndarray:
     """A photo as the graph takes it. The graph does the rest of the preprocessing."""
-    photo = read(path, preprocessing.get("pixel_range"))
+    photo = read(path, preprocessing)
     if preprocessing.get("inside"):  # exported with --resize-inside
         return np.asarray(photo)
     resampling = Image.Resampling[preprocessing["interpolation"].removesuffix("-exact").upper()]

@@ -19,6 +19,7 @@ from PIL import Image, PngImagePlugin, UnidentifiedImageError
 from PIL.ImageFile import ImageFile as OpenImage
 from pillow_heif import register_heif_opener
 
+from cilkit.data.loading import END_OF_JPEG, check_one_frame, load
 from cilkit.data.pixels import (
     MAX_ASPECT,
     MAX_PIXELS,
@@ -44,6 +45,7 @@ SUFFIXES = {s for s, kind in Image.registered_extensions().items() if kind not i
 # Pillow warns from this size on and refuses twice as much. We refuse at this size ourselves.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", "(Possibly c|C)orrupt EXIF|Truncated File Read", module="PIL")
 # Pillow's limit of 1 MiB also covers colour profiles, and printers' profiles are larger.
 PngImagePlugin.MAX_TEXT_CHUNK = 32 * 2**20
 
@@ -52,7 +54,6 @@ Source = Path | Image.Image | bytes  # bytes are the content of an image file
 _STRAY_PIXELS = 0.0005  # the share at each end of an image's levels that may be dead or hot pixels
 _FILES_A_BATCH = 64
 _FEWEST_PIXELS_DECODED_ONCE = 10**6
-_END_OF_JPEG = b"\xff\xd9"
 
 
 class UnreadableImageError(InputError):
@@ -85,20 +86,21 @@ def _opened(source: Path | bytes) -> BinaryIO:
     return io.BytesIO(source) if isinstance(source, bytes) else source.open("rb")
 
 
-def _reduced(image: Image.Image, side: int, pixel_range: PixelRange | None = None) -> Image.Image:
+def _drafted(image: Image.Image, side: int) -> Image.Image:
     if image.width * image.height <= MAX_PIXELS:  # a draft would hide the real size
         image.draft(None, (side, side))
-    return upright_rgb(image, pixel_range)
+    return image
 
 
-def decode(source: Source, side: int, pixel_range: PixelRange | None = None) -> Image.Image:
+def decode(
+    source: Source, side: int, pixel_range: PixelRange | None = None, ground: str | None = None
+) -> Image.Image:
     """Upright RGB. A large JPEG file is decoded at a reduced size, though never below `side`."""
     with _naming("given as bytes" if isinstance(source, bytes) else source):
         if isinstance(source, Image.Image):
-            return upright_rgb(source, pixel_range)
-        # Given a path, Pillow maps a plain TIFF and then turns it wrongly.
+            return upright_rgb(source, pixel_range, ground)
         with _opened(source) as file, Image.open(file) as image:
-            return _reduced(image, side, pixel_range)
+            return upright_rgb(_drafted(image, side), pixel_range, ground)
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,6 +126,7 @@ def _examine_file(
 ) -> ImageFile:
     with _opened(source) as file, Image.open(file) as image:
         found = ImageFile(min(image.size), max(image.size), content_hash)
+        check_one_frame(image)
         if is_deep_grey(image):
             upright_rgb(image)
             return _with_grey_levels(found, image)
@@ -134,7 +137,7 @@ def _examine_file(
             return found
         if not to_the_end and _is_large_whole_jpeg(image, file):
             return found
-        _reduced(image, 1)
+        upright_rgb(_drafted(image, 1))
         if image.format != "HEIF" or min(image.size) == found.side:
             return found
     # A reduced JPEG is decoded from all of the file, but that was only a HEIC's thumbnail.
@@ -149,8 +152,8 @@ def _is_large_whole_jpeg(image: OpenImage, file: BinaryIO) -> bool:
     is_in_shape = max(image.size) <= MAX_ASPECT * min(image.size)
     if image.format not in ("JPEG", "MPO") or not is_large or not is_in_shape:
         return False
-    file.seek(-len(_END_OF_JPEG), io.SEEK_END)
-    return file.read() == _END_OF_JPEG
+    file.seek(-len(END_OF_JPEG), io.SEEK_END)
+    return file.read() == END_OF_JPEG
 
 
 def _is_deep_colour(image: OpenImage) -> bool:
@@ -221,7 +224,7 @@ def examine(
         # One open image may be given twice, and two threads must not load it at once.
         if isinstance(source, Image.Image):
             with suppress(UnreadableImageError), _naming(source):
-                source.load()
+                load(source)
     found: list[ImageFile | UnreadableImageError] = []
     examine_one = partial(_examine, cache=cache, to_the_end=skip_bad)
     starts = range(0, len(sources), _FILES_A_BATCH)

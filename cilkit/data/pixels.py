@@ -1,13 +1,22 @@
 """From an open image, in whatever form it was saved, to upright 8-bit RGB."""
 
+import struct
+
 import numpy as np
 from PIL import ExifTags, Image
+
+from cilkit.data.loading import check_one_frame, load
 
 MAX_PIXELS = 300_000_000  # the largest phone cameras take 200 million
 MAX_ASPECT = 100  # a thinner strip would become huge when its short side is scaled up
 TOO_LARGE = f"over the limit of {MAX_PIXELS // 10**6} million pixels"
 
 PixelRange = tuple[int, int]  # the lowest and the highest level
+
+GROUNDS = ("white", "contrast")  # what lies behind transparent pixels
+_GROUND_GREYS = (255, 128, 0)  # for "contrast", in order of preference
+_LEAST_CONTRAST = 32
+_MOST_HIDDEN = 0.1  # the share of an outline that may vanish in its ground
 
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -20,25 +29,46 @@ _TURNS = {
 }
 
 
-def upright_rgb(image: Image.Image, pixel_range: PixelRange | None = None) -> Image.Image:
-    """A new image, with transparency as white. Raises ValueError for one past the limits."""
+def upright_rgb(
+    image: Image.Image, pixel_range: PixelRange | None = None, ground: str | None = None
+) -> Image.Image:
+    """A new image, by default on white. Raises ValueError for one past the limits."""
     if image.width * image.height > MAX_PIXELS:
         raise ValueError(TOO_LARGE)
     if max(image.size) > MAX_ASPECT * min(image.size):
         raise ValueError(f"over the limit of {MAX_ASPECT} times as long as it is wide")
     if image.mode == "F":
         raise ValueError("floating-point pixels, whose range is not known")
+    check_one_frame(image)
     image = _upright(image)
     if is_deep_grey(image):
         image = _eight_bit(image, pixel_range)
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        image = image.convert("RGBA")
+        grey = _contrasting_grey(np.asarray(image)) if ground == "contrast" else 255
+        image = Image.alpha_composite(Image.new("RGBA", image.size, (grey, grey, grey)), image)
     return image.convert("RGB")
+
+
+def _contrasting_grey(rgba: np.ndarray) -> int:
+    """White, unless that would hide the outline of what is visible, as with a white logo."""
+    alpha = rgba[..., 3]
+    around = np.pad(alpha, 1, mode="edge")
+    neighbours = [around[:-2, 1:-1], around[2:, 1:-1], around[1:-1, :-2], around[1:-1, 2:]]
+    steps = alpha - np.minimum.reduce([alpha, *neighbours])
+    outline = rgba[steps > 0][:, :3].astype(np.int16)
+    if not len(outline):
+        return _GROUND_GREYS[0]
+    hidden = [
+        np.average(np.abs(outline - grey).max(1) < _LEAST_CONTRAST, weights=steps[steps > 0])
+        for grey in _GROUND_GREYS
+    ]
+    return _GROUND_GREYS[np.maximum(hidden, _MOST_HIDDEN).argmin()]
 
 
 def _upright(image: Image.Image) -> Image.Image:
     """Pillow's `exif_transpose` also writes the tags back, which fails if any is mistyped."""
-    image.load()  # a TIFF turns itself here, and then drops its tag
+    load(image)  # a TIFF turns itself here, and then drops its tag
     turn = turn_of(image)
     return image if turn is None else image.transpose(turn)
 
@@ -47,7 +77,7 @@ def turn_of(image: Image.Image) -> Image.Transpose | None:
     """What makes a loaded image upright."""
     try:
         return _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except SyntaxError:  # not EXIF at all: a viewer too shows the pixels as they are stored
+    except (SyntaxError, ValueError, struct.error):  # a viewer too passes over damaged EXIF
         return None
 
 

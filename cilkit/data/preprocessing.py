@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from cilkit.data.decoding import Source, decode
-from cilkit.data.pixels import PixelRange
+from cilkit.data.pixels import GROUNDS, PixelRange
 from cilkit.errors import InputError, unknown
 
 FITS = ("crop", "pad", "squash")
@@ -31,6 +31,7 @@ class Preprocessing:
     std: tuple[float, ...] = (0.25, 0.25, 0.25)
     fit: str | None = None  # one of FITS, where the user chose other than the backbone's own way
     pixel_range: PixelRange | None = None  # the 16-bit levels that become black and white
+    ground: str | None = None  # "contrast" for a ground that suits each transparent image
 
     @classmethod
     def square(cls, side: int) -> Preprocessing:
@@ -61,10 +62,17 @@ class Preprocessing:
         return "crop" if len(self.resize) == 1 else "squash"
 
     def with_options(
-        self, fit: str | None = None, pixel_range: PixelRange | None = None
+        self,
+        fit: str | None = None,
+        pixel_range: PixelRange | None = None,
+        ground: str | None = None,
     ) -> Preprocessing:
-        """The same with `--fit` and `--pixel-range`. None leaves an option as it is."""
+        """The same with these settings. None leaves an option as it is."""
         changed = self if fit is None else self._with_fit(fit)
+        if ground is not None:
+            if ground not in GROUNDS:
+                raise unknown("ground", ground, GROUNDS)
+            changed = replace(changed, ground=None if ground == "white" else ground)
         if pixel_range is None:
             return changed
         low, high = pixel_range
@@ -94,9 +102,13 @@ class Preprocessing:
         resize = tuple(round(length * side / min(self.size)) for length in self.resize)
         return replace(self, size=(side, side), resize=resize)
 
+    def decode(self, source: Source, side: int) -> Image.Image:
+        """The whole image as the model sees it: upright RGB, reduced no further than `side`."""
+        return decode(source, side, self.pixel_range, self.ground)
+
     def frame(self, source: Source) -> np.ndarray:
         """One image as uint8 (height, width, 3), at the network's size."""
-        image = decode(source, int(_LEAST_OVERSAMPLING * max(self.resize)), self.pixel_range)
+        image = self.decode(source, int(_LEAST_OVERSAMPLING * max(self.resize)))
         height, width = self.resized(image.height, image.width)
         resampling = Image.Resampling[self.interpolation.removesuffix("-exact").upper()]
         frame_height, frame_width = self.size

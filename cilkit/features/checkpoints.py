@@ -102,7 +102,9 @@ def read_alias(network: Network) -> tuple[dict[str, Any], Preprocessing, Tower]:
     preprocessing = _own_preprocessing(model)
     if network.image_size:
         preprocessing = preprocessing.at(network.image_size)
-    preprocessing = preprocessing.with_options(network.fit or alias.fit, network.pixel_range)
+    preprocessing = preprocessing.with_options(
+        network.fit or alias.fit, network.pixel_range, network.ground
+    )
     side, patch = min(preprocessing.size), vision["patch_size"]
     if side < patch:
         raise InputError(

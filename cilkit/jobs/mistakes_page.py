@@ -101,7 +101,7 @@ def _file_name(path: str | int) -> str:
 def _thumbnail(sample: Path | np.ndarray, pixel_range: PixelRange | None) -> str | None:
     """The whole image as base64 JPEG, or None for a vector."""
     if isinstance(sample, Path):
-        image = decode(sample, _THUMBNAIL_SIDE, pixel_range)
+        image = decode(sample, _THUMBNAIL_SIDE, pixel_range, "contrast")
     elif sample.ndim == 3:
         image = Image.fromarray(sample.transpose(1, 2, 0))
     else:

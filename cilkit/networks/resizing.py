@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cilkit.data.decoding import Source, decode
+from cilkit.data.decoding import Source
 from cilkit.data.preprocessing import PADDING_GREY, Preprocessing
 
 
@@ -27,7 +27,7 @@ def resize_and_crop(preprocessing: Preprocessing, images: Tensor) -> Tensor:
 
 def read(preprocessing: Preprocessing, source: Source) -> Tensor:
     """One image as uint8 (3, height, width), at the network's size."""
-    pixels = np.array(decode(source, 2 * max(preprocessing.resize), preprocessing.pixel_range))
+    pixels = np.array(preprocessing.decode(source, 2 * max(preprocessing.resize)))
     return resize_and_crop(preprocessing, torch.from_numpy(pixels).permute(2, 0, 1))
 
 

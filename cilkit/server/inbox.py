@@ -87,7 +87,7 @@ class Inbox:
         photo = self.photo(id)
         if photo is None or not self._is_unchanged(photo.file):
             return None
-        image = decode(photo.file.path, side, pixel_range)
+        image = decode(photo.file.path, side, pixel_range, "contrast")
         image.thumbnail((side, side))
         image.info.clear()  # no comment or location from the original
         stream = io.BytesIO()

@@ -66,7 +66,7 @@ ALIASES = {
     ),
     "fast": Alias(
         checkpoint="hf:facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056",
-        fit="crop",
+        fit="squash",
         readouts=(
             Readout("class token", 12),
             Readout("patch mean", 12),

@@ -5,6 +5,7 @@ name its class, and the flag's help describes it. A preset may change the defaul
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeVar, dataclass_transform
 
 import pydantic
@@ -83,7 +84,10 @@ class Network:
     ] = None
     fit: Annotated[
         Fit | None,
-        Flag("How an image is fitted to the frame: crop, pad or squash. Default: the backbone's."),
+        Flag(
+            "How an image is fitted to the frame: crop, pad or squash. Default: squash for learn, "
+            "else the backbone's."
+        ),
     ] = None
     pixel_range: Annotated[
         PixelRange | None,
@@ -93,6 +97,11 @@ class Network:
         ),
     ] = None
     mirror: bool = False  # score the mean features of each image and its mirror image
+    ground: Literal["white", "contrast"] | None = None  # behind transparent pixels
+
+    def seeing_everything(self) -> "Network":
+        """With the defaults of a model that `learn` starts, in which no part of a photo is lost."""
+        return replace(self, fit=self.fit or "squash", ground=self.ground or "contrast")
 
 
 @settings

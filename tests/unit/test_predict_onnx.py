@@ -64,3 +64,13 @@ def test_it_resamples_as_the_backbone_asks(interpolation):
     noise = np.random.default_rng(0).integers(64, 192, size=(20, 55, 3), dtype=np.uint8)
     Image.fromarray(noise).save("photo.png")
     assert_read_alike("photo.png", Preprocessing((16, 16), (16, 16), interpolation))
+
+
+@pytest.mark.parametrize("ground", ["white", "contrast"])
+@pytest.mark.parametrize("colours", [["red"], ["white"], ["white", "grey"], []])
+def test_it_puts_the_same_ground_behind_transparency(ground, colours):
+    logo = Image.new("RGBA", (16, 16))
+    for place, colour in enumerate(colours):
+        logo.paste(colour, (2 + 7 * place, 2, 6 + 7 * place, 12))
+    logo.save("logo.png")
+    assert_read_alike("logo.png", Preprocessing.square(16).with_options(ground=ground))

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cilkit.data.decoding import decode
 from cilkit.data.pixels import MAX_PIXELS
 from cilkit.features.graphs.framing import WHOLE_PHOTOS
 from cilkit.features.inputs import Inputs
@@ -58,9 +57,7 @@ def _input(learner: Learner, inputs: Inputs, position: int, is_whole: bool) -> n
     if not is_whole:
         return image.load().permute(0, 2, 3, 1).contiguous().numpy()
     assert image.files is not None
-    return np.asarray(decode(image.files[int(image.rows)], MAX_PIXELS, preprocessing.pixel_range))[
-        None
-    ]
+    return np.asarray(preprocessing.decode(image.files[int(image.rows)], MAX_PIXELS))[None]
 
 
 def _announce(check: Check) -> None:

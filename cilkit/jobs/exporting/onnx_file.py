@@ -66,9 +66,11 @@ def export_onnx(artifact: Artifact, out: Path, force: bool, options: OnnxOptions
         log.info("In int8 it takes %.1f MB, from %.1f.", len(graph) / 1e6, full_size / 1e6)
     if options.resize_inside and preprocessing:
         onnx_framing.take_whole_photos(model, preprocessing)
-        facts["preprocessing"] = {"inside": True}
-        if preprocessing.pixel_range:
-            facts["preprocessing"]["pixel_range"] = preprocessing.pixel_range
+        facts["preprocessing"] = {"inside": True} | {
+            key: value
+            for key, value in preprocessing.to_json().items()
+            if key in ("pixel_range", "ground")  # the client decodes, and needs these
+        }
         graph = onnx_graph.finished(model, facts)
 
     check = check_on_photos(graph, learner, inputs, runtime) if inputs else None

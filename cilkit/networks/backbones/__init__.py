@@ -41,7 +41,7 @@ def create(network: Network, data_side: int) -> Backbone:
     backbone = _create_in_family(network, data_side)
     assert backbone.preprocessing is not None
     backbone.preprocessing = backbone.preprocessing.with_options(
-        fit=network.fit, pixel_range=network.pixel_range
+        fit=network.fit, pixel_range=network.pixel_range, ground=network.ground
     )
     width = checks.measure_width(name, backbone)
     backbone.spec = {"name": name, "width": width, **backbone.spec, "mirror": network.mirror}

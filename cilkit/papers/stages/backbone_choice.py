@@ -42,7 +42,7 @@ def new_cosine_learner(
             f"learn does not train its backbone, and {network.backbone} is untrained. Leave out "
             "--backbone, or use train-base."
         )
-    backbone = new_backbone(network, catalog, overrides)
+    backbone = new_backbone(network.seeing_everything(), catalog, overrides)
     head = Cosine(backbone.width)
     head.set_coarse_width(backbone.output_width)
     on_cpu = runtime.device.type == "cpu"
@@ -77,8 +77,8 @@ def check_backbone_is_kept(parent: Artifact, overrides: Values) -> None:
     if asked.mirror != model.mirror:
         raise InputError(f"{parent.path} was made with mirror = {model.mirror}. Drop that setting.")
     own = load_preprocessing(parent)
-    if own and own.with_options(asked.fit, asked.pixel_range) != own:
+    if own and own.with_options(asked.fit, asked.pixel_range, asked.ground) != own:
         raise InputError(
             f"{parent.path} reads every image as it read its first ones. Drop --fit and "
-            "--pixel-range, or start a new model."
+            "--pixel-range and the setting ground, or start a new model."
         )
