@@ -18,7 +18,8 @@ ARCHIVES = sorted(path.name.removesuffix(".tar.xz") for path in FOLDER.glob("*.t
 # A format's first archive has the basic kinds. A further part has those that the first lacks.
 FIRST_PARTS = [name for name in ARCHIVES if "-part-" not in name]
 WITH_EVERY_OTHER_KIND = [name for name in ARCHIVES if name not in ("version-1", "version-2")]
-SINCE_FORMAT_2 = [name for name in WITH_EVERY_OTHER_KIND if not name.startswith("version-1-")]
+WITH_A_RUN = [name for name in WITH_EVERY_OTHER_KIND if name != "version-3-part-2"]
+SINCE_FORMAT_2 = [name for name in WITH_A_RUN if not name.startswith("version-1-")]
 COLOURS = ["bleu é", "green", "red", "yellow"]
 
 
@@ -69,10 +70,26 @@ def test_a_formats_archives_hold_every_kind(unpacked, first):
     assert set(written) - held == set()
 
 
+@pytest.mark.parametrize("archive", ["version-3-part-2"])
+def test_the_rarer_kinds_are_what_their_names_say(stored):
+    assert manifest(stored / "rotated")["backbone"]["rotations"]
+    assert manifest(stored / "rotated-anchor")["backbone"]["anchor"]["rotations"]
+
+    assert manifest(stored / "settled")["backbone"]["settled"] == 1
+    networks = {name.split(".")[0] for name in load_file(stored / "settled/backbone.safetensors")}
+    assert networks == {"anchor", "settled", "plastic"}
+
+    parts = load_file(stored / "large-then-small/history.safetensors")["parts"]
+    assert parts[1:, 1].tolist() == [64, 0]  # the rows of each step's pooled scatter
+
+    steps = cilkit(f"history --json --model {stored}/undone-and-joined").json["steps"]
+    assert [(step["step"], step["per_class"]["green"]) for step in steps] == [(1, 4), (3, 4)]
+
+
 @pytest.mark.parametrize("archive", ARCHIVES)
-def test_every_model_predicts_as_it_did(stored):
+def test_every_model_predicts_as_it_did(stored, archive):
     models = models_in(stored)
-    assert len(models) >= 17
+    assert len(models) >= (10 if archive == "version-3-part-2" else 17)
     for name, expected in models.items():
         command = f"predict --json --precision fp32 --model {stored / name}"
         answers = cilkit(command, stored / expected["input"]).lines
@@ -164,16 +181,16 @@ def test_every_model_takes_two_more_classes(stored):
             continue
         before = manifest(stored / name)
         takes_images = expected["input"] == "photos"
-        data = "later" if takes_images else stored / "vectors.npz"
+        data = "later" if takes_images else stored / expected["input"]
         stage = "slda-stream" if before["kind"] == "stream" else "increment --preset smoke"
         if before["head"]["name"] == "imported":
             stage = "learn"
         if before["holds_real_images"]:
-            stage += " --memory 12"  # the stored budget may be under one image a class
+            stage += " --memory 16"  # the stored budget may be under one image a class
         cilkit(f"{stage} --model {stored / name} --data {data} --holdout 0 --out {name}")
 
         after = manifest(name)
-        added = ["orange", "teal"] if takes_images else []
+        added = ["orange", "teal"] if takes_images else ["f"] if name == "large-step" else []
         assert after["classes"] == before["classes"] + added, name
         if takes_images:
             assert after["preprocessing"].items() >= before["preprocessing"].items(), name
@@ -190,7 +207,7 @@ def test_a_clip_model_keeps_its_image_tower_and_drops_the_text_tower(stored):
     torch.testing.assert_close(load_file("m/backbone.safetensors"), image_tower, rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("archive", WITH_EVERY_OTHER_KIND)
+@pytest.mark.parametrize("archive", WITH_A_RUN)
 def test_a_run_is_reported_again_and_its_models_score_as_recorded(stored):
     results = json.loads((stored / "run/results.json").read_bytes())["methods"]
     cilkit(f"report {stored}/run --out report.html")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import tiny_checkpoints
 import torch
+from PIL import Image
 from support import blobs, paint, photo_tree, save_vectors, tiny_hf, tiny_timm
 
 MORE_COLOURS = {
@@ -22,6 +23,7 @@ MORE_COLOURS = {
 OLD = "--data photos --classes 0-1 --precision fp32"
 NEW = "--data photos --classes 2-3 --precision fp32"
 MORE = "--data more-photos --precision fp32"
+LATER = "--data later-photos --precision fp32"
 VECTORS = "--data vectors.npz --precision fp32"
 BRIEF = "--config adam.yaml --epochs 6"
 FROM_SCRATCH = f"train-base {OLD} {BRIEF} --image-size 16 --memory 8"
@@ -116,6 +118,18 @@ SINCE_FORMAT_3 = {
     "imported": "import timm:their-timm --data photos --class red --precision fp32",
     "imported-more": f"learn {MORE} --model imported --unlabelled photos --balance 0.1",
     "imported-hf": f"learn {NEW} --model hf:their-hf",
+    # anchor on a network that learnt rotations, and with a settled network.
+    "rotated": f"train-base {OLD} --config rotations.yaml --image-size 16 --memory 0",
+    "rotated-anchor": f"increment {NEW} --model rotated",
+    "unsettled": f"increment {MORE} --config plastic.yaml --model wide --memory 18",
+    "settled": f"increment {LATER} --config plastic.yaml --model unsettled --memory 24",
+    # A step whose classes share one scatter, a lone cut-out, and two corrections in a row.
+    "large-step": "learn --data large-step.npz --precision fp32",
+    "large-then-small": "learn --data small-step.npz --precision fp32 --model large-step",
+    "cut-out": "learn --data catalogue --precision fp32 --model learnt",
+    "three-steps": f"learn {MORE} --model learnt-more",
+    "undone-middle": "undo --model three-steps --step 2",
+    "undone-and-joined": "classes --model undone-middle --join cyan=green",
 }
 
 COMMANDS = SINCE_FORMAT_2 | SINCE_FORMAT_3
@@ -130,6 +144,7 @@ CONFIGS = {
     "no-flip.yaml": "{optimizer: adamw, lr: 0.01, flip: false}",
     "plastic.yaml": "{optimizer: adamw, lr: 0.01, epochs: 2, train_from: 2}",
     "balanced.yaml": "{optimizer: adamw, lr: 0.01, epochs: 2, balanced_epochs: 1}",
+    "rotations.yaml": "{optimizer: adamw, lr: 0.01, epochs: 6, rotations: true}",
     "mirror.yaml": "{mirror: true}",
     "small-gan.yaml": "{width: 2, latent: 4, image_size: 8}",
 }
@@ -156,9 +171,21 @@ def write_inputs():
     for name, colour in MORE_COLOURS.items():
         for index in range(4):
             paint(Path(f"more-photos/{name}/{index}.png"), colour, [index, *colour], side=8)
+            darker = [channel // 2 for channel in colour]
+            paint(Path(f"later-photos/dark {name}/{index}.png"), darker, [index, *darker], side=8)
+    cut_out = Image.new("RGB", (32, 32), "white")
+    cut_out.paste((140, 70, 20), (6, 6, 26, 26))
+    Path("catalogue/brown").mkdir(parents=True)
+    cut_out.save("catalogue/brown/0.png")
     shutil.copytree("photos", "damaged")
     Path("damaged/red/broken.png").write_text("not an image")
     save_vectors("vectors.npz", *blobs(0, count=24))
+    features, labels = blobs(0, classes=6, width=64, count=420)
+    features = features.round().float()  # whole numbers compress well
+    is_large = labels < 5
+    is_large[:12] = False
+    save_vectors("large-step.npz", features[is_large], labels[is_large])
+    save_vectors("small-step.npz", features[:12], labels[:12])
 
     tiny_timm("tiny")
     for family in ("dinov2", "clip"):

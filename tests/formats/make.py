@@ -26,7 +26,8 @@ from support import cilkit, manifest, standing_for, undrawn_figures  # noqa: E40
 
 from cilkit.networks import backbones  # noqa: E402
 
-INPUTS = ["photos", "more-photos", "vectors.npz", "experiment.yaml", "features.cache"]
+INPUTS = ["photos", "more-photos", "catalogue", "vectors.npz", "large-step.npz", "small-step.npz"]
+RUN_AND_CACHE = ["run", "experiment.yaml", "features.cache"]
 LIVE_CHANNELS = 4
 
 
@@ -64,7 +65,8 @@ def write_expected_answers(folders):
     for folder in folders:
         facts = manifest(folder)
         if facts["kind"] in ("classifier", "stream"):
-            source = "photos" if facts["preprocessing"] else "vectors.npz"
+            vectors = "small-step.npz" if folder.startswith("large-") else "vectors.npz"
+            source = "photos" if facts["preprocessing"] else vectors
             answers = cilkit(f"predict --json --precision fp32 --model {folder} {source}").lines
             expected[folder] = {"input": source, "answers": answers}
     Path("expected.json").write_text(json.dumps(expected))
@@ -99,15 +101,16 @@ def make(supplement, without):
 
     version = manifest(names[0])["format_version"]
     path = HERE / f"version-{version}.tar.xz"
+    others = [name for name in RUN_AND_CACHE if Path(name).exists()]
     if supplement:
         earlier = archives_of(version)
         covered = names_in(earlier)
         names = [name for name in names if name not in covered]
+        others = [name for name in others if name not in covered]
         path = HERE / f"version-{version}-part-{len(earlier) + 1}.tar.xz"
 
     write_expected_answers(names)
-    inputs = [name for name in INPUTS if Path(name).exists()]
-    pack([*names, "run", *inputs, "expected.json"], path)
+    pack([*names, *others, *INPUTS, "expected.json"], path)
 
 
 if __name__ == "__main__":
