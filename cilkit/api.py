@@ -97,6 +97,7 @@ class _DataButNames(TypedDict, total=False):
     label_from: Literal["top", "leaf"]
     path_column: str
     label_column: str
+    real_classes: str | Iterable[str]
     per_class: int
     holdout: float
     data_root: _Where
@@ -134,6 +135,7 @@ class _Undoing(_Device, total=False):
     label_from: Literal["top", "leaf"]
     path_column: str
     label_column: str
+    real_classes: str | Iterable[str]
     per_class: int
     data_root: _Where
     out: _Where
@@ -677,6 +679,7 @@ def _fields_of(kind: type[Any], options: Mapping[str, Any]) -> dict[str, Any]:
 def _data_choice(data: _Where, options: Mapping[str, Any]) -> DataChoice:
     values = _fields_of(DataOptions, options)
     values["names"] = tuple(_many(options.get("names", ())))
+    values["real_classes"] = tuple(_many(options.get("real_classes", ())))
     values["data_root"] = _path(options.get("data_root"))
     if options.get("class_order") is not None:
         values["class_order"] = str(options["class_order"])

@@ -3,11 +3,13 @@
 import logging
 import os
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from cilkit.data import folders
+from cilkit.data import folders, left_out
 from cilkit.data.catalog import Catalog, Fault
+from cilkit.data.masks import masks_among
 from cilkit.data.names import natural_key, nfc
 from cilkit.data.reading import Doubt, Reading
 from cilkit.data.sorted_folders import class_of_folder, group_number
@@ -43,6 +45,12 @@ class _TopFolder:
         top.empty_leaves = [leaf for leaf in seen if leaf not in in_use]
         return top
 
+    def without(self, images: Collection[Path]) -> "_TopFolder":
+        kept = [at for at, image in enumerate(self.images) if image not in images]
+        return replace(
+            self, images=[self.images[at] for at in kept], leaves=[self.leaves[at] for at in kept]
+        )
+
     def may_hold_classes(self) -> bool:
         """A few images put away in one subfolder do not make that a class."""
         nested = [leaf for leaf in self.leaves if leaf != self.path]
@@ -51,8 +59,8 @@ class _TopFolder:
 
 def read_class_folders(folder: Path, reading: Reading) -> Catalog:
     """Label each image by its top folder, or with `--label-from leaf` by the one it lies in."""
-    tops = _scan(folder)
     label_from = reading.asked.label_from or reading.inherited.label_from or "top"
+    tops, skipped = _without_what_is_no_class(folder, _scan(folder), label_from, reading)
     paths = [image for top in tops for image in top.images]
     if label_from == "leaf":
         names = [leaf.name for top in tops for leaf in top.leaves]
@@ -62,12 +70,12 @@ def read_class_folders(folder: Path, reading: Reading) -> Catalog:
         empty = [_empty(top.path, top) for top in tops if not top.images]
     if not paths:
         raise InputError(folders.no_images_message(tops[0].path, tops[0].files))
-    _check_no_group_is_a_class(folder, set(names))
     _check_encoding(set(names))
     class_of = {name: class_of_folder(name, reading.known_classes) for name in set(names)}
     names = [class_of[name] for name in names]
 
-    catalog = Catalog.of(str(folder), paths, names, faults=empty)
+    empty = [fault for fault in empty if not reading.is_no_label(fault.label or "")]
+    catalog = replace(Catalog.of(str(folder), paths, names, faults=empty), skipped=skipped)
     if doubt := _two_readings(folder, tops, label_from, reading):
         return replace(catalog, doubts=(doubt,))
     if label_from == "leaf" and (namesakes := _namesakes(folder, tops)):
@@ -99,8 +107,33 @@ def _scan(folder: Path) -> list[_TopFolder]:
     return tops
 
 
+def _without_what_is_no_class(
+    folder: Path, tops: list[_TopFolder], label_from: str, reading: Reading
+) -> tuple[list[_TopFolder], left_out.Skipped]:
+    """Without masks and the photos that have no label, nor the folders that held only those."""
+    name_of = {}
+    for top in tops:
+        # All that lies in no_label/ has none, however it is arranged there.
+        by_leaf = label_from == "leaf" and not reading.is_no_label(top.path.name)
+        for image, leaf in zip(top.images, top.leaves, strict=True):
+            name_of[image] = nfc(leaf.name if by_leaf else top.path.name)
+    _check_no_group_is_a_class(folder, set(name_of.values()))
+    no_labels = set(filter(reading.is_no_label, set(name_of.values())))
+    unlabelled = [image for image, name in name_of.items() if name in no_labels]
+    if unlabelled and len(unlabelled) == len(name_of):
+        raise left_out.nothing_is_labelled(folder, no_labels)
+    labelled = [image for image, name in name_of.items() if name not in no_labels]
+    masks = [m for m in masks_among(labelled, folder) if name_of[m] not in reading.real_classes]
+
+    skipped = left_out.as_unlabelled(folder, unlabelled, no_labels)
+    skipped |= left_out.as_masks(folder, masks)
+    gone = {*unlabelled, *masks}
+    rest = [top.without(gone) for top in tops if not top.images or not gone.issuperset(top.images)]
+    return rest, skipped
+
+
 def _without_unnamed_groups(folder: Path, subfolders: list[Path]) -> list[Path]:
-    """`predict --sort-into` leaves groups of strangers, which are no class until renamed."""
+    """`predict --sort-into` leaves groups of unknown photos, which are no class until renamed."""
     named = [entry for entry in subfolders if group_number(entry.name) is None]
     if not named:
         raise InputError(

@@ -19,6 +19,7 @@ from PIL import Image, PngImagePlugin, UnidentifiedImageError
 from PIL.ImageFile import ImageFile as OpenImage
 from pillow_heif import register_heif_opener
 
+from cilkit.data.archives import ArchivePath
 from cilkit.data.loading import END_OF_JPEG, check_one_frame, load
 from cilkit.data.pixels import (
     MAX_ASPECT,
@@ -189,6 +190,8 @@ def _examine(
             with _naming(f"number {position}"):
                 return _examine_file(source, hashlib.sha256(source).hexdigest(), None)
         with _naming(source):
+            if isinstance(source, ArchivePath):  # remembering it would keep its archive open
+                return _examine_file(source, sha256(source), cache, to_the_end)
             status = source.stat()
             version = (status.st_ino, status.st_size, status.st_mtime_ns)
             return _examine_version(source, cache, to_the_end, *version)

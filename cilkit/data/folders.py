@@ -3,8 +3,10 @@
 import logging
 import os
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from cilkit.data.archives import ArchivePath
 from cilkit.data.decoding import SUFFIXES
 from cilkit.data.names import natural_key, nfc
 from cilkit.errors import InputError, listing
@@ -32,17 +34,25 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or name.lower() in _SYSTEM_NAMES
 
 
+def _unsorted(folder: Path) -> Iterator[tuple[str, bool]]:
+    """The name of each entry that is not hidden, and whether it is a folder."""
+    if isinstance(folder, ArchivePath):
+        yield from ((e.name, e.is_dir()) for e in folder.iterdir() if not is_hidden(e.name))
+        return
+    with os.scandir(folder) as scan:
+        for entry in scan:
+            if not is_hidden(entry.name):
+                # Unlike the entry's own test, Path's does not raise for a link to itself.
+                yield entry.name, (Path(entry) if entry.is_symlink() else entry).is_dir()
+
+
 def _visible(folder: Path, advance: Advance) -> dict[Path, bool]:
     """Each entry in natural order, and whether it is a folder."""
     is_folder = {}
     try:
-        with os.scandir(folder) as scan:
-            for entry in scan:
-                if is_hidden(entry.name):
-                    continue
-                # Unlike the entry's own test, Path's does not raise for a link to itself.
-                is_folder[entry.name] = (Path(entry) if entry.is_symlink() else entry).is_dir()
-                advance(1)
+        for name, kind in _unsorted(folder):
+            is_folder[name] = kind
+            advance(1)
     except OSError as error:
         raise InputError(
             f"Cannot list {folder}: {error.strerror}. Check its permissions."
@@ -118,10 +128,9 @@ def files_near(folder: Path, depth: int, suffixes: Collection[str] = SUFFIXES) -
     This is a search, so a folder that cannot be listed is passed by.
     """
     endings = tuple(suffixes)
-    for parent, folders, files in os.walk(folder, followlinks=True):
-        here = Path(parent)
-        deep_enough = len(here.parts) - len(folder.parts) >= depth
-        folders[:] = [] if deep_enough else [name for name in folders if not is_hidden(name)]
-        for name in files:
-            if name.lower().endswith(endings) and not is_hidden(name):
-                yield here / name
+    with suppress(OSError):
+        for name, is_folder in _unsorted(folder):
+            if is_folder and depth:
+                yield from files_near(folder / name, depth - 1, endings)
+            elif not is_folder and name.lower().endswith(endings):
+                yield folder / name

@@ -9,8 +9,14 @@ from cilkit.errors import InputError, listing
 
 log = logging.getLogger(__name__)
 UNKNOWN = "unknown"  # the label of a photo that `predict` rejected
-# What `predict` and export tools call a photo that has no class, without spaces or signs.
-_NO_LABEL = re.compile(r"unknown|no(label|class)|(un|not)labell?ed|unannotated|unassigned")
+_NO_LABEL = re.compile(
+    r"""[\W_]* (unknown | no[ _-]?(label|class)s? | (un|not[ _-]?)(labell?ed|annotated|assigned)
+        | unclassified | uncategori[sz]ed) [\W_]*   # as `predict` and the export tools write it
+    | _unknown-\d+                                  # a group of `predict`
+    | nan | null | \#?n/a | <na> | \#[a-z/0]+[!?]   # a missing value of pandas or a spreadsheet
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -43,7 +49,7 @@ def means_no_label(name: str) -> bool:
 
     It is a class all the same where a model has one of that name, or the user asks for it.
     """
-    return bool(_NO_LABEL.fullmatch(re.sub(r"[\W_]", "", name.casefold())))
+    return bool(_NO_LABEL.fullmatch(name.strip()))
 
 
 def warn_of_single_class(classes: Collection[str]) -> None:

@@ -1,27 +1,25 @@
 """What the columns of a label table mean."""
 
-import logging
 import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from cilkit.data.label_cells import labels_of_cells
 from cilkit.data.names import UNKNOWN, nfc, plain_number, split_of
 from cilkit.data.reading import Doubt, Reading
 from cilkit.data.spreadsheet_text import guarded, unguarded
 from cilkit.data.table_text import Grid, UnknownColumnsError, read_grid, unknown_columns
 from cilkit.errors import InputError
 
-log = logging.getLogger(__name__)
-
 # In order of preference. A wrong guess does no harm, since its files would not be found.
 _PATH_COLUMNS = (
     *("path", "file_name", "filename", "filepath", "file_path", "image_path", "file"),
     *("image", "image_name", "image_id", "id"),
 )
+_LABEL_COLUMNS = ("label", "labels", "ground_truth.label")  # the last is FiftyOne's
 _ROBOFLOW_TABLE = "_classes.csv"
-_ROBOFLOW_NO_LABEL = "Unlabeled"
 _MARKS = {"1": True, "true": True, "0": False, "false": False, "": False}
 
 
@@ -32,26 +30,26 @@ class Row:
     image: str  # as the table writes it
     labels: tuple[str, ...]  # a sound row has exactly one
     split: str | None
-    instance: str | None
-    frame: float
+    instance: str | None = None
+    frame: float = 0
+    file: Path | None = None  # where an export keeps the image
+    unit: str = "line"  # what `line` counts
 
     @property
     def where(self) -> str:
-        return f"{self.table}, line {self.line}"
+        return f"{self.table}, {self.unit} {self.line}"
 
 
 @dataclass(frozen=True)
 class Table:
     rows: list[Row]
-    doubts: tuple[Doubt, ...]
+    doubts: tuple[Doubt, ...] = ()
+    part: str | None = None  # its name, if it is one of an export's several files
 
 
 def read_rows(file: Path, reading: Reading) -> Table:
     """Read a label table, without looking for its images."""
-    asked = reading.asked
-    inherited = reading.inherited
-    path_names = _preferred(asked.path_column, inherited.path_column, *_PATH_COLUMNS)
-    label_names = _preferred(asked.label_column, inherited.label_column, "label")
+    path_names, label_names = _column_names(reading)
 
     def has_paths(header: list[str]) -> bool:
         return len(header) > 1 and _position(header, path_names) is not None
@@ -63,6 +61,22 @@ def read_rows(file: Path, reading: Reading) -> Table:
         grid = read_grid(file, has_both)
     except UnknownColumnsError:  # it may have a column for each class instead
         grid = read_grid(file, has_paths)
+    return rows_of_grid(file, grid, reading)
+
+
+def _column_names(reading: Reading) -> tuple[list[str], list[str]]:
+    """What the columns of paths and of labels may be called, in order of preference."""
+    asked, inherited = reading.asked, reading.inherited
+    return (
+        _preferred(asked.path_column, inherited.path_column, *_PATH_COLUMNS),
+        _preferred(asked.label_column, inherited.label_column, *_LABEL_COLUMNS),
+    )
+
+
+def rows_of_grid(file: Path, grid: Grid, reading: Reading) -> Table:
+    path_names, label_names = _column_names(reading)
+    if len(grid.header) < 2 or _position(grid.header, path_names) is None:
+        raise unknown_columns(file, grid.header)
     if not grid.rows:
         raise InputError(f"{file} has no rows below its header. Add a row for each image.")
     columns = _Columns(file, grid)
@@ -74,17 +88,19 @@ def read_rows(file: Path, reading: Reading) -> Table:
     labels: dict[int, tuple[str, ...]]
     if names:
         names = _as_class_names(names, reading.known_classes)
-        labels = {line: (nfc(name),) if name else () for line, name in names.items()}
-    elif asked.label_column:
+        in_cell = labels_of_cells(set(names.values()), reading)
+        labels = {line: in_cell[name] for line, name in names.items()}
+        # `predict` rejected these, even if the model has a class that is called the same.
+        for line, group in columns.take(["unknown_group"]).items():
+            if group and names[line] == UNKNOWN:
+                labels[line] = ()
+    elif reading.asked.label_column:
         raise unknown_columns(file, grid.header)
     else:
         labels = columns.one_hot_labels()
 
-    strangers = _unnamed_strangers(file, grid, names, reading)
     rows = []
     for line in grid.rows:
-        if line in strangers:
-            continue
         frame = _frame(frames[line], f"{file}, line {line}") if frames and instances else line
         split = splits.get(line)
         rows.append(Row(file, line, images[line], labels[line], split, instances.get(line), frame))
@@ -95,25 +111,7 @@ def _as_class_names(cells: dict[int, str], classes: frozenset[str]) -> dict[int,
     """A cell may have gained an apostrophe, or lost the space at the end of a class's name."""
     meant = {guarded(name).strip(): name for name in sorted(classes)}
     meant |= {name: name for name in classes}
-    return {line: meant.get(cell) or unguarded(cell) for line, cell in cells.items()}
-
-
-def _unnamed_strangers(file: Path, grid: Grid, names: dict[int, str], reading: Reading) -> set[int]:
-    """The lines of a table from `predict --csv` whose photo was rejected, and has no name yet."""
-    if _position(grid.header, ["runner_up", "familiarity", "unknown_group"]) is None:
-        return set()
-    column = _position(grid.header, ["unknown_group"])
-    lines = set()
-    for line, name in names.items():
-        has_group = column is not None and bool(grid.rows[line][column])
-        says_unknown = name.lower() == UNKNOWN and name not in reading.known_classes
-        if says_unknown or (has_group and name in ("", UNKNOWN)):
-            lines.add(line)
-    if len(lines) == len(grid.rows):
-        raise InputError(f"Every photo in {file} is still {UNKNOWN}. Write their classes in it.")
-    if lines:
-        log.warning("Left out of %s, as still %s: %d of its rows.", file, UNKNOWN, len(lines))
-    return lines
+    return {line: nfc(meant.get(cell) or unguarded(cell)) for line, cell in cells.items()}
 
 
 def _preferred(asked: str | None, inherited: str | None, *usual: str) -> list[str]:
@@ -208,7 +206,7 @@ class _Columns:
             if None in meaning.values() and not is_roboflow:
                 raise unknown_columns(self._file, header)
             is_note = all(mark is None for cell, mark in meaning.items() if cell)
-            if is_note or name == _ROBOFLOW_NO_LABEL:
+            if is_note:
                 continue
             for line, cell in cells.items():
                 if meaning[cell] is None:

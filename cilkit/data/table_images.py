@@ -1,15 +1,24 @@
 """Finding the files that a label table names, even with no folder or no extension."""
 
+import re
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 from cilkit.data.folders import files_near
+from cilkit.data.masks import masks_among
 from cilkit.data.names import names_no_class, nfc, splits_among
 from cilkit.data.table_columns import Row
 from cilkit.errors import InputError
 from cilkit.storage.files import typed_path
 
 _SEARCH_DEPTH = 3
+# How Label Studio names a photo, and the eight digits that it puts before the name of an upload.
+_ADDRESS = re.compile(
+    r"(?:\w+://[^/]*)?/data/(?:local-files/?\?d=|upload/)([^?]*).*|\w+://([^?]*).*"
+)
+_UPLOAD_MARK = re.compile(r"^[0-9a-f]{8}-")
 
 
 def find_files(rows: list[Row], split: str | None) -> list[Path | None]:
@@ -19,7 +28,7 @@ def find_files(rows: list[Row], split: str | None) -> list[Path | None]:
     not pick up another file of the same name.
     """
     folder = rows[0].table.parent
-    typed = [typed_path(folder, row.image) for row in rows]
+    typed = [row.file or typed_path(folder, row.image) for row in rows]
     files = [path if _is_file(path) else None for path in typed]
     if any(files):
         return files
@@ -54,15 +63,24 @@ def splits_by_folder(folder: Path, files: list[Path]) -> dict[Path, str]:
 
 def _search(folder: Path, rows: list[Row], split: str | None) -> list[Path | None]:
     by_name = defaultdict(list)
+    uploaded = defaultdict(list)  # an upload loses its spaces
     for image in sorted(files_near(folder, _SEARCH_DEPTH)):
         by_name[nfc(image.name)].append(image)
         by_name[nfc(image.stem)].append(image)
+        if " " in image.name:
+            uploaded[nfc(image.name).replace(" ", "_")].append(image)
 
     matches = []
     for row in rows:
-        written = PurePosixPath(nfc(row.image).replace("\\", "/"))
-        namesakes = by_name.get(written.name, [])
-        matches.append([image for image in namesakes if _lies_in(image, written.parent.parts)])
+        found = []
+        for written in _spellings(row.image):
+            namesakes = by_name.get(written.name) or uploaded.get(written.name, [])
+            if found := [image for image in namesakes if _lies_in(image, written.parent.parts)]:
+                break
+        if len(found) > 1:
+            masks = masks_among(found, folder)
+            found = [image for image in found if image not in masks]
+        matches.append(found)
     if split or any(len(found) > 1 for found in matches):
         matches = _within_split(folder, matches, split or "train")
 
@@ -73,6 +91,17 @@ def _search(folder: Path, rows: list[Row], split: str | None) -> list[Path | Non
                 "from the table's folder, or move the table in with its images."
             )
     return [found[0] if found else None for found in matches]
+
+
+def _spellings(image: str) -> Iterator[PurePosixPath]:
+    """How the file's path may end. Of an address, as much as fits is taken."""
+    address = _ADDRESS.fullmatch(image)
+    if not address:
+        yield PurePosixPath(nfc(image).replace("\\", "/"))
+        return
+    path = PurePosixPath(nfc(unquote(address[1] or address[2] or "")).replace("\\", "/"))
+    yield from (PurePosixPath(*path.parts[start:]) for start in range(len(path.parts)))
+    yield PurePosixPath(_UPLOAD_MARK.sub("", path.name))
 
 
 def _lies_in(image: Path, folders: tuple[str, ...]) -> bool:

@@ -2,12 +2,12 @@
 
 import logging
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cilkit.data import folders
-from cilkit.data.names import names_no_class, nfc, splits_among
+from cilkit.data import exports, folders
+from cilkit.data.names import names_no_class, nfc, split_of, splits_among
 from cilkit.data.reading import Doubt, Reading
 from cilkit.data.table_columns import Table, read_rows
 from cilkit.data.table_images import splits_by_folder
@@ -17,12 +17,32 @@ from cilkit.errors import InputError, listing
 
 log = logging.getLogger(__name__)
 _DEEPEST_IMAGE = 8
+_EXPORT_STEMS = ("annotations", "labels")
+_MOST_EXPORT_FILES = 50  # in one folder. With more, each image has a file of its own
 
 
 @dataclass(frozen=True)
 class Verdict:
     table: Table | None = None  # if the labels are to come from it
     doubt: Doubt | None = None  # if they come from the folders, though a table may have been meant
+
+
+def read_table(file: Path, reading: Reading) -> Table:
+    """An export's label file, or a plain table."""
+    return exports.read_export(file, reading) or read_rows(file, reading)
+
+
+def exports_in(folder: Path, depth: int) -> list[Path]:
+    files = list(folders.files_near(folder, depth, exports.SUFFIXES))
+    counts = Counter(file.parent for file in files)
+    return [
+        file
+        for file in files
+        if counts[file.parent] <= _MOST_EXPORT_FILES
+        or file.suffix == ".parquet"
+        or file.stem in _EXPORT_STEMS
+        if exports.is_export(file)
+    ]
 
 
 def tables_in(folder: Path, depth: int) -> list[Path]:
@@ -33,6 +53,7 @@ def tables_in(folder: Path, depth: int) -> list[Path]:
         # Kaggle's sample_submission.csv looks like a label table, and its labels are made up.
         if "submission" not in file.name.lower()
     ]
+    found += exports_in(folder, depth)
     return sorted([file for file in found if file.parent == folder] or found)
 
 
@@ -50,7 +71,9 @@ def weigh_tables(files: list[Path], folder: Path, roots: list[Path], reading: Re
         table = _join_tables(files, reading)
         entries = entries_of(table.rows)
         if not any(entry.file for entry in entries):
-            raise UnknownColumnsError(f"{entries[0].row.where} names no image that is in {folder}.")
+            raise UnknownColumnsError(
+                f"{entries[0].row.where} names no image that is in {folder}. Put the photos there."
+            )
     except InputError as error:
         if not classes:
             raise
@@ -107,11 +130,14 @@ def _join_tables(files: list[Path], reading: Reading) -> Table:
     unknown = []
     for file in files:
         try:
-            tables[file] = read_rows(file, reading)
+            tables[file] = read_table(file, reading)
         except UnknownColumnsError as error:
             unknown.append(error)
     if not tables:
         raise unknown[0]
+
+    if all(table.part for table in tables.values()):
+        return _join_parts(tables)
 
     split_of_file = {stem: split for split, stem in splits_among(f.stem for f in tables).items()}
     if "train" not in split_of_file.values():
@@ -127,11 +153,25 @@ def _join_tables(files: list[Path], reading: Reading) -> Table:
     return Table(rows, tuple(doubt for table in tables.values() for doubt in table.doubts))
 
 
+def _join_parts(tables: dict[Path, Table]) -> Table:
+    """An export's files for its subsets, or the shards of a Parquet data set."""
+    if len(homes := {file.parent for file in tables if not split_of(file.parent.name)}) > 1:
+        raise InputError(
+            f"{listing(sorted(homes), 3)} each hold labels. Give one of them as --data."
+        )
+    rows = [row for table in tables.values() for row in table.rows]
+    strays = dict.fromkeys(row.table for row in rows if not row.split)
+    if strays and any(row.split == "train" for row in rows):
+        log.warning("Left out, as in no split: %s.", listing(strays, 3))
+        rows = [row for row in rows if row.split]
+    return Table(rows)
+
+
 def _labels_by_folder(entries: list[Entry], roots: list[Path]) -> dict[str, set[str]]:
     """For each would-be class folder, the table's labels in it. Loose images are under ""."""
     labels: dict[str, set[str]] = defaultdict(set)
     for entry in entries:
-        if entry.file is None:
+        if entry.file is None or not entry.row.labels:
             continue
         root = next((root for root in roots if entry.file.is_relative_to(root)), entry.file.parent)
         parts = entry.file.parent.relative_to(root).parts

@@ -33,17 +33,19 @@ def read_grid(file: Path, is_header: Callable[[list[str]], bool]) -> Grid:
         raise InputError(f"Cannot read {file}: {error.strerror}. Check its permissions.") from None
     lines = io.StringIO(text).readlines()
     if file.suffix.lower() == ".jsonl":
-        grid = _json_grid(file, lines)
-        if is_header(grid.header):
-            return grid
-        raise unknown_columns(file, grid.header)
+        return _json_grid(file, lines)
 
     first_lines = []
-    for delimiter in _DELIMITERS:
+    # Titles and names hold spaces too, so those separate cells only where nothing else does.
+    last = text.rstrip().rpartition("\n")[2]
+    has_delimiter = any(delimiter in re.sub('"[^"]*"', "", last) for delimiter in _DELIMITERS)
+    for delimiter in _DELIMITERS if has_delimiter else _DELIMITERS + " ":
         records = _records(file, lines, delimiter)
         for position, record in enumerate(records):
             if is_header(record.cells):
-                rows = {row.line: _checked(file, row, len(record.cells)) for row in records}
+                rows = {
+                    row.line: _checked(file, row, len(record.cells), delimiter) for row in records
+                }
                 return Grid(record.cells, rows)
             if position == 0:
                 first_lines.append(record.cells)
@@ -95,11 +97,16 @@ def _swallows_rows(lines: list[str], cells: list[str], delimiter: str) -> bool:
     return whole_rows and len(lines) > 1 and len(cells) > 1
 
 
-def _checked(file: Path, record: _Record, width: int) -> list[str]:
+def _checked(file: Path, record: _Record, width: int, delimiter: str) -> list[str]:
     where = f"{file}, line {record.line}"
     if record.swallows_rows:
         raise InputError(
             f"{where} opens a quote that takes in all that follows. Close it, or remove it."
+        )
+    if any(record.cells[width:]) and delimiter == " ":
+        raise InputError(
+            f"{where} has more cells than the header, as spaces separate this table's cells. "
+            "Quote those that hold a space, or separate the cells with commas."
         )
     if any(record.cells[width:]):
         raise InputError(f"{where} has more cells than the header. Quote cells with a delimiter.")
@@ -117,13 +124,20 @@ def _json_grid(file: Path, lines: list[str]) -> Grid:
             objects[number] = None
         if not isinstance(objects[number], dict):
             raise InputError(f"{file}, line {number} is not a JSON object. Mend it, or remove it.")
+    return grid_of_records(objects)
+
+
+def grid_of_records(objects: dict[int, dict[str, object]]) -> Grid:
+    """From each row's number and its values by column."""
     header = list(dict.fromkeys(key for row in objects.values() for key in row))
     rows = {number: [_as_cell(row.get(key)) for key in header] for number, row in objects.items()}
     return Grid(header, rows)
 
 
 def _as_cell(value: object) -> str:
-    """A list has a line for each item, so that several labels are never taken for one."""
-    if isinstance(value, list):
-        return "\n".join(map(str, value))
+    """A list stays one, so that several labels are never taken for a name."""
+    if isinstance(value, list) and len(value) == 1:
+        return _as_cell(value[0])
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
     return "" if value is None else str(value).strip()

@@ -1,7 +1,7 @@
 """From the rows of label tables to catalogs."""
 
 import logging
-import re
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cilkit.data import left_out
 from cilkit.data.catalog import Catalog, Fault, Splits
 from cilkit.data.checking import warn_of_lookalikes
 from cilkit.data.names import natural_key, nfc, plain_number, split_of
@@ -19,7 +20,6 @@ from cilkit.errors import InputError, listing
 
 log = logging.getLogger(__name__)
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl")
-_MISSING_VALUE = re.compile(r"nan|null|#?n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +28,10 @@ class Entry:
 
     row: Row
     file: Path | None
+
+    @property
+    def path(self) -> Path:
+        return self.file or self.row.table.parent / self.row.image.replace("\\", "/")
 
 
 def entries_of(rows: list[Row]) -> list[Entry]:
@@ -48,6 +52,8 @@ def _table_and_split(row: Row) -> tuple[Path, str]:
 def table_splits(table: Table, reading: Reading) -> Splits:
     """A reader for each split that the rows have. It looks only for that split's files."""
     found = dict.fromkeys(["train", *(row.split or "train" for row in table.rows)])
+    if "val" in found and not any(row.labels for row in table.rows if row.split == "test"):
+        found.pop("test", None)  # a contest keeps those labels to itself
     return {split: partial(_read_split, table, split, reading) for split in found}
 
 
@@ -78,43 +84,61 @@ def _doubting_split_folders(catalog: Catalog, first: Row) -> Catalog:
 
 
 def table_catalog(table: Table, reading: Reading) -> Catalog:
-    """All the rows as one catalog. Those without a file, or without one label, are its faults."""
-    spelling = _spellings({name for row in table.rows for name in row.labels}, reading)
+    """All the rows as one catalog. Those without a file, or with several labels, are its faults."""
+    source = table.rows[0].table
+    written = {name for row in table.rows for name in row.labels}
+    no_labels = set(filter(reading.is_no_label, written))
+    if written == no_labels:
+        raise left_out.nothing_is_labelled(source, no_labels)
+    spelling = _spellings(written - no_labels, reading)
+
+    entries = entries_of(table.rows)
+    labels_of: dict[object, dict[str, None]] = defaultdict(dict)  # a photo may be in several rows
+    for entry in entries:
+        names = [spelling.get(name, name) for name in entry.row.labels if name not in no_labels]
+        labels_of[entry.file or entry.row].update(dict.fromkeys(names))
+
     sound = []
     paths = []
     faults = []
-    for entry in entries_of(table.rows):
+    unlabelled = []
+    for entry in entries:
         row = entry.row
-        if not spelling.keys().isdisjoint(row.labels):
-            row = replace(row, labels=tuple(spelling.get(name, name) for name in row.labels))
-        if entry.file and len(row.labels) == 1:
+        if (labels := tuple(labels_of[entry.file or row])) != row.labels:
+            row = replace(row, labels=labels)
+        if labels and no_labels.issuperset(entry.row.labels):
+            continue  # another row labels this photo
+        if entry.file and len(labels) == 1:
             sound.append(row)
             paths.append(entry.file)
+        elif labels:
+            faults.append(_fault(entry.row, labels, entry.path))
         else:
-            faults.append(_fault(row))
+            unlabelled.append(entry.path)
     if not sound:
         raise InputError(faults[0].message)
-    names = [row.labels[0] for row in sound]
-    catalog = Catalog.of(str(sound[0].table), paths, names, faults=faults)
-    if missing := list(filter(_MISSING_VALUE.fullmatch, catalog.classes)):
-        log.warning(
-            "The label %s counts as a class. If it marks a missing label, remove those rows.",
-            listing(missing),
-        )
+    catalog = Catalog.of(
+        str(sound[0].table), paths, [row.labels[0] for row in sound], faults=faults
+    )
+    catalog = replace(catalog, skipped=left_out.as_unlabelled(source, unlabelled, no_labels))
     catalog = replace(catalog, doubts=table.doubts)
     return _with_clips(catalog, sound) if all(row.instance for row in sound) else catalog
 
 
-def _fault(row: Row) -> Fault:
-    path = row.table.parent / row.image.replace("\\", "/")
-    if not row.labels:
-        message = f"{row.where} has no label. Fill it in, or remove the row."
-        return Fault(None, str(path), "a row with no label", message)
-    if len(row.labels) > 1:
-        message = f"{row.where} has the labels {listing(row.labels)}. An image can have only one."
+def _fault(row: Row, labels: tuple[str, ...], path: Path) -> Fault:
+    if len(labels) > 1:
+        remedy = "Keep one."
+        if len(row.labels) > 1:
+            remedy += " If the cell is one class's name, give that as --real-class."
+        message = (
+            f"{row.where} has the labels {listing(labels)} for {row.image}. "
+            f"An image can have only one. {remedy}"
+        )
         return Fault(None, str(path), "a row with several labels", message)
     message = f"{row.where}: {path} does not exist. Write paths relative to the table."
-    return Fault(row.labels[0], str(path), "no such file", message)
+    if row.unit != "line":
+        message = f"{row.where}: {row.image} is not there. Put the photos in the export's folder."
+    return Fault(labels[0], str(path), "no such file", message)
 
 
 def _spellings(labels: set[str], reading: Reading) -> dict[str, str]:

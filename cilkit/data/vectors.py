@@ -1,11 +1,14 @@
 """`.npz` files of ready feature vectors."""
 
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from cilkit.data import left_out
 from cilkit.data.catalog import Catalog
+from cilkit.data.reading import Reading
 from cilkit.errors import InputError
 
 
@@ -33,7 +36,7 @@ def read_vectors(path: Path) -> np.ndarray:
     return vectors
 
 
-def read_features(path: Path) -> Catalog:
+def read_features(path: Path, reading: Reading) -> Catalog:
     """The file's `x`, labelled by its `y`."""
     vectors = read_vectors(path)
     y = _array(path, "y")
@@ -46,4 +49,10 @@ def read_features(path: Path) -> Catalog:
             raise InputError(f"y in {path} holds fractions or NaN. Use whole numbers or names.")
         y = y.astype(np.int64)
     labels = [v.decode() if isinstance(v, bytes) else str(v) for v in y.ravel().tolist()]
-    return Catalog.of(str(path), vectors, labels)
+    catalog = Catalog.of(str(path), vectors, labels)
+    no_labels = set(filter(reading.is_no_label, catalog.classes))
+    if len(no_labels) == len(catalog.classes):
+        raise left_out.nothing_is_labelled(path, no_labels - {""})
+    rows = [f"{path}, row {row}" for row in catalog.only(no_labels).rows.tolist()]
+    labelled = catalog.only(set(catalog.classes) - no_labels).without_classes(no_labels)
+    return replace(labelled, skipped=left_out.as_unlabelled(path, rows, no_labels - {""}))

@@ -16,7 +16,7 @@ from cilkit.data.checking import (
     without_faults,
 )
 from cilkit.data.holdout import hold_out
-from cilkit.data.names import warn_of_single_class
+from cilkit.data.names import nfc, warn_of_single_class
 from cilkit.data.reading import Layout, Reading
 from cilkit.data.sources import find_splits
 from cilkit.errors import InputError, listing
@@ -68,6 +68,8 @@ class DataChoice(DataOptions):
             asked=Layout(self.label_from, self.path_column, self.label_column),
             inherited=Layout(earlier.label_from, earlier.path_column, earlier.label_column),
             known_classes=frozenset(model.classes if model else ()),
+            real_classes=frozenset(map(nfc, self.real_classes)),
+            chosen_classes=frozenset(map(nfc, self.names)),
         )
         return find_splits(self.data, self.data_root, reading)
 

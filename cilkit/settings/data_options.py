@@ -13,10 +13,20 @@ class DataOptions:
     """An option that is None is inherited from the model, if the command has one."""
 
     data: Annotated[
-        str, Flag("digits, cifar100, flowers102, core50, class folders, a CSV table or an .npz.")
+        str,
+        Flag(
+            "Class folders, a table, an export, a zip of those, an .npz, or one of "
+            "digits, cifar100, flowers102 and core50."
+        ),
     ]
     classes: Annotated[str | None, Flag("Positions in the class order: 0-49 or 0-9,20.")] = None
     names: Annotated[tuple[str, ...], Flag("A class by name. Repeatable.", "--class")] = ()
+    real_classes: Annotated[
+        tuple[str, ...],
+        Flag(
+            "A class whose name looks like no label, or like several. Repeatable.", "--real-class"
+        ),
+    ] = ()
     class_order: Annotated[str | None, Flag("natural, or a seed. Inherited from --model.")] = None
     per_class: Annotated[int | None, Flag("At most this many images a class.")] = None
     holdout: Annotated[

@@ -52,9 +52,9 @@ def typed_path(folder: Path, text: str) -> Path:
     """A path from a file that may have been written on Windows, or on a Mac, which decomposes é."""
     text = text.replace("\\", "/")
     for spelling in (text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)):
-        # Path.exists would raise for a name that is too long.
-        if os.path.exists(folder / spelling):  # noqa: PTH110
-            return folder / spelling
+        with suppress(OSError):  # such as a name that is too long
+            if (folder / spelling).exists():
+                return folder / spelling
     return folder / text
 
 

@@ -159,3 +159,17 @@ def test_identical_files_are_pointed_out(tiny):
     assert "two labels: set/train/blue/copy.png = set/train/red/0.png" in told
     assert "set/train/red/1.png = set/test/red/leak.png" in told
     assert "leak.png" in cilkit("eval --model m --data set").err
+
+
+def test_a_zip_gives_its_folders_model_and_a_real_class_may_be_called_unknown(tiny):
+    shutil.move(photo_tree("photos", ["red", "blue"], 3) / "blue", "photos/unknown")
+    shutil.make_archive("photos", "zip", ".", "photos")
+    learn = f"learn --backbone {tiny} --real-class unknown"
+    cilkit(f"{learn} --data photos --out folder"), cilkit(f"{learn} --data photos.zip --out zip")
+    assert manifest("zip")["classes"] == ["red", "unknown"]
+    assert (
+        manifest("zip")["files"]["head.safetensors"]
+        == manifest("folder")["files"]["head.safetensors"]
+    )
+    stored = manifest("zip")["preprocessing"]
+    assert stored["ground"] == "contrast" and stored["resize"] == stored["size"]

@@ -2,6 +2,7 @@
 
 import csv
 import errno
+import re
 import shutil
 from pathlib import Path
 from unittest import mock
@@ -82,8 +83,16 @@ def test_learn_reads_the_edited_table_and_passes_over_what_is_still_unknown(sort
             row["label"] = "cyan"
     write_rows("tables/results.csv", rows, delimiter=";")
     learnt = cilkit(f"learn --model {shop} --data tables/results.csv --out next")
-    assert "15 images of 5 classes" in learnt.err and "still unknown: 3 of its rows" in learnt.err
+    assert "15 images of 5 classes" in learnt.err and "no label: 3 photos" in learnt.err
     assert sorted(manifest("next")["classes"]) == sorted([*KNOWN, "cyan"])
+
+
+def test_a_table_with_decimal_commas_is_read_back(sort, shop):
+    sort("--csv r.csv --decimal-comma")
+    header, *rows = Path("r.csv").read_text(encoding="utf-8-sig").splitlines()
+    assert header.startswith("path;label;") and re.match(r'"[^"]+";"\w+";[01],\d+;', rows[0])
+    learnt = cilkit(f"learn --model {shop} --data r.csv --real-class unknown --out next")
+    assert "12 images of 4 classes" in learnt.err
 
 
 def test_a_table_is_not_replaced_without_force(sort, shop):
@@ -196,7 +205,7 @@ def test_what_cannot_be_sorted_is_refused(shop, camera):
     assert "ends in .csv" in refused(f"{predict} camera --csv results.xlsx")
     cilkit(f"{predict} camera --threshold 9 --sort-into sorted --csv r.csv")
     assert "Rename each" in refused(f"learn --model {shop} --data sorted")
-    assert "still unknown" in refused(f"learn --model {shop} --data r.csv")
+    assert "No photo in r.csv has a label" in refused(f"learn --model {shop} --data r.csv")
 
 
 @pytest.mark.parametrize(

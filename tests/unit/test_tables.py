@@ -38,6 +38,8 @@ def read(content, reading=None, skip_bad=False):
         ",id,label\n0,a,007\n1,b,NA\n",
         "id,File Name,label\n1,a.png,007\n2,b.png,NA\n",
         "filename,NA,007\nx/a.png,0,1\nx/b.png,1,0\n",
+        'path label\nx/a.png  007 \n"x/b.png" NA\n',
+        "path,label\nx/a.png,['007']\nx/b.png,[\"NA\"]\nx/c.png,[]\n",
         "image;NA;007;\na;0,0;1,0;\nb;TRUE;FALSE;\n",
     ],
 )
@@ -52,9 +54,11 @@ def test_tables_as_people_save_them(text):
         ("path,label\n", "no rows"),
         ("path,label,Label\nx/a.png,x,y", "a column twice"),
         ("path,label\nx/a.png,x\nd.png,x", "line 3: d.png does not exist.*--skip-bad"),
-        ("path,label\nx/a.png,", "line 2 has no label"),
+        ("path,label\nx/a.png,", "No photo in t.csv has a label"),
         ("path,label\n,x", "line 2 has no path"),
         ("path,label\nx/a.png,x,y", "more cells"),
+        ("path label\nx/a.png polar bear", "spaces separate"),
+        ("path,label\nx/a.png,x\nx/a.png,y", "line 2 has the labels 'x', 'y' for x/a.png"),
         (b"path,label\nx/a.png,caf\xe9", "UTF-8"),
         ("path,label,instance,frame\nx/a.png,x,i,one", "'one' is not a number"),
         ("path,label,instance,frame\nx/a.png,x,1,NaN", "line 2: the frame 'NaN'"),
@@ -106,13 +110,47 @@ def test_one_hot_rows_without_exactly_one_class_are_refused_or_skipped():
         without_faults(catalog, skip_bad=False)
     kept = without_faults(catalog, skip_bad=True)
     assert labels(kept) == {"b": "dog"}
-    assert list(kept.skipped.values()) == ["a row with several labels", "a row with no label"]
+    assert list(kept.skipped.values()) == ["no label", "a row with several labels"]
 
 
-@pytest.mark.parametrize("label", ["nan", "#N/A", "#REF!"])
-def test_a_label_that_looks_like_a_missing_one_gets_a_warning(label, caplog):
-    assert read(f"path,label\nx/a.png,{label}") == {"a": label}
-    assert f"{label!r} counts as a class" in caplog.text
+@pytest.mark.parametrize(
+    "label", ["", "Unknown", "_unknown-02", "no label", "nan", "#N/A", "#REF!"]
+)
+def test_a_photo_with_no_label_is_left_out_and_counted(label, caplog):
+    catalog = splits(f"path,label\nx/a.png,{label}\nx/b.png,none")["train"]()
+    assert labels(catalog) == {"b": "none"} and catalog.classes == ["none"]
+    assert catalog.skipped == {"x/a.png": "no label"} and "no label: 1 photo" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["unknown", "cat,dog"])
+@pytest.mark.parametrize("word", ["known_classes", "real_classes", "chosen_classes"])
+def test_the_model_or_the_user_can_say_that_a_name_is_a_class(word, name):
+    table = f'path,label\nx/a.png,"{name}"\nx/b.png,cat'
+    assert read(table, Reading(**{word: frozenset([name])})) == {"a": name, "b": "cat"}
+
+
+def test_a_rejected_photo_is_not_of_a_class_that_is_called_unknown():
+    table = "path,label,unknown_group\nx/a.png,unknown,\nx/b.png,unknown,_unknown-01"
+    assert read(table, Reading(known_classes=frozenset(["unknown"]))) == {"a": "unknown"}
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("cat,dog", "cat, dog", "cat;ant", "ant | cat", "cat dog", "cat/dog", "cat+dog"),
+        *("['ant', 'bee']", "['ant' 'bee']", "[0, 1]", '{""choices"": [""ant"", ""bee""]}'),
+    ],
+)
+def test_several_labels_in_a_cell_are_refused_or_skipped(cell):
+    table = f'path,label\nx/a.png,cat\nx/b.png,dog\nx/c.png,"{cell}"'
+    with pytest.raises(InputError, match=r"line 4 has the labels '\w+', '\w+'.*Keep one"):
+        read(table)
+    assert read(table, skip_bad=True) == {"a": "cat", "b": "dog"}
+
+
+@pytest.mark.parametrize("name", ["Bolt, M6", "cat, wild", "hot dog", "1,5", "a,b", "[draft]"])
+def test_a_name_may_hold_a_separator(name):
+    assert read(f'path,label\nx/a.png,cat\nx/b.png,dog\nx/c.png,"{name}"')["c"] == name
 
 
 def test_a_column_that_is_asked_for_must_exist_and_an_inherited_one_need_not():

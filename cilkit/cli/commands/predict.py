@@ -9,6 +9,7 @@ from typer import Argument, Option
 from cilkit.cli import options
 from cilkit.cli.flags import only, with_flags
 from cilkit.cli.terminal import print_json, printable
+from cilkit.errors import InputError
 from cilkit.settings.run_options import RunOptions
 from cilkit.settings.schemas import (
     Values,
@@ -35,6 +36,9 @@ def predict(
         Path | None,
         Option(metavar="FILE", help="Also write a table, to correct and give to learn as --data."),
     ] = None,
+    decimal_comma: Annotated[
+        bool, Option("--decimal-comma", help="Write --csv with 0,5 and semicolons between cells.")
+    ] = False,
     sort_into: Annotated[
         Path | None,
         Option(metavar="DIR", help="Also link or copy each photo into a folder for its class."),
@@ -48,6 +52,8 @@ def predict(
     """
     from cilkit.jobs import quick_predict
 
+    if decimal_comma and not csv:
+        raise InputError("--decimal-comma is for the table. Add --csv FILE, or drop it.")
     path = options.artifact_path(model)
     request = (inputs, top, reject, threshold, data["skip_bad"])
     if not csv and not sort_into and quick_predict.applies(path, inputs, RunOptions(**running)):
@@ -56,7 +62,7 @@ def predict(
         from cilkit.jobs.predict import Predictor
         from cilkit.jobs.sorting import Sorting
 
-        sorting = Sorting.checked(inputs, csv, sort_into, force)
+        sorting = Sorting.checked(inputs, csv, sort_into, force, decimal_comma)
         answers = sorting.predict(Predictor.open(path, options.job(running)), *request)
     for answer in answers:
         if json:

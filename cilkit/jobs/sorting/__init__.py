@@ -25,10 +25,16 @@ class Sorting:
     csv: Path | None
     folder: Path | None
     force: bool
+    decimal_comma: bool = False
 
     @classmethod
     def checked(
-        cls, inputs: Sequence[Path], csv: Path | None, folder: Path | None, force: bool
+        cls,
+        inputs: Sequence[Path],
+        csv: Path | None,
+        folder: Path | None,
+        force: bool,
+        decimal_comma: bool = False,
     ) -> Sorting:
         if csv:
             check_new_file(csv, ".csv", force, "--csv")
@@ -36,7 +42,7 @@ class Sorting:
             if any(path.suffix.lower() == ".npz" for path in inputs):
                 raise InputError("An .npz file holds no photos to sort. Use --csv instead.")
             folders.check(folder, inputs)
-        return cls(csv, folder, force)
+        return cls(csv, folder, force, decimal_comma)
 
     def predict(
         self,
@@ -79,7 +85,11 @@ class Sorting:
         self, answers: list[Prediction], groups: dict[int, str], predictor: Predictor
     ) -> None:
         if self.csv:
-            write_file(self.csv, table.as_csv(answers, groups, self.csv), replace=self.force)
+            write_file(
+                self.csv,
+                table.as_csv(answers, groups, self.csv, self.decimal_comma),
+                replace=self.force,
+            )
         if self.folder:
             folder_of = folder_names(predictor.learner.classes)
             places = {

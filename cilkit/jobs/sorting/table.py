@@ -13,12 +13,25 @@ _HEADER = "path,label,confidence,runner_up,runner_up_confidence,familiarity,unkn
 _PLACES = 4
 
 
-def as_csv(answers: Sequence[Prediction], groups: Mapping[int, str], file: Path) -> bytes:
+class _WithDecimalComma(float):
+    """Still a number to the CSV writer, which would quote text."""
+
+    def __str__(self) -> str:
+        return repr(self).replace(".", ",")
+
+
+def as_csv(
+    answers: Sequence[Prediction],
+    groups: Mapping[int, str],
+    file: Path,
+    decimal_comma: bool = False,
+) -> bytes:
     """`groups` names the group of each rejected answer, by its position."""
-    text = io.StringIO(_HEADER, newline="")
+    delimiter, number = (";", _WithDecimalComma) if decimal_comma else (",", float)
+    text = io.StringIO(_HEADER.replace(",", delimiter), newline="")
     text.seek(0, os.SEEK_END)
     # Every name is quoted, because some spreadsheets also split cells at a semicolon.
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer = csv.writer(text, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
     folder = file.parent.resolve()
     for position, answer in enumerate(answers):
         others = answer.top if answer.rejected else answer.top[1:]
@@ -26,10 +39,10 @@ def as_csv(answers: Sequence[Prediction], groups: Mapping[int, str], file: Path)
             [
                 answer.path if isinstance(answer.path, int) else _path_from(folder, answer.path),
                 guarded(answer.label),
-                "" if answer.confidence is None else round(answer.confidence, _PLACES),
+                "" if answer.confidence is None else number(round(answer.confidence, _PLACES)),
                 guarded(others[0].label) if others else "",
-                round(others[0].confidence, _PLACES) if others else "",
-                round(answer.familiarity, _PLACES),
+                number(round(others[0].confidence, _PLACES)) if others else "",
+                number(round(answer.familiarity, _PLACES)),
                 groups.get(position, ""),
             ]
         )
