@@ -156,7 +156,6 @@ def _adjust(job: Job, past: Past, protection: Protection, skip_bad: bool) -> Pat
     if not protection:
         log.info("There is no new photo, so the result is the same model, with no further step.")
     work = Work("learn", job)
-    work.destination.warn_of_losing(parent.classes)
     learner = load_learner(parent, work.runtime)
     unlabelled = protection.read(learner, skip_bad, work.runtime)
     if finished := work.begin([parent], past.goes_on, *protection.request(unlabelled)):
@@ -186,7 +185,6 @@ def _with_cosine_head(
     classes = list(dict.fromkeys([*known, *taught]))
     warn_of_lookalikes(classes, "classes")
     warn_of_single_class(classes)
-    work.destination.warn_of_losing(classes)
     if parent and catalog:
         check_input(parent, catalog.vector_width)
 

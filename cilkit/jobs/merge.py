@@ -39,7 +39,6 @@ def merge(models: Sequence[Path], job: Job) -> Path:
     parents = _open_streams(models)
     names = list(dict.fromkeys(name for parent in parents for name in parent.classes))
     warn_of_lookalikes(names, "classes")
-    work.destination.warn_of_losing(names)
     work.begin(parents)
 
     members = _load_members(parents, work.runtime)

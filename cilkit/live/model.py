@@ -306,8 +306,6 @@ class Model:
                 snapshot = Snapshot.of(
                     self._memory, self._predictor.runtime, extractor, self._saved
                 )
-            if not (self._saved and self._saved.path.resolve() == destination.path.resolve()):
-                destination.warn_of_losing(snapshot.manifest.classes)
             self._saved = snapshot.write(destination, self._saved) or self._saved
         return destination.path
 

@@ -44,7 +44,6 @@ def import_classifier(source: Source, data: DataChoice | None, job: Job) -> Path
         catalog, _ = data.training(for_classifier=False)
         check_input_width(source.name, None, catalog.vector_width)
     classifier = classifiers.load(source, view)
-    work.destination.warn_of_losing(classifier.classes)
     if data and catalog:
         _check_classes(source, classifier.classes, catalog)
         catalog = data.check(catalog, cache=work.runtime.feature_cache)

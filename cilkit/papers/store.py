@@ -110,6 +110,7 @@ def has_history(artifact: Artifact) -> bool:
 
 
 def load_history(artifact: Artifact) -> History | None:
+    artifact.check_history()
     if not has_history(artifact):
         return None
     files = {

@@ -5,7 +5,6 @@ one save share the next, and each is still a step of its own.
 """
 
 import logging
-import os
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -163,7 +162,6 @@ class Keeper:
                     outcomes.append(error)
             if any(map(_changed_the_model, outcomes)):
                 self._stored = Artifact.read(self.model.save(self.out, force=True))
-                _flush_names(self.out)
         except Exception as error:
             log.error("Nothing was saved, so the model is as it was: %s", error)
             self._stored = Artifact.read(self.out)
@@ -190,15 +188,3 @@ def _changed_the_model(outcome: object) -> bool:
     if isinstance(outcome, Taught):
         return outcome.step is not None
     return not isinstance(outcome, InputError)
-
-
-def _flush_names(out: Path) -> None:
-    """The files are on the disk by now. A power cut could still take back their rename."""
-    if os.name != "posix":  # only there can a folder be opened
-        return
-    for folder in (out, out.resolve().parent):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
 from cilkit.errors import InputError
-from cilkit.storage.files import recover, sha256
+from cilkit.storage.files import read_steadily
 from cilkit.storage.manifest import (
     FORMAT_VERSION,
     KINDS,
@@ -30,7 +31,10 @@ __all__ = ["FORMAT_VERSION", "MANIFEST", "MODEL_KINDS", "Artifact", "checksum"]
 
 MANIFEST = "manifest.json"
 _TENSORS = ".safetensors"
-_MAX_MANIFEST_BYTES = 64 * 2**20
+MAX_MANIFEST_BYTES = 2**30  # about four million steps of the server
+MANIFEST_LIMIT = "1 GiB"
+_HISTORY_FILE = re.compile(r"history(-\d+)?\.safetensors")
+_CONTAINERS = {dict, list}
 _MAX_MANIFEST_DEPTH = 32
 
 
@@ -41,30 +45,17 @@ class Artifact:
     digest: str  # the hash of the manifest's file, which covers all the others
     folder: Path  # `path` as it resolved when it was read
     held: Mapping[str, StoredFile] = field(default_factory=dict, repr=False, compare=False)
+    lost: tuple[str, ...] = ()  # history files that `open` found missing or damaged
 
     @classmethod
     def open(cls, path: Path, *kinds: Kind) -> Artifact:
-        """Open a folder that must be whole and, if any `kinds` are given, of one of them."""
-        return cls.read(path).opened(*kinds)
+        """Open a folder that must be whole, but for its history, and of one of any `kinds`."""
+        return read_steadily(path, partial(_open, path, kinds))
 
     @classmethod
     def read(cls, path: Path) -> Artifact:
         """The manifest alone, with no hash checked."""
-        recover(path.resolve())
-        file = path / MANIFEST
-        if not file.is_file():
-            cause = f"holds no {MANIFEST}" if path.exists() else "does not exist"
-            raise InputError(f"{path} {cause}. Give the folder that a cilkit command wrote.")
-        stored = _parse(file)
-        match stored:
-            case {"format": "cilkit", "format_version": int(version)} if version > FORMAT_VERSION:
-                raise InputError(
-                    f"{file} has format version {version}, and this cilkit reads up to "
-                    f"{FORMAT_VERSION}. Upgrade cilkit."
-                )
-            case {"format": "cilkit", "format_version": int(), "kind": str(), "files": dict()}:
-                return cls(path, stored, sha256(file), path.resolve())
-        raise _foreign(file)
+        return read_steadily(path, lambda folder, _: _read(path, folder))
 
     @cached_property
     def manifest(self) -> Manifest:
@@ -99,10 +90,11 @@ class Artifact:
     @property
     def tensor_files(self) -> list[str]:
         """The names that `tensors` takes."""
-        return [name.removesuffix(_TENSORS) for name in self.files if name.endswith(_TENSORS)]
+        names = [name.removesuffix(_TENSORS) for name in self.files if name.endswith(_TENSORS)]
+        return [name for name in names if name not in self.lost]
 
     def has(self, name: str) -> bool:
-        return name in self.tensor_files
+        return name + _TENSORS in self.stored["files"] and name not in self.lost
 
     def size_of(self, name: str) -> int:
         """The size in bytes of one of the `tensor_files`."""
@@ -113,29 +105,30 @@ class Artifact:
 
     def file(self, name: str) -> StoredFile:
         """One of the `tensor_files`. After `read` or `closed`, it is opened and checked now."""
-        if not self.has(name):
-            raise InputError(f"{self.path / MANIFEST} lists no {name}{_TENSORS}. Restore a copy.")
-        return self.held.get(name + _TENSORS) or self._open_file(name + _TENSORS)
+        file_name = name + _TENSORS
+        if file_name in self.held:
+            return self.held[file_name]
+        if file_name not in self.stored["files"]:
+            raise InputError(f"{self.path / MANIFEST} lists no {file_name}. Restore a copy.")
 
-    def opened(self, *kinds: Kind) -> Artifact:
-        self._check_manifest()
-        self.check_kind(kinds or tuple(KINDS))
-        return replace(self, held={name: self._open_file(name) for name in self.files})
+        def take(folder: Path, _: object) -> StoredFile:
+            return _checked(self.path / file_name, _hold(self, folder, file_name))
+
+        try:
+            return read_steadily(self.folder, take)
+        except InputError:
+            if Artifact.read(self.folder).digest == self.digest:
+                raise
+            raise changed_meanwhile(self.path) from None
 
     def closed(self) -> Artifact:
         """The manifest alone, as `read` gives it, which keeps no file open or in memory."""
         return replace(self, held={})
 
-    def _check_manifest(self) -> None:
-        file = self.path / MANIFEST
-        for name in self.files:
-            if PureWindowsPath(name).name != name:  # it knows both kinds of slash
-                raise InputError(f"{file} names {name!r}, outside its folder. Restore a copy.")
-        if self.stored.get("checksum") != checksum(self.stored):
-            raise InputError(
-                f"{file} is damaged or was edited: its checksum differs. Restore a copy. To "
-                "rename a class, use cilkit classes."
-            )
+    def check_history(self) -> None:
+        """Raise `InputError` for the first of the `lost` files."""
+        for name in self.lost:
+            self.file(name)
 
     def check_kind(self, kinds: tuple[str, ...]) -> None:
         """Raise `InputError` unless it is of one of these kinds."""
@@ -144,14 +137,6 @@ class Artifact:
             found = KINDS.get(self.kind, self.kind)
             raise InputError(f"{self.path} is {found}. Give {wanted} instead.")
 
-    def _open_file(self, name: str) -> StoredFile:
-        if not (self.folder / name).is_file():
-            raise InputError(f"{self.path / name} is missing. Copy the whole artifact again.")
-        file = StoredFile.open(self.folder / name, self.stored["files"][name])
-        if not file.is_whole():
-            raise InputError(f"{self.path / name} is damaged: its hash differs. Restore a copy.")
-        return file
-
 
 def checksum(manifest: Mapping[str, Any]) -> str:
     """Of the content, so that a tool that changes line endings or indentation does no harm."""
@@ -159,28 +144,100 @@ def checksum(manifest: Mapping[str, Any]) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
+def changed_meanwhile(path: Path) -> InputError:
+    return InputError(
+        f"Another command changed {path} meanwhile, and its result stays. Repeat this one."
+    )
+
+
+def _open(
+    path: Path, kinds: tuple[str, ...], folder: Path, is_same: Callable[[], bool]
+) -> Artifact:
+    artifact = _read(path, folder)
+    # All at once, before the slow checks give a writer the time to replace them.
+    found = {name: _hold(artifact, folder, name) for name in artifact.files}
+    if artifact.stored.get("checksum") != checksum(artifact.stored):
+        raise InputError(
+            f"{path / MANIFEST} is damaged or was edited: its checksum differs. Restore a copy. "
+            "To rename a class, use cilkit classes."
+        )
+    artifact.check_kind(kinds or tuple(KINDS))
+    held, lost = {}, []
+    for name, file in found.items():
+        try:
+            held[name] = _checked(path / name, file)
+        except InputError:
+            if not (_HISTORY_FILE.fullmatch(name) and is_same()):
+                raise
+            lost.append(name.removesuffix(_TENSORS))
+    return replace(artifact, held=held, lost=tuple(lost))
+
+
+def _hold(artifact: Artifact, folder: Path, name: str) -> StoredFile | None:
+    if PureWindowsPath(name).name != name:  # it knows both kinds of slash
+        raise InputError(
+            f"{artifact.path / MANIFEST} names {name!r}, outside its folder. Restore a copy."
+        )
+    if not (folder / name).is_file():
+        return None
+    file = StoredFile.open(folder / name, artifact.stored["files"][name])
+    return replace(file, path=artifact.folder / name)
+
+
+def _checked(path: Path, file: StoredFile | None) -> StoredFile:
+    if file is None:
+        raise InputError(f"{path} is missing. Copy the whole artifact again.")
+    if not file.is_whole():
+        raise InputError(f"{path} is damaged: its hash differs. Restore a copy.")
+    return file
+
+
+def _read(path: Path, folder: Path) -> Artifact:
+    """`path` is the user's name for the artifact, whose files are in `folder` just now."""
+    file = path / MANIFEST
+    if not (folder / MANIFEST).is_file():
+        cause = f"holds no {MANIFEST}" if folder.exists() else "does not exist"
+        raise InputError(f"{path} {cause}. Give the folder that a cilkit command wrote.")
+    if (folder / MANIFEST).stat().st_size > MAX_MANIFEST_BYTES:
+        raise InputError(f"{file} is over the limit of {MANIFEST_LIMIT}. Restore a copy.")
+    text = (folder / MANIFEST).read_bytes()
+    stored = _parse(file, text)
+    match stored:
+        case {"format": "cilkit", "format_version": int(version)} if version > FORMAT_VERSION:
+            raise InputError(
+                f"{file} has format version {version}, and this cilkit reads up to "
+                f"{FORMAT_VERSION}. Upgrade cilkit."
+            )
+        case {"format": "cilkit", "format_version": int(), "kind": str(), "files": dict()}:
+            return Artifact(path, stored, hashlib.sha256(text).hexdigest(), path.resolve())
+    raise _foreign(file)
+
+
 def _foreign(file: Path) -> InputError:
     return InputError(f"{file} is not cilkit's. Give a folder that cilkit wrote.")
 
 
-def _parse(file: Path) -> Any:
+def _parse(file: Path, text: bytes) -> Any:
     remedy = "Restore a copy."
-    if file.stat().st_size > _MAX_MANIFEST_BYTES:
-        raise InputError(f"{file} is over the limit of {_MAX_MANIFEST_BYTES >> 20} MiB. {remedy}")
     too_deep = InputError(f"{file} is nested over {_MAX_MANIFEST_DEPTH} levels deep. {remedy}")
     try:
-        stored = json.loads(file.read_bytes())
+        stored = json.loads(text)
     except RecursionError:
         raise too_deep from None
     except ValueError as error:
         raise InputError(f"{file} is damaged: {error}. {remedy}") from None
-    if _is_deeper_than(stored, _MAX_MANIFEST_DEPTH):
+    if _is_too_deep(stored):
         raise too_deep
     return stored
 
 
-def _is_deeper_than(value: Any, levels: int) -> bool:
-    if not value or not isinstance(value, dict | list):
-        return False
-    inner = value.values() if isinstance(value, dict) else value
-    return levels == 0 or any(_is_deeper_than(item, levels - 1) for item in inner)
+def _is_too_deep(stored: Any) -> bool:
+    level: list[Any] = [[stored]]
+    for _ in range(_MAX_MANIFEST_DEPTH + 1):
+        level = [
+            item
+            for outer in level
+            for item in (outer.values() if type(outer) is dict else outer)
+            if type(item) in _CONTAINERS and item
+        ]
+    return bool(level)

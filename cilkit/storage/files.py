@@ -1,31 +1,42 @@
 """Writing files and folders whole or not at all, through a kill, a full disk or a second writer.
 
-A result is written under a hidden name beside its target, and then renamed. The hidden names of
-one target share a prefix, and their suffix says what they are:
+A writer holds its target's lock, writes under a hidden name beside the target, and then renames.
+The hidden names of one target share a prefix, and their suffix says what they are:
 
-    .partial    a draft that is being written
-    .replaced   the earlier result, moved aside for the draft of the same name
-    .deleted    either of them, while it is being deleted
+    .lock       exists while a writer is at work, or after its kill
+    .partial    a draft. It is dead if nobody holds the lock.
+    .replaced   the earlier result, moved aside for the draft of the same name, which is whole
+    .deleted    something that is being deleted
+
+Readers take no lock, so they need no right to write.
 """
 
 import errno
 import hashlib
 import json
+import logging
 import os
+import re
 import secrets
-import shutil
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 
 from cilkit.errors import InputError
+from cilkit.storage import disk
 
+log = logging.getLogger(__name__)
+Value = TypeVar("Value")
 DISK_IS_FULL = "Free some space there, or write to another disk."
 _REMEDIES = {errno.ENOSPC: DISK_IS_FULL, errno.EDQUOT: DISK_IS_FULL}
-_MOST_RENAMES = 100  # two are enough, unless other writers keep coming between them
+_HIDDEN = re.compile(r"(\.cilkit-[0-9a-f]+)(-[0-9a-f]+)?\.(lock|partial|replaced|deleted)")
+_SECONDS_OF_SILENCE = 5
+_MOST_READS = 100  # on some network disks, a folder never looks the same twice
 
 
 class WriteError(OSError):
@@ -56,6 +67,11 @@ def typed_path(folder: Path, text: str) -> Path:
             if (folder / spelling).exists():
                 return folder / spelling
     return folder / text
+
+
+def is_left_by_file_manager(name: str) -> bool:
+    """Whether Finder or Explorer made this file by itself, so that it may go with its folder."""
+    return name in (".DS_Store", "Thumbs.db", "desktop.ini") or name.startswith("._")
 
 
 def check_new_file(path: Path, suffix: str, force: bool, flag: str = "--out") -> None:
@@ -90,61 +106,189 @@ def _is_mount_point(target: Path) -> bool:
     return any(mount.mountpoint == str(target) for mount in psutil.disk_partitions(all=True))
 
 
-def store(path: Path, data: bytes | memoryview) -> None:
-    """Write through to the disk."""
-    with path.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-
-
 def write_file(path: Path, data: bytes | memoryview, replace: bool = True) -> None:
     """Write one file whole. Without `replace`, a file that has appeared meanwhile is spared."""
-    draft = _hidden_name(path, ".partial")
-    with _naming(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            store(draft, data)
-            if not replace and path.exists():
-                raise lost_race(path)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+    with writing(path):
+        draft = draft_of(path)
+        disk.store(draft, data)
+        if not replace and path.exists():
+            raise lost_race(path)
+        draft.replace(path)
 
 
 @contextmanager
 def drafting(target: Path, check: Callable[[], None]) -> Iterator[Path]:
-    """A folder to fill, which then becomes the target.
-
-    If something is at the target by then, `check` is called, and raises if that must stay.
-    """
-    draft = _hidden_name(target, ".partial")
-    with _naming(target):
-        target.parent.mkdir(parents=True, exist_ok=True)
+    """A folder to fill, which then becomes the target, unless `check` raises just before."""
+    with writing(target):
+        draft = draft_of(target)
         draft.mkdir()
+        yield draft
+        for file in draft.iterdir():
+            disk.sync_file(file)
+        check()
+        publish(draft, target)
+
+
+@contextmanager
+def writing(target: Path) -> Iterator[None]:
+    """Be the target's only writer. Afterwards its drafts are gone, and its folder is synced."""
+    folder = target.parent
+    with _naming(target):
+        disk.make_folder(folder)
+        with _locked(folder, prefix(target), waiting_for=target):
+            _finish_swap(target)
+            clear_dead_drafts(folder, own=prefix(target))  # first, since they may fill the disk
+            try:
+                yield
+                _sync_published(folder)
+            finally:
+                _clear(folder, prefix(target))
+
+
+def publish(draft: Path, target: Path) -> None:
+    """Put a whole folder in the target's place. Only for a caller that is `writing` it."""
+    disk.sync_folder(draft)
+    if not target.exists():
+        disk.rename(draft, target)
+    elif not disk.exchange(draft, target):
+        aside = draft.with_suffix(".replaced")
         try:
-            yield draft
-            _rename(draft, target, check)
-        except BaseException as error:
-            _put_back(draft.with_suffix(".replaced"), target)
-            # The writer who finishes first deletes all other drafts.
-            draft_was_deleted = target.parent.exists() and not draft.exists()
-            if isinstance(error, FileNotFoundError) and draft_was_deleted:
-                raise lost_race(target) from None
-            shutil.rmtree(draft, ignore_errors=True)
+            disk.rename(target, aside)
+            disk.rename(draft, target)
+        finally:
+            if aside.exists() and not target.exists():
+                disk.rename(aside, target)
+
+
+def read_steadily(path: Path, read: Callable[[Path, Callable[[], bool]], Value]) -> Value:
+    """What `read` makes of the folder, however often a writer replaces it meanwhile.
+
+    `read` gets the place to look in, and a function that says whether that is still the same
+    folder. If it fails when it is not, it is called again.
+    """
+    target = path.resolve()
+    if not target.exists():
+        recover(target)
+    for _ in range(_MOST_READS):
+        place = _whereabouts(target)
+        is_same = partial(_is_still, target, place)
+        try:
+            return read(place[0], is_same)
+        except (InputError, OSError):
+            if is_same():
+                raise
+    return read(target, lambda: True)
+
+
+def _whereabouts(target: Path) -> tuple[Path, tuple[int, int] | None]:
+    """The folder that stands for the target just now, and what tells it from its successors."""
+    folders = [target] if target.exists() else [*_drafts_in_mid_swap(target), target]
+    for folder in folders:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            status = folder.stat()
+            return folder, (status.st_ino, status.st_ctime_ns)
+    return target, None
+
+
+def _is_still(target: Path, place: object) -> bool:
+    return _whereabouts(target) == place
+
+
+def recover(target: Path) -> None:
+    """Finish the swap of a writer that was killed between its two renames."""
+    if _drafts_in_mid_swap(target):
+        # Its writer may be alive, or the folder read-only. A reader can do without.
+        with suppress(OSError), _locked(target.parent, prefix(target)):
+            _finish_swap(target)
+            _clear(target.parent, prefix(target))
+
+
+def _finish_swap(target: Path) -> None:
+    for draft in _drafts_in_mid_swap(target):
+        if target.exists():
+            disk.delete(draft.with_suffix(".replaced"))
+        else:
+            disk.rename(draft, target)
+            disk.sync_folder(target.parent)
+
+
+def _drafts_in_mid_swap(target: Path) -> list[Path]:
+    drafts = [aside.with_suffix(".partial") for aside in leftovers(target, "*.replaced")]
+    return [draft for draft in drafts if draft.exists()]
+
+
+def _sync_published(folder: Path) -> None:
+    """The result is in place, so it would be untrue to say that nothing was saved."""
+    try:
+        disk.sync_folder(folder)
+    except OSError as error:
+        log.warning("Cannot sync %s (%s), so a power cut may undo this.", folder, error.strerror)
+
+
+@contextmanager
+def _locked(folder: Path, name: str, waiting_for: Path | None = None) -> Iterator[None]:
+    """Unless it is `waiting_for` a target, it raises `TimeoutError` if the lock is taken."""
+    from filelock import FileLock  # readers need not wait for its import
+
+    file = folder / f"{name}.lock"
+    lock = FileLock(file, poll_interval=0.005)
+    try:
+        lock.acquire(timeout=_SECONDS_OF_SILENCE if waiting_for else 0)
+    except TimeoutError:
+        if not waiting_for:
             raise
-    tidy_up(target)
+        log.warning("Waiting for another command, which is writing %s.", waiting_for)
+        lock.acquire(poll_interval=0.1)
+    except PermissionError:
+        if waiting_for and file.exists():
+            raise InputError(
+                f"{file} is another user's. Delete it, unless they are writing {waiting_for}."
+            ) from None
+        raise
+    try:
+        yield
+    finally:
+        # While it is still held: filelock lets no waiter keep the lock of a deleted file.
+        # Windows refuses, and there filelock deletes it itself.
+        with suppress(OSError):
+            file.unlink()
+        lock.release()
+
+
+def clear_dead_drafts(folder: Path, own: str | None = None) -> None:
+    """Delete what killed writers left in a folder. `own` is a prefix whose lock the caller has."""
+    for name in {match[1] for match in _hidden_in(folder)}:
+        if name == own:
+            _clear(folder, name)
+        else:
+            with suppress(OSError), _locked(folder, name):
+                _clear(folder, name)
+
+
+def _clear(folder: Path, name: str) -> None:
+    """Only under the lock of this prefix."""
+    paths = {folder / match[0] for match in _hidden_in(folder) if match[1] == name}
+    for path in paths:
+        # Half a swap is all that there is of its target, whose next reader or writer finishes it.
+        is_mid_swap = {path.with_suffix(".partial"), path.with_suffix(".replaced")} <= paths
+        if path.suffix != ".lock" and not is_mid_swap:
+            try:
+                disk.delete(path)
+            except OSError as error:
+                log.warning("Cannot delete %s (%s). Please delete it.", path, error.strerror)
+
+
+def _hidden_in(folder: Path) -> list[re.Match[str]]:
+    try:
+        return [match for name in os.listdir(folder) if (match := _HIDDEN.fullmatch(name))]  # noqa: PTH208
+    except OSError:  # it is gone, or may be written but not listed
+        return []
 
 
 def tidy_up(target: Path) -> None:
     """Delete the drafts and earlier results beside a target that has been written."""
-    discard(target, "*.partial")
-    # A rival may have just moved the new result aside. It will put that back, having no draft.
-    # So an aside is known to be out of date only if the target is seen after it.
-    asides = leftovers(target, "*.replaced")
-    if target.exists():
-        _delete(asides, target)
-    discard(target, "*.deleted")
+    with writing(target):
+        pass
 
 
 def lost_race(path: Path) -> InputError:
@@ -166,45 +310,16 @@ def _naming(path: Path) -> Iterator[None]:
         raise kind(error.errno, error.strerror or str(error), str(path)) from None
 
 
-def _rename(draft: Path, target: Path, check: Callable[[], None]) -> None:
-    """A rename never replaces a folder with content, so a faster writer is always noticed."""
-    aside = draft.with_suffix(".replaced")
-    for _ in range(_MOST_RENAMES):
-        try:
-            draft.rename(target)
-            return
-        except OSError as error:
-            # Windows says that a folder exists with a code of its own, so ask the disk too.
-            is_taken = error.errno in (errno.ENOTEMPTY, errno.EEXIST) or target.exists()
-            if not is_taken:
-                raise
-            # A faster writer has deleted this draft, or taken the place that this one had freed.
-            if not draft.exists() or aside.exists():
-                raise lost_race(target) from None
-        # Another writer may move the target aside at any moment. Then the way is free.
-        with suppress(FileNotFoundError):
-            check()
-            target.rename(aside)
-    raise lost_race(target)
-
-
-def recover(target: Path) -> None:
-    """Put back a result that a writer had moved aside when it was killed."""
-    if target.exists():
-        return
-    for aside in leftovers(target, "*.replaced"):
-        if aside.with_suffix(".partial").exists():  # so its successor never arrived
-            _put_back(aside, target)
-
-
-def _put_back(aside: Path, target: Path) -> None:
-    with suppress(OSError):  # nothing was moved aside, or another result has the place by now
-        aside.rename(target)
-
-
 def discard(target: Path, pattern: str) -> None:
     """Delete the target's `leftovers` that match the pattern."""
-    _delete(leftovers(target, pattern), target)
+    for leftover in leftovers(target, pattern):
+        delete_beside(target, leftover)
+
+
+def delete_beside(target: Path, folder: Path) -> None:
+    """It is renamed first, so that neither a kill nor a writer leaves half of it under its name."""
+    with suppress(OSError):
+        disk.delete(folder.rename(draft_of(target).with_suffix(".deleted")))
 
 
 def leftovers(target: Path, pattern: str) -> list[Path]:
@@ -212,21 +327,11 @@ def leftovers(target: Path, pattern: str) -> list[Path]:
     return list(target.parent.glob(f"{prefix(target)}-{pattern}"))
 
 
-def _delete(paths: list[Path], target: Path) -> None:
-    for leftover in paths:
-        with suppress(OSError):
-            # Renamed first, so that a writer who is still at work cannot publish half of it.
-            doomed = leftover.rename(_hidden_name(target, ".deleted"))
-            if doomed.is_dir():
-                shutil.rmtree(doomed)
-            else:
-                doomed.unlink()
-
-
 def prefix(target: Path) -> str:
     """How the hidden names beside a target begin. A hash keeps them short and safe to glob."""
     return f".cilkit-{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:8]}"
 
 
-def _hidden_name(target: Path, suffix: str) -> Path:
-    return target.with_name(f"{prefix(target)}-{secrets.token_hex(6)}{suffix}")
+def draft_of(target: Path) -> Path:
+    """A new name for a draft. Only for a caller that is `writing` the target."""
+    return target.with_name(f"{prefix(target)}-{secrets.token_hex(6)}.partial")

@@ -39,6 +39,7 @@ def test_a_model_that_lost_its_flip_setting_in_an_earlier_release_gets_a_warning
     stored = manifest(unflipped)
     del stored["settings"]["flip"]
     stored["checksum"] = checksum(stored)
+    Path(unflipped, "manifest.json").unlink()  # it is read-only
     Path(unflipped, "manifest.json").write_text(json.dumps(stored))
     told = cilkit(f"increment {PHOTOS} --model {unflipped} --method lwf --classes 2-3").err
     assert "does not record whether its images may be mirrored" in told

@@ -107,13 +107,6 @@ def test_bad_streams_are_refused(vectors, options, message):
     assert message in refused(f"slda-stream --data train.npz {options}")
 
 
-def test_forcing_a_model_over_another_names_the_classes_that_go(vectors):
-    stream = "slda-stream --data train.npz --out m --force"
-    cilkit(f"{stream} --classes 0-1")
-    assert "will replace" not in cilkit(f"{stream} --classes 2 --model m").err
-    assert "which knows '0', '1', with" in cilkit(f"{stream} --classes 2-3").err
-
-
 def test_increment_points_a_stream_to_its_own_command(vectors):
     cilkit("slda-stream --data train.npz --out m")
     assert "slda-stream --model" in refused("increment --model m --data train.npz")

@@ -1,27 +1,55 @@
-import contextlib
+import gc
 import hashlib
-import itertools
 import json
 import os
+import pickle
 import random
 import shutil
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+import psutil
 import pytest
-from support import cilkit, manifest, refused
+import torch
+from safetensors.torch import save
+from support import blobs, cilkit, manifest, refused, save_vectors
 
 from cilkit.errors import DivergedError, InputError
+from cilkit.networks.tensors import as_arrays, load_tensors
+from cilkit.storage import destination, disk, stored_file
 from cilkit.storage.artifact import Artifact
 from cilkit.storage.destination import Destination
+from cilkit.storage.stored_file import StoredFile
+
+LARGE = np.arange(2**19 + 1, dtype=np.float32)
 
 
-def write(value, force=False):
-    return Destination.claim(Path("out"), "test", force).write({"kind": "gan"}, {"t": {"x": value}})
+def write(value, force=False, out="out", **options):
+    destination = Destination.claim(Path(out), "test", force)
+    content = value if isinstance(value, StoredFile) else {"x": value}
+    return destination.write({"kind": "replay"}, {"t": content}, **options)
+
+
+def names():
+    return sorted(path.name for path in Path().iterdir())
+
+
+def value_of(artifact):
+    return artifact.tensors("t")["x"]
+
+
+def writable_copy(artifact):
+    return shutil.copytree(artifact, "m", copy_function=shutil.copyfile)
+
+
+@pytest.fixture(params=["exchange", "two renames"])
+def either_swap(request, monkeypatch):
+    if request.param == "two renames":
+        monkeypatch.setattr(disk, "exchange", lambda *_: False)
 
 
 def test_the_manifest_names_its_parent_and_every_file_by_hash(base, with_memory):
@@ -41,7 +69,7 @@ def test_inspect_shows_generators_and_replay(weak_gan, weak_replay):
 
 
 def test_damage_is_refused_by_name(base):
-    head = Path(shutil.copytree(base, "m"), "head.safetensors")
+    head = Path(writable_copy(base), "head.safetensors")
     head.write_bytes(head.read_bytes()[:-1] + b"\x01")
     assert "head.safetensors is damaged" in refused("eval --model m --data digits")
     head.unlink()
@@ -61,13 +89,13 @@ def test_damage_is_refused_by_name(base):
     ],
 )
 def test_foreign_manifests_are_refused(base, change, message):
-    shutil.copytree(base, "m")
+    writable_copy(base)
     Path("m/manifest.json").write_text(json.dumps(manifest(base) | change))
     assert message in refused("inspect m")
 
 
 def test_no_flipped_bit_in_a_manifest_changes_its_meaning(shop):
-    file = Path(shutil.copytree(shop, "m"), "manifest.json")
+    file = Path(writable_copy(shop), "manifest.json")
     whole, chance = file.read_bytes(), random.Random(0)
     for _ in range(300):
         damaged = bytearray(whole)
@@ -80,7 +108,7 @@ def test_no_flipped_bit_in_a_manifest_changes_its_meaning(shop):
 
 
 def test_a_manifest_survives_a_change_of_line_endings(shop):
-    file = Path(shutil.copytree(shop, "m"), "manifest.json")
+    file = Path(writable_copy(shop), "manifest.json")
     file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
     assert cilkit("inspect m --json").json == manifest(shop)
 
@@ -89,8 +117,8 @@ def test_a_manifest_past_the_limits_is_refused():
     Path("m").mkdir()
     Path("m/manifest.json").write_text("[" * 10**6)
     assert "over 32 levels" in refused("inspect m")
-    os.truncate("m/manifest.json", 2**26 + 1)
-    assert "64 MiB" in refused("inspect m")
+    os.truncate("m/manifest.json", 2**30 + 1)
+    assert "1 GiB" in refused("inspect m")
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
@@ -100,78 +128,129 @@ def test_no_tensor_is_saved_unless_it_is_finite(value):
     assert not list(Path().iterdir())
 
 
-def test_a_kill_between_the_two_renames_leaves_the_earlier_result():
+def test_a_manifest_past_the_limit_replaces_nothing(monkeypatch):
     write(np.ones(1))
-    before = manifest("out")
+    monkeypatch.setattr(destination, "MAX_MANIFEST_BYTES", 100)
+    with pytest.raises(InputError, match="over the limit"):
+        write(np.zeros(1), force=True)
+    assert value_of(Artifact.open(Path("out"))) == 1 and names() == ["out"]
+
+
+def test_a_manifest_has_a_key_a_line_and_is_returned_as_it_will_be_read():
+    keys = {"kind": "replay", "names": ("é", "\udcff"), "counts": {10: 1, 9: 2}}
+    written = Destination.claim(Path("out"), "test").write(keys, {})
+    assert written == Artifact.open(Path("out"))
+    rows = Path("out/manifest.json").read_text().splitlines()
+    assert len(rows) == len(written.stored) + 2 and "é" in rows[4]
+
+
+def test_a_kill_between_the_two_renames_leaves_the_update(monkeypatch):
+    write(np.ones(1))
     program = """
 import os, pathlib
-from cilkit.storage.destination import Destination
-rename = os.rename
-os.rename = lambda old, new: (rename(old, new), str(new).endswith(".replaced") and os._exit(9))
-Destination.claim(pathlib.Path("out"), "test", force=True).write({"kind": "replay"}, {})
+from cilkit.storage import destination, disk
+disk.exchange, rename = lambda *_: False, disk.rename
+disk.rename = lambda old, new: (rename(old, new), os._exit(9))
+destination.Destination(pathlib.Path("out"), True).write({"kind": "replay", "new": 1}, {})
 """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 9
-    assert not Path("out").exists()
-    assert cilkit("inspect out --json").json == before
+    write(np.ones(1), out="neighbour")
+    with mock.patch("filelock.FileLock.acquire", side_effect=PermissionError):  # it is read-only
+        assert Artifact.open(Path("out")).stored["new"] and not Path("out").exists()
+    assert Artifact.read(Path("out")).stored["new"]
+    assert names() == ["neighbour", "out"]
 
 
-def test_racing_writers_leave_one_whole_result():
+def test_racing_writers_all_finish_and_readers_always_get_a_whole_result(either_swap):
     def overwrite(number):
-        for _ in range(30):
-            with contextlib.suppress(InputError):  # a loser never sees the system's bare error
-                place = Destination.claim(Path("out"), "test", force=True)
-                files = {f"{name}.txt": bytes([number]) for name in "abc"}
-                place.write({"kind": "gan", "writer": number}, {}, files)
+        for turn in range(6):
+            content = bytes([number, turn])
+            files = dict.fromkeys(["a", "history.safetensors", f"only-{turn}"], content)
+            Destination.claim(Path("out"), "test", force=True).write({"kind": "replay"}, {}, files)
 
+    overwrite(0)
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(overwrite, range(3)))
-    writer = Artifact.open(Path("out")).stored["writer"]
-    assert [file.read_bytes() for file in Path("out").glob("*.txt")] == [bytes([writer])] * 3
+        writers = [pool.submit(overwrite, number) for number in range(3)]
+        while not all(writer.done() for writer in writers):
+            opened = Artifact.open(Path("out"))
+            assert not opened.lost and len({file.read() for file in opened.held.values()}) == 1
+            assert Artifact.read(Path("out")).kind == "replay"
+        assert [writer.result() for writer in writers] == [None] * 3
+    assert names() == ["out"]
 
 
-@pytest.mark.parametrize("listings_before", [0, 1])
-def test_a_claim_outlives_another_writer_moving_the_result_aside(listings_before, monkeypatch):
-    write(np.ones(1))
-    iterdir, listings = Path.iterdir, itertools.count()
+@pytest.mark.parametrize("value", [LARGE[:9], LARGE])
+def test_a_stored_file_outlives_its_folder(value):
+    write(value)
+    file = Artifact.open(Path("out")).file("t")
+    write(value + 1, force=True)
+    shutil.rmtree("out")
+    assert (pickle.loads(pickle.dumps(file)).tensors()["x"] == value).all()
+    write(file, out="again")
+    assert (value_of(Artifact.open(Path("again"))) == value).all()
 
-    def moved_aside_first(folder):
-        if next(listings) == listings_before:
-            folder.rename("aside")
-        return iterdir(folder)
 
-    monkeypatch.setattr(Path, "iterdir", moved_aside_first)
+@pytest.mark.skipif(not psutil.POSIX, reason="Windows has no descriptors")
+def test_a_stored_file_keeps_only_itself_open():
+    arrays = {name: {"x": LARGE + number} for number, name in enumerate("abc")}
+    gc.collect()
+    before = psutil.Process().num_fds()
+    Destination.claim(Path("out"), "test").write({"kind": "replay"}, arrays)
+    files = [Artifact.open(Path("out")).file("a") for _ in range(5)]
+    assert psutil.Process().num_fds() == before + 1
+    files.clear()
+    assert psutil.Process().num_fds() == before
+
+
+def test_versions_share_a_read_only_file_that_is_hashed_once(monkeypatch):
+    write(LARGE)
+    first = Artifact.open(Path(writable_copy("out")))
+    monkeypatch.setattr(stored_file, "hashlib", None)
+    write(first.file("t"), out="second")
+    assert Artifact.open(Path("second")).file("t").sha256 == first.file("t").sha256
+    assert Path("second/t.safetensors").samefile("m/t.safetensors")
+    assert not any(file.stat().st_mode & 0o222 for file in Path("second").iterdir())
+
+
+def test_a_large_file_that_is_written_into_is_hashed_again():
+    write(LARGE)
+    file = Path(writable_copy("out"), "t.safetensors")
+    os.utime(file, (0, 0))
+    opened = Artifact.open(Path("m"))
+    with file.open("r+b") as stream:
+        stream.write(b"x")
+    for use in (opened.file("t").read, lambda: Artifact.open(Path("m"))):
+        with pytest.raises(InputError, match="damaged"):
+            use()
+
+
+def test_bfloat16_and_views_are_stored_as_torch_stores_them():
+    tensors = {"half": torch.randn(3, 4).bfloat16().T, "scalar": torch.tensor(3)}
+    written = Destination(Path("out"), False).write({"kind": "replay"}, {"t": as_arrays(tensors)})
+    assert written.file("t").read() == save({k: v.contiguous() for k, v in tensors.items()})
+    torch.testing.assert_close(load_tensors(written, "t"), tensors, rtol=0, atol=0)
+
+
+def test_a_model_opens_without_its_history_and_inspect_names_the_damage():
+    cilkit(f"learn --data {save_vectors('v.npz', *blobs(0))} --out whole")
+    Path(writable_copy("whole"), "history-1.safetensors").write_bytes(b"x")
+    opened = Artifact.open(Path("m"))
+    assert opened.lost == ("history-1",) and opened.has("history") and not opened.has("history-1")
+    assert "history-1.safetensors is damaged" in refused("inspect m")
+    Path("m/history.safetensors").unlink()
+    assert set(Artifact.open(Path("m")).lost) == {"history", "history-1"}
+    assert cilkit("predict --model m v.npz").out == cilkit("predict --model whole v.npz").out
+
+
+def test_a_writer_that_has_seen_a_folder_spares_anothers_result_there(monkeypatch):
+    own = write(np.ones(1)).closed()
     write(np.zeros(1), force=True)
-    assert Artifact.open(Path("aside")).tensors("t")["x"] == 1
-    assert Artifact.open(Path("out")).tensors("t")["x"] == 0
-
-
-def test_a_winner_that_tidies_up_spares_its_result_in_a_rivals_hands(monkeypatch):
-    published, moved_aside, tidied = threading.Event(), threading.Event(), threading.Event()
-    rename = Path.rename
-
-    def rename_in_turn(old, new):
-        renamed = rename(old, new)
-        if new.name == "out" and not published.is_set():
-            published.set()
-            assert moved_aside.wait(60)
-        elif new.suffix == ".replaced":
-            moved_aside.set()
-            assert tidied.wait(60)
-        return renamed
-
-    def rival():
-        assert published.wait(60)
-        write(np.zeros(1), force=True)
-
-    monkeypatch.setattr(Path, "rename", rename_in_turn)
-    with ThreadPoolExecutor(1) as pool:
-        loser = pool.submit(rival)
-        write(np.ones(1))
-        tidied.set()
-        with pytest.raises(InputError, match="its result stays"):
-            loser.result()
-    assert Artifact.open(Path("out")).tensors("t")["x"] == 1
-    assert [path.name for path in Path().iterdir()] == ["out"]
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    for knowledge in ({"seen": {own.folder: own.digest}}, {"parents": [own]}):
+        with pytest.raises(InputError, match="Another command changed"):
+            write(np.full(1, 2), force=True, out="../out", **knowledge)
+    assert value_of(Artifact.open(own.folder)) == 0
 
 
 def test_a_failed_write_leaves_the_earlier_result_whole(monkeypatch):
@@ -192,7 +271,7 @@ def test_the_slower_of_two_writers_is_refused():
     write(np.ones(1))
     with pytest.raises(InputError, match="Another command wrote out meanwhile"):
         slower.write({"kind": "replay"}, {})
-    assert manifest("out")["kind"] == "gan"
+    assert value_of(Artifact.open(Path("out"))) == 1
 
 
 def test_force_spares_a_users_files():
@@ -206,12 +285,3 @@ def test_force_may_replace_the_input_model(base):
     shutil.copytree(base, "m")
     result = cilkit("slda-stream --model m --data digits --classes 5 --out m --force")
     assert result.out == "m\n" and manifest("m")["classes"] == list("012345")
-
-
-def test_an_update_in_place_does_not_undo_one_that_finished_meanwhile():
-    write(np.ones(1))
-    parent, slower = Artifact.open(Path("out")), Destination.claim(Path("out"), "test", True)
-    write(np.zeros(1), force=True)
-    with pytest.raises(InputError, match="meanwhile"):
-        slower.write({"kind": "replay"}, {}, parents=[parent])
-    assert Artifact.open(Path("out")).tensors("t")["x"] == 0

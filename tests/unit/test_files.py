@@ -2,15 +2,18 @@
 
 import errno
 import os
+import stat
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import psutil
 import pytest
 from support import blobs, cilkit, refused, save_vectors
 
 from cilkit.errors import InputError
+from cilkit.jobs.sorting import folders
 from cilkit.networks.runtime import checkpoint
 from cilkit.storage import files
 from cilkit.storage.feature_cache import FeatureCache
@@ -103,27 +106,57 @@ def test_what_is_bound_from_the_same_disk_is_refused_before_any_work(monkeypatch
         files.check_new_file(Path("bound.onnx"), ".onnx", force=True)
 
 
-def write_folder(text, meanwhile=lambda: None, afterwards=lambda: None):
-    """As with --force: whatever is there may go."""
-    with files.drafting(Path("out"), check=lambda: None) as draft:
-        meanwhile()
-        files.store(draft / "file", text)
-        afterwards()
+@pytest.mark.skipif(not psutil.POSIX, reason="Windows cannot sync a folder")
+@pytest.mark.parametrize("is_supported", [True, False])
+def test_a_write_syncs_its_file_and_then_its_folders_if_the_disk_can(is_supported, monkeypatch):
+    synced = []
+
+    def sync(descriptor):
+        status = os.fstat(descriptor)
+        if stat.S_ISDIR(status.st_mode) and not is_supported:
+            raise OSError(errno.EINVAL, "Invalid argument")
+        synced.append(status.st_ino)
+
+    monkeypatch.setattr(os, "fsync", sync)
+    files.write_file(Path("new/a.txt"), b"a")
+    with files.drafting(Path("new/b"), check=lambda: None) as draft:
+        (draft / "c").write_bytes(b"c")
+    order = [".", "new/a.txt", "new", "new/b/c", "new/b", "new"]
+    paths = [Path(name) for name in order if is_supported or Path(name).is_file()]
+    assert synced == [path.stat().st_ino for path in paths]
 
 
-@pytest.mark.parametrize("moment", ["meanwhile", "afterwards"])
-def test_the_loser_of_a_race_is_told_so(moment):
-    with pytest.raises(InputError, match="Another command wrote out meanwhile"):
-        write_folder(b"loser", **{moment: lambda: write_folder(b"winner")})
-    assert Path("out/file").read_bytes() == b"winner"
-    assert list(Path().iterdir()) == [Path("out")]
+def test_any_writer_clears_dead_drafts_and_spares_live_ones():
+    with files.drafting(Path("slow"), check=lambda: None) as live:
+        files.draft_of(Path("killed.csv")).write_bytes(b"half")
+        Path(f"{files.prefix(Path('killed.csv'))}.lock").touch()
+        (files.draft_of(Path("killed")) / "inner").mkdir(parents=True)
+        files.write_file(Path("a.txt"), b"")
+        assert list(Path().glob("*.partial")) == [live]
+    assert sorted(Path().iterdir()) == [Path("a.txt"), Path("slow")]
 
 
-def test_a_target_that_another_writer_moves_away_leaves_the_way_free():
-    write_folder(b"earlier")
-    with files.drafting(Path("out"), check=lambda: Path("out").rename("elsewhere")) as draft:
-        files.store(draft / "file", b"later")
-    assert Path("out/file").read_bytes() == b"later"
+@pytest.fixture
+def photo_on_another_disk(monkeypatch):
+    monkeypatch.setattr(Path, "hardlink_to", mock.Mock(side_effect=OSError(errno.EXDEV, "")))
+    Path("a.jpg").write_bytes(b"photo")
+    return Path("a.jpg")
+
+
+def test_sorting_onto_a_full_disk_leaves_no_half_file(photo_on_another_disk, monkeypatch):
+    Path("sorted/cat").mkdir(parents=True)
+    fill_the_disk(monkeypatch)
+    with pytest.raises(OSError, match=r"into sorted.cat: No space left.*another --sort-into"):
+        folders.fill(Path("sorted"), {photo_on_another_disk: "cat"})
+    assert not any(Path("sorted/cat").iterdir())
+
+
+def test_sorting_needs_no_file_times_and_clears_dead_drafts(photo_on_another_disk, monkeypatch):
+    monkeypatch.setattr(os, "utime", mock.Mock(side_effect=PermissionError))
+    Path("sorted/dog").mkdir(parents=True)
+    files.draft_of(Path("sorted/dog/any")).touch()
+    folders.fill(Path("sorted"), {photo_on_another_disk: "cat"})
+    assert list(Path("sorted").glob("*/*")) == [Path("sorted/cat/a.jpg")]
 
 
 def test_a_file_that_appears_during_the_work_is_spared():

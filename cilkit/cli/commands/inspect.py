@@ -16,6 +16,7 @@ def inspect(artifact: options.AnyArtifact, json: options.Json = False) -> None:
     Example: `cilkit inspect shop-v2 --json`
     """
     opened = Artifact.open(options.artifact_path(artifact))
+    opened.check_history()
     if json:
         print_json(opened.stored)
     else:
@@ -37,8 +38,8 @@ def _facts(artifact: Artifact) -> Iterator[tuple[str, str]]:
         yield f"Step {step.record.number}", f"{len(step.classes)} classes, {step.method}{beta}"
     used = {key: value for key, value in manifest.run.settings.items() if value not in (None, [])}
     yield "Settings", ", ".join(f"{key}={value}" for key, value in used.items())
-    for name in artifact.stored["files"]:
-        yield name, f"{(artifact.path / name).stat().st_size:,} bytes"
+    for name, file in artifact.held.items():
+        yield name, f"{file.size:,} bytes"
 
 
 def _model_facts(model: ModelRecord) -> Iterator[tuple[str, str]]:

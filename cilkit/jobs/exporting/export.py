@@ -12,7 +12,7 @@ from cilkit.networks.exporting.plain import NoCheckpoint, Plain
 from cilkit.networks.runtime.device import Runtime
 from cilkit.papers.store import load_learner
 from cilkit.storage.artifact import MODEL_KINDS, Artifact
-from cilkit.storage.files import check_writable, drafting
+from cilkit.storage.files import check_writable, drafting, is_left_by_file_manager
 
 log = logging.getLogger(__name__)
 _LIBRARIES = ("transformers", "timm")
@@ -66,6 +66,7 @@ def _check_new_folder(out: Path, force: bool) -> None:
         raise InputError(f"Cannot write {out}. This format is a folder: choose another --out.")
     check_writable(out)
     present = {entry.name for entry in out.iterdir()} if out.exists() else set()
+    present = {name for name in present if not is_left_by_file_manager(name)}
     if others := sorted(present - _CHECKPOINT_FILES):
         raise InputError(f"{out} holds {others[0]!r}, which is no export's. Choose another --out.")
     if present and not force:

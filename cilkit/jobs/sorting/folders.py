@@ -2,10 +2,10 @@
 
 import logging
 import os
-import secrets
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -15,9 +15,11 @@ from cilkit.data.sorted_folders import group_number
 from cilkit.errors import InputError
 from cilkit.progress import track
 from cilkit.storage.artifact import MANIFEST
-from cilkit.storage.files import sha256
+from cilkit.storage.disk import sync_file
+from cilkit.storage.files import WriteError, clear_dead_drafts, draft_of, sha256, writing
 
 log = logging.getLogger(__name__)
+_ANY_PHOTO = "photo"  # one lock and one name for drafts serve all of a folder's photos
 _LONGEST_STEM = 200  # in bytes, to leave room for a number
 
 
@@ -46,13 +48,19 @@ def next_group_number(folder: Path) -> int:
 def fill(folder: Path, places: Mapping[Path, str]) -> None:
     """Put each photo in the subfolder of its place's name, unless `folder` already has it."""
     earlier = _Earlier(folder)
+    by_place = defaultdict(list)
+    for photo, place in places.items():
+        by_place[place].append(photo)
     placed = []
     with track("Sorting", len(places)) as advance:
-        for photo, place in places.items():
-            if not earlier.has(photo):
-                _place(photo, folder / place)
-                placed.append(place)
-            advance(1)
+        for place, photos in by_place.items():
+            new = [photo for photo in photos if not earlier.has(photo)]
+            advance(len(photos) - len(new))
+            if new:
+                _place_all(new, folder / place, advance)
+                placed += [place] * len(new)
+    for subfolder in folder.glob("*/"):
+        clear_dead_drafts(subfolder)
 
     strangers = [place for place in placed if group_number(place) is not None]
     log.info("Sorted %d of %d photos into %s.", len(placed), len(places), folder)
@@ -85,8 +93,20 @@ class _Earlier:
         return size in self._by_size and sha256(photo) in self._hashes_of_size(size)
 
 
+def _place_all(photos: Sequence[Path], folder: Path, advance: Callable[[int], None]) -> None:
+    try:
+        with writing(folder / _ANY_PHOTO):
+            for photo in photos:
+                _place(photo, folder)
+                advance(1)
+    except WriteError as error:
+        raise OSError(
+            f"Cannot write into {folder}: {error.strerror}. Free some space there, or choose "
+            "another --sort-into. The same command then sorts the remaining photos."
+        ) from None
+
+
 def _place(photo: Path, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
     for target in _names(photo, folder):
         if os.path.lexists(target):
             continue
@@ -109,9 +129,9 @@ def _names(photo: Path, folder: Path) -> Iterator[Path]:
 
 def _copy(photo: Path, target: Path) -> None:
     """Under a hidden name first, so that a kill leaves no half of a photo."""
-    draft = target.with_name(f".cilkit-{secrets.token_hex(6)}.partial")
-    try:
-        shutil.copy2(photo, draft)
-        draft.rename(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    draft = draft_of(target.with_name(_ANY_PHOTO))
+    shutil.copyfile(photo, draft)
+    sync_file(draft)
+    with suppress(OSError):  # some disks refuse to set a file's times or permissions
+        shutil.copystat(photo, draft)
+    draft.rename(target)

@@ -71,7 +71,6 @@ def increment(
     classes = parent.classes + step.classes
     check_memory(settings.memory, len(classes))
     check_input(parent, catalog.vector_width)
-    work.destination.warn_of_losing(classes)
     if not review:
         warn_of_dropping_history(parent, "Only learn keeps a history")
     catalog = data.check(catalog)

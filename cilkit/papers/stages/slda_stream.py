@@ -57,7 +57,6 @@ def slda_stream(
     base = _base_classes(settings, catalog, chosen, data.order(parent), parent)
     _check(settings, catalog, parent, bool(base))
     all_classes = {*(parent.classes if parent else ()), *chosen}
-    work.destination.warn_of_losing(all_classes)
     if parent and not review:
         warn_of_dropping_history(parent, "Only learn keeps a history")
     if width := parent.model.width if parent else catalog.vector_width:

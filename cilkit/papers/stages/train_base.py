@@ -23,7 +23,6 @@ def train_base(data: DataChoice, job: Job) -> Path:
     catalog, classes = data.training()
     settings = resolve.for_base(job.preset, data.data, job.overrides, bool(catalog.vector_width))
     check_memory(settings.memory, len(classes))
-    work.destination.warn_of_losing(classes)
     catalog = data.check(catalog)
     if finished := work.begin([], data.request(None, catalog, classes)):
         return finished
