@@ -103,7 +103,7 @@ class Holdings:
 
     def _lists_photos_of(self, steps: Sequence[Step]) -> bool:
         """Whether its history knows every photo of these steps. It may have begun later."""
-        if not self.history or not self.photos.all():  # 0 stands for a photo with no hash
+        if self._labels is None or not self.photos.all():  # 0 stands for a photo with no hash
             return False
         # Format 3 could undo vectors that came without a hash.
         if self.artifact.stored["format_version"] > 3 and all(s.record.undoable for s in steps):
@@ -123,12 +123,18 @@ class Holdings:
 
     def labelled_photos(self, names: Mapping[str, str]) -> np.ndarray:
         """For each of its `photos`, a hash of the photo and its label."""
-        if not len(self.photos):
+        if not len(self.photos) or self._labels is None:
             return _NO_IDS
         hashes = np.array([int(digest(names[name]), 16) for name in self.artifact.classes])
-        groups = self.history["groups"]
-        labels, sizes = groups[:, 0], groups[:, 3]
-        return self.photos ^ np.repeat(hashes[labels], sizes)
+        return self.photos ^ hashes[self._labels]
+
+    @property
+    def _labels(self) -> np.ndarray | None:
+        """Those of its `photos`."""
+        groups = self.history.get("groups")
+        if groups is not None and groups.shape[1:] == (4,):  # as in format 3
+            return np.repeat(groups[:, 0], groups[:, 3])
+        return self.history.get("photo_labels")
 
     def _has_sets_in(self, other: Holdings) -> bool:
         """Whether the other has learnt the very sets of images that it has."""
@@ -151,7 +157,7 @@ class Holdings:
 
     def _has_words_in(self, others: Sequence[Holdings]) -> bool:
         own = self.history.get("words")
-        if own is None:
+        if own is None or not own.size:
             return False
         found = np.zeros(len(own), bool)
         for other in others:
