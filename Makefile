@@ -13,6 +13,7 @@ $(VENV)/.installed: pyproject.toml
 	touch $@
 
 demo: setup
+	bash examples/learn.sh runs/demo fast
 	bash examples/gan-replay.sh runs/demo digits 0-4 5-9
 
 test: setup

@@ -225,6 +225,13 @@ def script(name, arguments):
     return bash(EXAMPLES / name, "out", *arguments.split(), "--preset", "smoke").out
 
 
+def test_learn_script(tiny):
+    shown = bash(EXAMPLES / "learn.sh", "out", tiny).out
+    answers = re.findall(r"whole/(\w+)\.jpg\t(\w+)", shown)
+    assert answers == [(name, name) for name in ("flower", "palace", "portrait")]
+    assert not Path("out/photos/first").exists()
+
+
 def test_gan_replay_script():
     shown = script("gan-replay.sh", "digits 0-4 5-9")
     with_replay, fine_tuned = (float(n) for n in re.findall(r"Top-1\s+([\d.]+)%", shown))
