@@ -1,7 +1,7 @@
 """How well models' confidence and --reject do on class folders that they never saw.
 
 Usage: python benchmarks/confidence.py FOLDER MODEL...
-The folders of classes that a model does not know are its strangers.
+The folders of classes that a model does not know test its rejection.
 """
 
 import sys
@@ -29,7 +29,7 @@ def measure(folder: Path, path: Path) -> dict[str, float]:
         "known rejected": rejected[known].mean(),
     }
     if not known.all():
-        figures["strangers rejected"] = rejected[~known].mean()
+        figures["unknown rejected"] = rejected[~known].mean()
         figures["AUROC"] = roc_auc_score(known, [answer.familiarity for answer in answers])
     return figures
 

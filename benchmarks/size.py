@@ -1,23 +1,19 @@
-"""Time and peak memory at large sizes. It rewrites its tables in docs/benchmarks.md.
+"""Time and peak memory with 20,000 classes. It rewrites its table in docs/benchmarks.md.
 
-Usage: python -m benchmarks.size FOLDER [classes] [images] [million]
+Usage: python -m benchmarks.size FOLDER
 """
 
 import json
 import shutil
-import subprocess
 import sys
 import time
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import psutil
 from PIL import Image
 
 from benchmarks import tables
 from benchmarks.measuring import Finished, cilkit, record
-from cilkit.data.sources import find_splits
 
 CLASSES = 20_000
 CPU = "--device cpu"
@@ -80,61 +76,11 @@ def classes(folder: Path):
     return ["20,000 classes", "Seconds", "Peak GiB"], rows
 
 
-def images(folder: Path):
-    catalog = find_splits("cifar100")["train"]()
-    runs = {}  # by command: on few images, then on many
-    how = f"{CPU} --preset quick --force"
-    cilkit(f"train-gan --data cifar100 --per-class 5 --steps 10 {how} --out {folder}/gan")
-    for count in (4000, 40_000):
-        data = folder / f"photos-{count}"
-        model = folder / "trained-4000"
-        for row in range(count):
-            pixels = catalog.samples[row].transpose(1, 2, 0)
-            save(data / catalog.classes[catalog.labels[row]] / f"{row}.jpg", pixels)
-        for command in (
-            f"train-base --data {data} --epochs 1 {how} --out {folder}/trained-{count}",
-            f"slda-stream --data {data} --model {model} {how} --out {folder}/stream",
-            f"sample --gan {folder}/gan --model {model} --draws {count} {how} --out {folder}/drawn",
-            f"predict --model {model} {data} {CPU}",
-        ):
-            runs.setdefault(command.split()[0], []).append(cilkit(command))
-    rows = [
-        [f"`{name}`", round(few.seconds), round(many.seconds), f"{few.gib:.2f}", f"{many.gib:.2f}"]
-        for name, (few, many) in runs.items()
-    ]
-    return ["Command", "Seconds, 4,000 images", "40,000", "Peak GiB, 4,000", "40,000"], rows
-
-
-def million(folder: Path):
-    """It stops the command once that is checking the files, which has an ordinary progress bar."""
-    for label in range(1000):
-        first = folder / f"million/{label}/0.png"
-        save(first, np.random.default_rng(label).uniform(0, 255, (16, 16, 3)))
-        for number in range(1, 1000):
-            first.with_stem(str(number)).hardlink_to(first)
-    command = f"train-base --data {folder}/million {CPU} --out {folder}/never".split()
-    times = [time.perf_counter()]
-    with subprocess.Popen(
-        [sys.executable, "-m", "cilkit", *command], stderr=subprocess.PIPE, text=True
-    ) as process:
-        for line in process.stderr:
-            times.append(time.perf_counter())
-            print(line, end="", file=sys.stderr)
-            if line.startswith("Checking files"):
-                gib = psutil.Process(process.pid).memory_info().rss / 2**30
-                process.kill()
-    silences = [later - earlier for earlier, later in pairwise(times)]
-    header = ["First progress line, s", "Longest silence, s", "Checking files by, s", "GiB by then"]
-    return header, [[round(silences[0]), round(max(silences)), round(sum(silences)), f"{gib:.2f}"]]
-
-
 if __name__ == "__main__":
-    parts = {"classes": classes, "images": images, "million": million}
-    for part in sys.argv[2:] or parts:
-        start = time.perf_counter()
-        scratch = Path(sys.argv[1], part)
-        scratch.mkdir(parents=True)
-        header, rows = parts[part](scratch)
-        record(f"size-{part}", "cpu", header, rows, time.perf_counter() - start)
-        shutil.rmtree(scratch)
+    start = time.perf_counter()
+    scratch = Path(sys.argv[1])
+    scratch.mkdir(parents=True)
+    header, rows = classes(scratch)
+    record("size-classes", "cpu", header, rows, time.perf_counter() - start)
+    shutil.rmtree(scratch)
     tables.rewrite()

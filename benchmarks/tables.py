@@ -1,8 +1,8 @@
 """Rewrite the marked tables in docs/benchmarks.md from the files in benchmarks/results/.
 
 A marker names results files and a kind of table, such as <!-- cifar100-5,cifar100-20 comparison -->
-and the table runs up to <!-- end -->. The kind `measured` is what a speed or size benchmark
-recorded. The others, in KINDS, are made from the results.json of `cilkit run`.
+and the table runs up to <!-- end -->. The kinds `measured` and `by_classifier` show what a
+script recorded. The others, in KINDS, are made from the results.json of `cilkit run`.
 """
 
 import json
@@ -24,16 +24,33 @@ def measured(table: dict) -> str:
     return f"{lines}\n{table['hardware']}; {table['seconds']} s in all.\n"
 
 
+def by_classifier(table: dict) -> dict:
+    """A table of imported classifiers, with a column for each. A cell is "all (old, new)"."""
+    header = ["Model"]
+    cells_by_model: dict[str, list[str]] = {}
+    for classifier, model, overall, old, new, _rejected in table["rows"]:
+        if classifier:
+            header.append(classifier)
+        cell = f"{overall} ({old}, {new})" if overall else old or new
+        cells_by_model.setdefault(model, []).append(cell)
+    rows = [[model, *cells] for model, cells in cells_by_model.items()]
+    return table | {"header": header, "rows": rows}
+
+
 def records_of(table: Table) -> list[Record]:
     return [dict(zip(table.header, row, strict=True)) for row in table.rows]
 
 
-def accuracy(results: Results) -> list[Record]:
-    """The comparison without its seconds, for a run on a machine too busy to be timed."""
-    records = records_of(tables.comparison(results))
-    for record in records:
-        del record["Seconds"]
-    return records
+def comparison(results: Results) -> list[Record]:
+    """The main columns of the report's comparison. Only the final top-1 keeps its deviation."""
+    return [
+        {
+            column: cell if column == "Final top-1" else cell.partition(" ± ")[0]
+            for column, cell in record.items()
+            if column in ("Method", "Final top-1", "Paper's top-1", "Old", "New", "Seconds")
+        }
+        for record in records_of(tables.comparison(results))
+    ]
 
 
 def orderings(results: Results) -> list[Record]:
@@ -41,50 +58,21 @@ def orderings(results: Results) -> list[Record]:
     by_head: dict[str, Record] = {}
     for entry in records_of(tables.comparison(results)):
         head, ordering = entry["Method"].split(" ordering=")
-        record = by_head.setdefault(head, {"Head": head, "MB kept": entry["MB kept"]})
+        record = by_head.setdefault(head, {"Head": head})
         record[ordering] = f"{entry['Final top-1']} ({entry['Ω_all']})"
     return list(by_head.values())
 
 
-def beta_loss(results: Results) -> list[Record]:
-    """For each run that chooses β: what the last step loses to the test set's best β."""
-    records = []
-    for name, method in results["methods"].items():
-        for run in method["runs"]:
-            if not run["beta_curve"]:
-                continue
-            best = max(run["beta_curve"], key=lambda point: point["test"])
-            records.append(
-                {
-                    "Method": name,
-                    "Order": run["class_order"],
-                    "β used": str(run["steps"][-1]["beta"]),
-                    "Top-1": f"{100 * run['final']:.1f}",
-                    "Best β": str(best["beta"]),
-                    "Its top-1": f"{100 * best['test']:.1f}",
-                    "Points lost": f"{100 * (best['test'] - run['final']):.1f}",
-                }
-            )
-    return records
-
-
-KINDS = {
-    "comparison": lambda results: records_of(tables.comparison(results)),
-    "budgets": lambda results: records_of(tables.budgets(results)),
-    "by_step": lambda results: records_of(tables.by_step(results)),
-    "by_beta": lambda results: records_of(tables.by_beta(results)),
-    "beta_loss": beta_loss,
-    "accuracy": accuracy,
-    "orderings": orderings,
-}
+KINDS = {"comparison": comparison, "orderings": orderings}
 
 
 def experiments_table(experiments: list[Results], kind: str) -> str:
     """One table of these experiments. With several, its first column tells them apart."""
     records = []
     for results in experiments:
-        which = {"Experiment": results["protocol"]["name"]} if len(experiments) > 1 else {}
-        records += [which | record for record in KINDS[kind](results)]
+        for number, record in enumerate(KINDS[kind](results)):
+            name = "" if number else results["protocol"]["name"]
+            records.append({"Experiment": name} | record if len(experiments) > 1 else record)
     widest = max(records, key=len)
     header = list(dict.fromkeys(column for record in (widest, *records) for column in record))
     return markdown_rows(header, [[record.get(name, "") for name in header] for record in records])
@@ -101,6 +89,8 @@ def filled(page: str, results: Path = RESULTS) -> str:
             text = "Unmeasured.\n"
         elif kind == "measured":
             text = measured(contents[0])
+        elif kind == "by_classifier":
+            text = measured(by_classifier(contents[0]))
         else:
             text = experiments_table(contents, kind)
         return f"<!-- {names} {kind} -->\n{text}<!-- end -->"

@@ -1,6 +1,18 @@
 """Top-1 of a finished anchor model without each part of its head. Nothing is trained again.
 
 python benchmarks/anchor/parts.py RUN_FOLDER, for the entry `anchor` of that run's first order.
+
+On halves.yaml and exemplars.yaml, in class order 1993, on one core of a Zen 5:
+
+    Without                 50 + 50   10 steps of 10
+    nothing                    66.4             60.5
+    the earlier levels         65.0             52.9
+    each class's own axes      63.4             54.6
+    the plastic network        64.6             60.1
+    plastic_limit              66.6             60.5
+    all of these               54.2             43.3
+
+plastic_limit is there for easy data, where the plastic network can overrule a right answer.
 """
 
 import json

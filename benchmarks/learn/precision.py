@@ -78,7 +78,13 @@ def export(folder: Path, cache: Path):
                     check["changed_rejections"],
                 ]
             )
-    return ["Backbone", "fp32, MB", "int8, MB", "Another class", "Other side of the line"], rows
+    return [
+        "Backbone",
+        "fp32, MB",
+        "int8, MB",
+        "Another class",
+        "Rejected by only one",
+    ], rows
 
 
 @torch.no_grad()

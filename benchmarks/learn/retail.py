@@ -47,41 +47,33 @@ class Photos:
 class Retail:
     classes: list[str]
     train: Photos
-    test: Photos | None
+    test: Photos
     pictures: Photos
-    plain_pictures: Photos  # without their piles
+    plain_pictures: Photos  # without their collages
     words: Tensor | None
     coarse_width: int
 
     @classmethod
-    def embed(
-        cls,
-        folder: Path,
-        alias: str,
-        cache: Path,
-        fit: str | None = None,
-        with_test: bool = True,
-        precision: str = "auto",
-    ) -> "Retail":
+    def embed(cls, folder: Path, alias: str, cache: Path, precision: str = "auto") -> "Retail":
         catalogs = {split: _catalog(folder / split) for split in ("train", "test", "catalogue")}
         classes = sorted(catalogs["train"].present())
         runtime = replace(Runtime.choose("cpu", precision), feature_cache=FeatureCache(cache))
-        network = Network(backbone=alias, fit=fit)
+        network = Network(backbone=alias)
         learner = new_cosine_learner(network, catalogs["train"], {}, runtime)
         backbone = learner.backbone
         extractor = extractor_for(learner, runtime)
 
-        def photos(split: str, with_piles: bool = False) -> Photos:
+        def photos(split: str, with_collages: bool = False) -> Photos:
             images = images_of(catalogs[split], classes, backbone.preprocessing)
-            own = PilingExtractor(extractor, images) if with_piles else extractor
+            own = PilingExtractor(extractor, images) if with_collages else extractor
             return Photos(extract_all(own, images, split), images.labels)
 
         texts = [name.replace("-", " ") for name in classes]
         return cls(
             classes=classes,
             train=photos("train"),
-            test=photos("test") if with_test else None,
-            pictures=photos("catalogue", with_piles=True),
+            test=photos("test"),
+            pictures=photos("catalogue", with_collages=True),
             plain_pictures=photos("catalogue"),
             words=embed_words(backbone, texts) if alias == "best" else None,
             coarse_width=backbone.output_width,

@@ -71,15 +71,15 @@ def accuracy(retail: Retail):
     """Like every part, it yields names with their figures, and a name may come several times."""
     test = retail.test
     every_class = torch.arange(len(retail.classes))
-    deliveries = [retail.train.of_classes(classes) for classes in every_class.tensor_split(3)]
-    yield "All photos, in three deliveries", share(hits(retail.head(*deliveries), test))
+    steps = [retail.train.of_classes(classes) for classes in every_class.tensor_split(3)]
+    yield "All photos, in three steps", share(hits(retail.head(*steps), test))
     pairs = validation_pairs(retail)
     chosen = max(INVERSE_PENALTIES, key=lambda c: sum(logistic_top1(*pair, c) for pair in pairs))
     yield "Logistic regression on all of them at once", logistic_top1(retail.train, test, chosen)
     for seed in range(5):
         yield "Five photos a class", share(hits(retail.head(retail.train.draw(5, seed)), test))
     yield "One catalogue picture", share(hits(retail.head(retail.pictures), test))
-    yield "The same without its pile", share(hits(retail.head(retail.plain_pictures), test))
+    yield "The same without its collage", share(hits(retail.head(retail.plain_pictures), test))
     if retail.words is not None:
         yield "The name alone", share(hits(retail.head(described=every_class), test))
         both = retail.head(retail.pictures, described=every_class)
@@ -113,9 +113,9 @@ def fairness(retail: Retail):
             yield f"Points that the 30 lose to {name}", before - share(hits(head, others))
 
 
-def delivered(retail: Retail, photos: Photos, deliveries) -> tuple[Cosine, Confidence]:
+def in_steps(retail: Retail, photos: Photos, steps) -> tuple[Cosine, Confidence]:
     learner = Learner(None, retail.head())
-    for classes in deliveries:
+    for classes in steps:
         own = photos.of_classes(classes)
         learner.head.update(own.features, own.labels)
         calibrate_by_clusters(learner, own.features, own.images())
@@ -126,9 +126,9 @@ def rejected(head: Cosine, calibration: Confidence, photos: Photos) -> float:
     return share(familiarity(head, photos) < calibration.threshold)
 
 
-def auroc_without(retail: Retail, strangers: Tensor) -> float:
-    head = retail.head(retail.train.without_classes(strangers))
-    return roc_auc_score(~torch.isin(retail.test.labels, strangers), familiarity(head, retail.test))
+def auroc_without(retail: Retail, unknown: Tensor) -> float:
+    head = retail.head(retail.train.without_classes(unknown))
+    return roc_auc_score(~torch.isin(retail.test.labels, unknown), familiarity(head, retail.test))
 
 
 def confidence(retail: Retail):
@@ -136,20 +136,20 @@ def confidence(retail: Retail):
     for seed, order in enumerate(class_orders(retail)):
         sets = {"all photos": retail.train, "five a class": retail.train.draw(5, seed)}
         for name, photos in sets.items():
-            head, calibration = delivered(retail, photos, order.tensor_split(3))
+            head, calibration = in_steps(retail, photos, order.tensor_split(3))
             top = (head(test.features) / calibration.temperature).softmax(1).amax(1)
             yield f"ECE, {name}", calibration_error(top, hits(head, test))
             yield f"Known rejected, {name}", rejected(head, calibration, test)
-        model = delivered(retail, retail.train, order[:30].tensor_split(3))
-        yield "Strangers rejected, 10 random classes", rejected(*model, test.of_classes(order[30:]))
+        model = in_steps(retail, retail.train, order[:30].tensor_split(3))
+        yield "Unknown rejected, 10 random classes", rejected(*model, test.of_classes(order[30:]))
 
     order = class_orders(retail)[0]
     for name, calls in (("all classes in one call", 1), ("a class a call", len(order))):
-        model = delivered(retail, retail.train, order.tensor_split(calls))
+        model = in_steps(retail, retail.train, order.tensor_split(calls))
         yield f"Known rejected, {name}", rejected(*model, test)
 
-    for strangers in quarters(retail):
-        yield "AUROC, 10 random classes", auroc_without(retail, strangers)
+    for unknown in quarters(retail):
+        yield "AUROC, 10 random classes", auroc_without(retail, unknown)
     for name, parts in FAMILIES.items():
         inside = [any(part.lower() in label.lower() for part in parts) for label in retail.classes]
         yield f"AUROC, the 10 {name}", auroc_without(retail, torch.tensor(inside).nonzero()[:, 0])
@@ -163,7 +163,7 @@ def mislabelled(photos: Photos, wrong_labels: Tensor, seed: int) -> tuple[Photos
 
 
 def suspect_labels(retail: Retail):
-    """Each quarter of the classes is a delivery to a model of the others. No test photo is used."""
+    """Each quarter of the classes is a step for a model of the others. No test photo is used."""
     every = retail.head(retail.train).solution(torch.float32).directions
     likeness = (every @ every.T).fill_diagonal_(-1)
     for seed, new in enumerate(quarters(retail)):

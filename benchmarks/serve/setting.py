@@ -1,6 +1,5 @@
-"""What the benchmarks of sorting and serving share: a first model, a service, and many photos."""
+"""What the benchmarks of sorting and serving share: a first model and a service."""
 
-import io
 import random
 import shutil
 import subprocess
@@ -10,18 +9,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 
 import httpx2
-import numpy as np
-from PIL import Image
 
 from cilkit import api
 from cilkit.data.folders import find_images
-from cilkit.papers.training.extractors import Identity
-from cilkit.storage.artifact import Artifact
-from cilkit.storage.feature_cache import FeatureCache
 
 UNKNOWN_CLASSES = 10
 
@@ -89,32 +82,3 @@ def sorted_inbox(client: httpx2.Client) -> dict:
         if not state["reading"] and not state["sorting"]:
             return state
         time.sleep(1)
-
-
-def many_photos(retail: Path, count: int, folder: Path, model: Path, cache: Path) -> Path:
-    """Fill `folder`/many with stand-ins, and return a feature cache that knows them.
-
-    Embedding so many would take hours. So each is a small copy of a training photo, and has that
-    photo's features with a little noise.
-    """
-    identity = str(Identity(**Artifact.read(model).model.extractor))
-    originals = find_images(retail / "train")
-    features = np.asarray(api.load(model, feature_cache=cache).embed(originals))
-    thumbnails = []
-    for photo in originals:
-        stream = io.BytesIO()
-        Image.open(photo).resize((64, 64)).save(stream, "JPEG")
-        thumbnails.append(stream.getvalue())
-
-    noise = np.random.default_rng(0)
-    vectors = []
-    for number in range(count):
-        row = number % len(originals)
-        content = thumbnails[row] + str(number).encode()  # so that no two files are the same
-        path = folder / "many" / label_of(originals[row]) / f"{number}.jpg"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-        vector = features[row] + 0.003 * noise.standard_normal(features.shape[1], np.float32)
-        vectors.append((sha256(content).hexdigest(), vector.tobytes()))
-    FeatureCache(folder / "many.cache").put(identity, vectors)
-    return folder / "many.cache"

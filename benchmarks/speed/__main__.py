@@ -12,8 +12,8 @@ from benchmarks import tables
 from benchmarks.measuring import record
 from benchmarks.speed.sides import Sides
 
-PARTS = ("everyday", "step", "slda", "photos", "cache", "start", "accuracy", "large", "learn")
-_ONLY_ON = dict.fromkeys(("everyday", "photos", "cache", "start", "accuracy"), "cpu")
+PARTS = ("everyday", "step", "slda", "accuracy", "large", "learn")
+_ONLY_ON = dict.fromkeys(("everyday", "accuracy"), "cpu")
 _ONLY_ON |= dict.fromkeys(("large", "learn"), "cuda")
 
 parser = argparse.ArgumentParser(description=__doc__)

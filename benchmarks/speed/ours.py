@@ -1,7 +1,6 @@
 """cilkit's side of each comparison, and the bare loops that it is held against."""
 
 import io
-import math
 from contextlib import nullcontext, redirect_stdout, suppress
 from functools import cache
 from pathlib import Path
@@ -22,12 +21,10 @@ from cilkit.papers.heads.slda import Slda, SldaSettings
 from cilkit.papers.learner import Learner, Step
 from cilkit.papers.methods import METHODS
 from cilkit.papers.methods.lesson import Lesson
-from cilkit.papers.store import load_learner
 from cilkit.papers.training import loop
 from cilkit.papers.training.images import ImageSet, file_reader
 from cilkit.papers.training.losses import wu_loss
 from cilkit.settings.schemas import Network, Recipe
-from cilkit.storage.artifact import Artifact
 
 
 def first_model(backbone, side, classes, runtime):
@@ -112,24 +109,6 @@ def learning(device, backbone, method, classes, photos, side=224, batch=256):
 
 
 @cache
-def _backbone_of(model, device):
-    runtime = Runtime.choose(device)
-    return load_learner(Artifact.open(Path(model)), runtime), runtime
-
-
-def bare_backbone(device, model, count):
-    """Images a second through a model's backbone, on one batch that is already there."""
-    learner, runtime = _backbone_of(model, device)
-    size = learner.backbone.preprocessing.size
-    batch = torch.randint(256, (learner.batch_size, 3, *size), dtype=torch.uint8, device=device)
-    learner.features(batch, runtime)
-    batches = math.ceil(count / len(batch))
-    start = now()
-    for _ in range(batches):
-        learner.features(batch, runtime)
-    return batches * len(batch) / (now() - start)
-
-
 def live_rate(device, model, count, folder):
     """Images a second through a loaded model: a folder's, or else ones that need no decoding."""
     loaded = api.load(model, device=device)

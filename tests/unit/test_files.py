@@ -57,7 +57,7 @@ def test_a_full_disk_names_the_onnx_file(vectors, monkeypatch):
 
 
 def test_a_full_disk_names_the_report(monkeypatch):
-    results = Path(__file__).parents[2] / "benchmarks/results/digits.json"
+    results = Path(__file__).with_name("digits-results.json")
     fill_the_disk(monkeypatch)
     assert "Cannot write table.csv:" in message_of_a_full_disk(f"report {results} --out table.csv")
 

@@ -67,7 +67,7 @@ def test_a_table_explains_the_columns_that_it_shows_and_no_others(name):
 
 
 def test_a_step_that_trained_nothing_says_so():
-    table = tables.budgets(committed("digits"))
+    table = tables.budgets(json.loads((REPOSITORY / "tests/unit/digits-results.json").read_bytes()))
     column = table.header.index("Epochs, first and last step")
     epochs = {row[0]: row[column] for row in table.rows}
     assert epochs["anchor"] == "25, none"
