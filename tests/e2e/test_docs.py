@@ -55,7 +55,7 @@ def originals(tmp_path_factory, tiny):
         paint(root / f"winter/tulp/image_{index}.jpg", COLOURS["red"], 50 + index)
     paint(root / "photo.jpg", COLOURS["red"], 100)
     paint(root / "more-photos/1.jpg", COLOURS["blue"], 100)
-    paint(root / "more-photos/2.jpg", COLOURS["purple"], 100)  # a stranger
+    paint(root / "more-photos/2.jpg", COLOURS["purple"], 100)  # of an unknown class
     # A folder comes before the hub's model of the same name.
     tiny_checkpoints.vit_classifier(root / "google/vit-base-patch16-224")
     tiny_checkpoints.timm_classifier(root / "flower-classifier", ["rose", "tulp", "iris"])
