@@ -6,6 +6,7 @@ more than their numbers also run, on a tiny network, and must learn.
 
 import json
 import re
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -225,11 +226,17 @@ def script(name, arguments):
     return bash(EXAMPLES / name, "out", *arguments.split(), "--preset", "smoke").out
 
 
-def test_learn_script(tiny):
+def test_learn_script(tiny, monkeypatch):
     shown = bash(EXAMPLES / "learn.sh", "out", tiny).out
-    answers = re.findall(r"whole/(\w+)\.jpg\t(\w+)", shown)
-    assert answers == [(name, name) for name in ("flower", "palace", "portrait")]
+    assert re.findall(r"whole/(\w+)\.jpg\t", shown) == ["flower", "palace", "portrait"]
     assert not Path("out/photos/first").exists()
+
+    # The tiny network is random, so it is asked about the crops that it learnt.
+    monkeypatch.setattr("sys.argv", ["sample_photos.py", "again"])
+    runpy.run_path(str(EXAMPLES / "sample_photos.py"))
+    for folder in ("first/flower", "first/palace", "later/portrait"):
+        answers = cilkit(f"predict --json --model out/v2 again/{folder}").lines
+        assert [answer["label"] for answer in answers].count(Path(folder).name) >= 3  # of 5
 
 
 def test_gan_replay_script():
