@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from cilkit.data import left_out
+from cilkit.data import exports, left_out
 from cilkit.data.archives import is_zip, open_zip
 from cilkit.data.catalog import Catalog, Splits
 from cilkit.data.class_folders import read_class_folders
-from cilkit.data.exports import is_export, teachable_machine
-from cilkit.data.folders import entries, is_image, warn_of_dead_links
+from cilkit.data.exports import teachable_machine
+from cilkit.data.folders import entries, files_near, is_image, warn_of_dead_links
 from cilkit.data.named import NAMED, default_root
 from cilkit.data.names import is_plain_split, means_no_label, names_no_class, nfc, splits_among
 from cilkit.data.reading import Doubt, Reading
@@ -69,7 +69,7 @@ def _file_splits(file: Path, reading: Reading) -> Splits:
 
 
 def _is_table(file: Path) -> bool:
-    return file.suffix.lower() in (*TABLE_SUFFIXES, ".txt") or is_export(file)
+    return file.suffix.lower() in (*TABLE_SUFFIXES, ".txt") or exports.is_export(file)
 
 
 def _inside_zip(file: Path, reading: Reading) -> Path:
@@ -125,6 +125,8 @@ def _unsplit_folder(folder: Path, reading: Reading) -> Splits:
     if reading.asked.label_column:
         doubt = Doubt(f"{folder} holds no table. Add one, or drop --label-column.", "the folders")
     names = [entry.name for entry in entries(folder) if entry.is_dir()]
+    if not doubt and not reading.asked.label_from:
+        doubt = _unread_labels(folder, names, reading)
     if len(splits_among(names)) == len(names) > 1 and not reading.asked.label_from:
         raise InputError(
             f"{listing(names)} in {folder} look like splits, but no training images have labels. "
@@ -132,6 +134,23 @@ def _unsplit_folder(folder: Path, reading: Reading) -> Splits:
             "If these are the classes, give --label-from top."
         )
     return {"train": partial(_doubting, partial(read_class_folders, folder, reading), doubt)}
+
+
+def _unread_labels(folder: Path, subfolders: list[str], reading: Reading) -> Doubt | None:
+    """An export in a format that is not known must not teach a class called `images`."""
+    subfolders = [name for name in subfolders if any(files_near(folder / name, _MOST_WRAPPERS))]
+    if not subfolders or any(map(reading.vouches_for, subfolders)):
+        return None
+    if not all(names_no_class(name) or name == "JPEGImages" for name in subfolders):  # Pascal VOC's
+        return None
+    if not (files := sorted(files_near(folder, 2, exports.SUFFIXES))):
+        return None
+    message = (
+        f"{folder} has no class folders, only {listing(subfolders)}, and cilkit finds no labels "
+        f"that it can read in {listing(files, 3)}. Export class folders or a table of path and "
+        "label. If those folders are the classes, give --label-from top."
+    )
+    return Doubt(message, "the folders")
 
 
 def _doubting(read: Callable[[], Catalog], doubt: Doubt | None) -> Catalog:
@@ -163,8 +182,11 @@ def _only_stores_classes(folder: Path, reading: Reading) -> bool:
     is_storage = folder.name == "default" or names_no_class(folder.name)
     if not is_storage or reading.vouches_for(folder.name) or tables_in(folder, 1):
         return False
+    if any(files_near(folder.parent, 0, (".json", ".xml"))):  # labels in an unknown format
+        return False
     inside = entries(folder)
-    return any(entry.is_dir() for entry in inside) and not any(map(is_image, inside))
+    has_classes = any(entry.is_dir() and not names_no_class(entry.name) for entry in inside)
+    return has_classes and not any(map(is_image, inside))
 
 
 def _has_several_splits(inside: list[Path]) -> bool:

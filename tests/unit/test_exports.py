@@ -341,3 +341,18 @@ def test_vectors_with_no_label_are_left_out():
     catalog = train("v.npz")
     assert (catalog.origins(), catalog.names()) == ([0, 2], ["cat", "zebra"])
     assert catalog.classes == ["cat", "zebra"] and catalog.skipped == {"v.npz, row 1": "no label"}
+
+
+def test_an_export_of_an_unknown_format_is_doubted():
+    write({"images/a.jpg": "", "annotations.json": {"images": [], "categories": []}})
+    assert "no labels that it can read in 'd/annotations.json'" in train().doubts[0].message
+
+
+def test_parquet_past_the_limit_or_without_its_extra_names_the_cause(monkeypatch):
+    write({"a.parquet": hub_file([("cat", 1), ("dog", 0)])})
+    monkeypatch.setattr("cilkit.data.exports.parquet.MOST_ENTRIES", 1)
+    with pytest.raises(InputError, match="limit of 1 rows"):
+        train()
+    monkeypatch.setattr("cilkit.data.exports.parquet.find_spec", lambda name: None)
+    with pytest.raises(InputError, match="pip install pyarrow"):
+        train()

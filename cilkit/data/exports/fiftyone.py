@@ -16,14 +16,9 @@ def read_labels(file: Path) -> list[Item]:
         is_detection = isinstance(value, list) and any("bounding_box" in str(box) for box in value)
         labels = () if is_detection else names_in(value)
         if classes:
-            labels = tuple(n if _is_text(value) else name_at(classes, int(n)) for n in labels)
+            labels = tuple(name_at(classes, int(n)) if n.isdigit() else n for n in labels)
         items.append(Item(image, {"label": labels}))
     return items
-
-
-def _is_text(value: object) -> bool:
-    first = value[0] if isinstance(value, list) else value
-    return isinstance(first["label"] if isinstance(first, dict) else first, str)
 
 
 def read_samples(file: Path) -> list[Item]:

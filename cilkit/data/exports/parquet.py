@@ -43,12 +43,12 @@ def read(file: Path, reading: Reading) -> Table:
 
 
 @contextmanager
-def _opened(file: Path) -> Iterator[Any]:
+def _opened(file: Path, **options: Any) -> Iterator[Any]:
     from pyarrow import ArrowException, parquet
 
     try:
         with file.open("rb") as stream:
-            yield parquet.ParquetFile(stream)
+            yield parquet.ParquetFile(stream, **options)
     except ArrowException as error:
         raise OSError(errno.EIO, str(error)) from None
 
@@ -154,5 +154,6 @@ def _as_folder(file: Path, metadata: Any, column: str) -> Path:
 
 @lru_cache(2)
 def _row_group(file: Path, column: str, group: int, version: object) -> Any:
-    with _opened(file) as parquet:
+    # As a dictionary, an image that many rows repeat is in memory once, as the limit counts it.
+    with _opened(file, read_dictionary=[column, f"{column}.bytes"]) as parquet:
         return parquet.read_row_group(group, [column]).column(column)
