@@ -22,6 +22,7 @@ MOST_ENTRIES = 500_000
 MOST_BYTES_AT_ONCE = 2**30  # an entry is unpacked into memory
 _MOST_GROWTH = 100  # photos hardly shrink in a zip
 _BYTES_THAT_MAY_GROW_MORE = 2**28
+_MOST_LEVELS = 100
 _NAME_IS_UTF8 = 0x800
 _IS_ENCRYPTED = 0x1
 _UNPACK = "Unpack it, and give the folder."
@@ -41,6 +42,7 @@ class Archive:
         self, file: Path, sizes: Mapping[Place, int], read: Callable[[Place], bytes]
     ) -> None:
         self.file = file
+        self.root = os.path.abspath(file) + os.sep  # noqa: PTH100
         self.status = file.stat()
         self.sizes = sizes
         self.folders: dict[Place, set[str]] = {(): set()}
@@ -56,7 +58,7 @@ class Archive:
 
     def as_folder(self) -> Path:
         # A path hands only its class on to the paths that are made from it.
-        return type("ArchivePath", (ArchivePath,), {"archive": self})(self.file)  # type: ignore[no-any-return]
+        return type("ArchivePath", (ArchivePath,), {"archive": self})(self.file)
 
 
 class ArchivePath(_SystemPath):
@@ -66,7 +68,7 @@ class ArchivePath(_SystemPath):
 
     def _place(self) -> Place | None:
         # Not resolved, since the system cannot look into a file.
-        own, root = (os.path.abspath(path) + os.sep for path in (self, self.archive.file))  # noqa: PTH100
+        own, root = os.path.abspath(self) + os.sep, self.archive.root  # noqa: PTH100
         return tuple(own[len(root) :].split(os.sep)[:-1]) if own.startswith(root) else None  # noqa: PTH206
 
     def _outside(self) -> Path:
@@ -171,7 +173,11 @@ def _entries(file: Path, zipped: zipfile.ZipFile) -> dict[Place, zipfile.ZipInfo
         place = tuple(part for part in name.split("/") if part not in ("", "."))
         if name.endswith("/") or not place:
             continue
-        if ".." in place or len(place) > 100:
+        if len(place) > _MOST_LEVELS:
+            raise InputError(
+                f"{file} is over the limit of {_MOST_LEVELS} levels of folders. {_UNPACK}"
+            )
+        if ".." in place:
             raise InputError(f"{file} holds {name[:200]!r}, which leads out of it. Zip it anew.")
         if entry.flag_bits & _IS_ENCRYPTED:
             raise InputError(f"{file} needs a password. {_UNPACK}")

@@ -18,7 +18,7 @@ _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 
 def labels_of_cells(cells: Collection[str], reading: Reading) -> dict[str, tuple[str, ...]]:
     """The labels in each of a column's different cells."""
-    labels = {cell: (cell,) if reading.vouches_for(cell) else listed(cell) for cell in cells}
+    labels = {cell: (cell,) if reading.vouches_for(cell) else _listed(cell) for cell in cells}
     alone = {names[0] for names in labels.values() if len(names) == 1} | reading.known_classes
     for cell, names in labels.items():
         if names == (cell,) and not reading.vouches_for(cell):
@@ -45,7 +45,7 @@ def _parts(cell: str, alone: set[str]) -> tuple[str, ...]:
     return (cell,)
 
 
-def listed(cell: str) -> tuple[str, ...]:
+def _listed(cell: str) -> tuple[str, ...]:
     """The items of a list as JSON, Python or NumPy write it. Any other text is one item."""
     if not re.fullmatch(r"\[.*\]|\{.*\}|\(\s*['\"].*\)", cell):
         return (cell,) if cell else ()

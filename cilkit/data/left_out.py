@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable, Sequence
 
-from cilkit.data.names import natural_key
 from cilkit.errors import InputError, listing
 
 log = logging.getLogger(__name__)
@@ -23,7 +22,7 @@ def nothing_is_labelled(source: object, names: Iterable[str]) -> InputError:
 
 
 def _remedy(names: Iterable[str]) -> str:
-    words = listing(sorted(set(names), key=natural_key), 3)
+    words = listing(sorted(set(names)), 3)
     return words and f" If {words} is a real class, give its name as --real-class."
 
 

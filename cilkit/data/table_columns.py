@@ -19,6 +19,10 @@ _PATH_COLUMNS = (
     *("image", "image_name", "image_id", "id"),
 )
 _LABEL_COLUMNS = ("label", "labels", "ground_truth.label")  # the last is FiftyOne's
+LABEL_STUDIO_COLUMNS = (
+    *("annotation_id", "id", "annotator", "agreement", "history"),
+    *("created_at", "updated_at", "lead_time"),
+)
 _ROBOFLOW_TABLE = "_classes.csv"
 _MARKS = {"1": True, "true": True, "0": False, "false": False, "": False}
 
@@ -85,6 +89,8 @@ def rows_of_grid(file: Path, grid: Grid, reading: Reading) -> Table:
     frames = columns.take(["frame"], required=True)
     names = columns.take(label_names)
     splits = columns.take_splits()
+    if not names and not reading.asked.label_column:
+        names = columns.take_label_studio_choices()
     labels: dict[int, tuple[str, ...]]
     if names:
         names = _as_class_names(names, reading.known_classes)
@@ -166,6 +172,14 @@ class _Columns:
                     "and give one."
                 )
         return cells
+
+    def take_label_studio_choices(self) -> dict[int, str]:
+        """Its column of labels is named by the project, and is the one that is not its own."""
+        left = [_plain(self._grid.header[position]) for position in self._left]
+        others = [name for name in left if name not in LABEL_STUDIO_COLUMNS]
+        if "annotation_id" not in left:
+            return {}
+        return self.take(others if len(others) == 1 else ["choice"])
 
     def take_splits(self) -> dict[int, str | None]:
         """From the column `split`, else from any that holds only names of several splits."""

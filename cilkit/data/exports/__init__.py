@@ -29,8 +29,6 @@ _FORMATS: tuple[tuple[str, str, str, Reader], ...] = (
         r'^\s*\[\s*\{(?=.*"annotations")(?=.*"data")',
         label_studio.read_json,
     ),
-    ("Label Studio", ".csv", r"^[^\n]*\bannotation_id\b", label_studio.read_csv),
-    ("Label Studio", ".tsv", r"^[^\n]*\bannotation_id\b", label_studio.read_csv),
 )
 
 

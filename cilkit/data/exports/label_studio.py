@@ -1,17 +1,12 @@
-"""Label Studio's JSON, JSON-MIN and CSV. They hold no photos, and name each by an address."""
+"""Label Studio's JSON and JSON-MIN. They hold no photos, and name each by an address."""
 
 from pathlib import Path
 from typing import Any
 
 from cilkit.data.exports.items import Item, load_json
 from cilkit.data.folders import is_image
-from cilkit.data.label_cells import listed, names_in
-from cilkit.data.table_text import read_grid
-
-_BOOKKEEPING = {
-    *("id", "annotation_id", "annotator", "agreement", "history"),
-    *("created_at", "updated_at", "lead_time"),
-}
+from cilkit.data.label_cells import names_in
+from cilkit.data.table_columns import LABEL_STUDIO_COLUMNS
 
 
 def read_json(file: Path) -> list[Item]:
@@ -33,17 +28,12 @@ def read_short_json(file: Path) -> list[Item]:
     return [_item(record) for record in load_json(file)]
 
 
-def read_csv(file: Path) -> list[Item]:
-    grid = read_grid(file, lambda header: "annotation_id" in header)
-    return [_item(dict(zip(grid.header, row, strict=True))) for row in grid.rows.values()]
-
-
 def _item(record: dict[str, Any]) -> Item:
     image = _image_field(record)
     labels = {
-        field: listed(value) if isinstance(value, str) else names_in(value)
+        field: names_in(value)
         for field, value in record.items()
-        if field not in _BOOKKEEPING and field != image
+        if field not in LABEL_STUDIO_COLUMNS and field != image
     }
     return Item(record[image], labels)
 

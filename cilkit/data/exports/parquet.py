@@ -145,15 +145,18 @@ def _as_folder(file: Path, metadata: Any, column: str) -> Path:
         group = bisect_right(starts, row) - 1
         image = _row_group(file, column, group, version)[row - starts[group]].as_py()
         if isinstance(image, dict) and image["bytes"] is None and image.get("path"):
-            return (file.parent / image["path"]).read_bytes()  # type: ignore[no-any-return]
+            return (file.parent / image["path"]).read_bytes()
         return (image["bytes"] if isinstance(image, dict) else image) or b""
 
-    places = {(f"row-{row}",): 0 for row in range(starts[-1])}  # a size is known only once read
-    return Archive(file, places, read_image).as_folder()
+    # A size is known only once the image is read.
+    sizes: dict[Place, int] = {(f"row-{row}",): 0 for row in range(starts[-1])}
+    return Archive(file, sizes, read_image).as_folder()
 
 
 @lru_cache(2)
 def _row_group(file: Path, column: str, group: int, version: object) -> Any:
     # As a dictionary, an image that many rows repeat is in memory once, as the limit counts it.
-    with _opened(file, read_dictionary=[column, f"{column}.bytes"]) as parquet:
+    with _opened(file) as parquet:
+        leaves = [leaf.path for leaf in parquet.schema if leaf.path in (column, f"{column}.bytes")]
+    with _opened(file, read_dictionary=leaves) as parquet:
         return parquet.read_row_group(group, [column]).column(column)
