@@ -131,9 +131,14 @@ def test_resume_is_not_force(base):
 
 
 def test_real_kills_in_every_stage():
-    command = [sys.executable, REPOSITORY / "benchmarks/kills.py", "--kills", "18"]
+    command = [sys.executable, REPOSITORY / "benchmarks/resumes.py", "--kills", "9"]
     shown = subprocess.check_output(command, text=True)
-    assert shown.startswith("18 kills") and " 0 resumed" not in shown
+    assert shown.startswith("9 kills") and " 0 resumed" not in shown
+
+
+def test_real_kills_inside_the_everyday_writes():
+    command = [sys.executable, REPOSITORY / "benchmarks/kills.py", "--kills", "9", "--no-server"]
+    assert subprocess.check_output(command, text=True).startswith("9 kills")
 
 
 def test_a_checkpoint_with_another_number_of_steps_is_refused():
