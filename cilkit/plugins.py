@@ -12,13 +12,17 @@ def has_torch() -> bool:
     return find_spec("torch") is not None
 
 
+def needs_torch(what: str) -> InputError:
+    """`what` is the subject of the message."""
+    return InputError(
+        f"{what} needs torch, which cilkit-slim leaves out. In cilkit's folder, run: "
+        "pip uninstall -y cilkit-slim && pip install ."
+    )
+
+
 def check_has_torch(what: str) -> None:
-    """`what` needs torch, and is the subject of the message."""
     if not has_torch():
-        raise InputError(
-            f"{what} needs torch, which cilkit-slim leaves out. In cilkit's folder, run: "
-            "pip uninstall -y cilkit-slim && pip install ."
-        )
+        raise needs_torch(what)
 
 
 def with_torch(name: str, what: str) -> Any:

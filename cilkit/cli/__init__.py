@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from cilkit import __version__
+from cilkit import __version__, plugins
 from cilkit.cli import help, out_of_memory, terminal
 from cilkit.cli.commands import (
     audit,
@@ -110,6 +110,8 @@ def main(arguments: list[str] | None = None) -> None:
     except Exception as error:
         if message := out_of_memory.explain(error):
             _fail(message, _FAILED)
+        if isinstance(error, ModuleNotFoundError) and not plugins.has_torch():
+            error = plugins.needs_torch(f"cilkit {words[0]}")
         if isinstance(error, InputError):
             _fail(str(error), _WRONG_INPUT)
         if isinstance(error, DivergedError | ExportError | OSError):

@@ -16,7 +16,6 @@ from cilkit.settings.yaml_files import read_yaml
 
 if TYPE_CHECKING:
     from cilkit.jobs.data_choice import DataChoice
-    from cilkit.jobs.job import Job
 
 # Groups of flags, for `with_flags`. Join them with +.
 DATA = option_flags(DataOptions, "Data")
@@ -67,9 +66,7 @@ def data_choice(data: Values) -> "DataChoice":
     return DataChoice(**values)
 
 
-def job(running: Values, settings: Values | None = None, config: Path | None = None) -> "Job":
+def job(running: Values, settings: Values | None = None, config: Path | None = None) -> RunOptions:
     """A stage's job, from the values of its running flags, its setting flags and `--config`."""
     from_file = read_yaml(config) if config else {}
-    from cilkit.jobs.job import Job
-
-    return Job(**running, overrides={**from_file, **(settings or {})})
+    return RunOptions(**running, overrides={**from_file, **(settings or {})})

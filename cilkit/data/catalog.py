@@ -148,6 +148,11 @@ class Catalog:
         faults = [fault for fault in self.faults if fault.label is None or fault.label in wanted]
         return replace(self, rows=rows, faults=faults, files=())
 
+    def at(self, positions: np.ndarray) -> Catalog:
+        """Those of the chosen samples, in that order. They stay checked."""
+        files = [self.files[position] for position in positions] if self.files else ()
+        return replace(self, rows=self.rows[positions], files=files)
+
     def without_classes(self, names: Collection[str]) -> Catalog:
         """As if the source had never had these classes, which must have no samples."""
         is_kept = np.array([name not in names for name in self.classes])

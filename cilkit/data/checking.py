@@ -12,10 +12,9 @@ from statistics import median_low
 import numpy as np
 
 from cilkit.data.catalog import Catalog
-from cilkit.data.decoding import readable
+from cilkit.data.decoding import SeenBefore, readable
 from cilkit.data.names import plain_number
 from cilkit.errors import InputError, listing
-from cilkit.storage.feature_cache import FeatureCache
 
 log = logging.getLogger(__name__)
 _SHOWN = 3
@@ -38,7 +37,7 @@ def without_faults(catalog: Catalog, skip_bad: bool) -> Catalog:
     return replace(catalog, faults=(), skipped=skipped)
 
 
-def checked(catalog: Catalog, skip_bad: bool = False, cache: FeatureCache | None = None) -> Catalog:
+def checked(catalog: Catalog, skip_bad: bool = False, cache: SeenBefore | None = None) -> Catalog:
     """The catalog without its bad files, with what the check found of the others."""
     if isinstance(catalog.samples, np.ndarray):
         return catalog

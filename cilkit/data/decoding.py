@@ -5,14 +5,14 @@ import io
 import logging
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import count
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
 import numpy as np
 from PIL import Image, PngImagePlugin, UnidentifiedImageError
@@ -34,7 +34,6 @@ from cilkit.errors import InputError, listing
 from cilkit.progress import track
 from cilkit.runtime import ranks
 from cilkit.runtime.threads import thread_count
-from cilkit.storage.feature_cache import FeatureCache
 from cilkit.storage.files import digest, sha256
 
 log = logging.getLogger(__name__)
@@ -55,6 +54,11 @@ Source = Path | Image.Image | bytes  # bytes are the content of an image file
 _STRAY_PIXELS = 0.0005  # the share at each end of an image's levels that may be dead or hot pixels
 _FILES_A_BATCH = 64
 _FEWEST_PIXELS_DECODED_ONCE = 10**6
+
+
+class SeenBefore(Hashable, Protocol):
+    def has_read(self, image: str) -> bool:
+        """Whether a file with this hash has been decoded before, and so needs no check."""
 
 
 class UnreadableImageError(InputError):
@@ -117,13 +121,13 @@ class ImageFile:
 
 @lru_cache(2**16)  # an experiment checks the same files at every stage
 def _examine_version(
-    path: Path, cache: FeatureCache | None, to_the_end: bool, *version: int
+    path: Path, cache: SeenBefore | None, to_the_end: bool, *version: int
 ) -> ImageFile:
     return _examine_file(path, sha256(path), cache, to_the_end)
 
 
 def _examine_file(
-    source: Path | bytes, content_hash: str, cache: FeatureCache | None, to_the_end: bool = True
+    source: Path | bytes, content_hash: str, cache: SeenBefore | None, to_the_end: bool = True
 ) -> ImageFile:
     with _opened(source) as file, Image.open(file) as image:
         found = ImageFile(min(image.size), max(image.size), content_hash)
@@ -180,7 +184,7 @@ def _examine_open(image: Image.Image) -> ImageFile:
 
 
 def _examine(
-    position: int, source: Source, cache: FeatureCache | None, to_the_end: bool = True
+    position: int, source: Source, cache: SeenBefore | None, to_the_end: bool = True
 ) -> ImageFile | UnreadableImageError:
     try:
         if isinstance(source, Image.Image):
@@ -214,7 +218,7 @@ def _name_and_size(source: Source) -> object:
 
 
 def examine(
-    sources: Sequence[Source], skip_bad: bool, cache: FeatureCache | None = None
+    sources: Sequence[Source], skip_bad: bool, cache: SeenBefore | None = None
 ) -> list[ImageFile | UnreadableImageError]:
     """Decode each file to its end. Unless `skip_bad`, one error names the bad ones.
 
@@ -253,7 +257,7 @@ def examine(
 
 
 def readable(
-    sources: Sequence[Source], skip_bad: bool, cache: FeatureCache | None = None
+    sources: Sequence[Source], skip_bad: bool, cache: SeenBefore | None = None
 ) -> tuple[dict[int, ImageFile], dict[str, str]]:
     """The good files or open images by position, and the cause for each that is skipped."""
     found = examine(sources, skip_bad, cache)

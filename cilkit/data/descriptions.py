@@ -1,13 +1,14 @@
 """Classes in words: `NAME` or `NAME=TEXT`, typed as a flag or as the lines of a file."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from cilkit.data.names import nfc
 from cilkit.errors import InputError
 
 Descriptions = dict[str, str]  # the text for each class's name
+Described = Mapping[str, str] | str | Iterable[str]  # as a caller may give them
 _MAX_FILE_BYTES = 2**20
 
 
@@ -37,6 +38,12 @@ def read_lines(file: Path) -> list[str]:
                 "NAME=TEXT, with no comment, bullet or colon. Such a name goes in --describe."
             )
     return filled
+
+
+def as_descriptions(described: Described) -> Descriptions:
+    if isinstance(described, Mapping):
+        return checked_descriptions(described.items())
+    return checked_descriptions(parse([described] if isinstance(described, str) else described))
 
 
 def parse(lines: Iterable[str]) -> list[tuple[str, str]]:

@@ -13,7 +13,7 @@ _LONGEST_NAME = 200  # in bytes; most file systems allow 255
 
 
 def group_name(number: int) -> str:
-    """For a group of strangers. It sorts apart from the classes, and is no class itself."""
+    """For a group of unknown photos. It sorts apart from the classes, and is none itself."""
     return f"_unknown-{number:02}"
 
 

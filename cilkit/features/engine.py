@@ -10,7 +10,6 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from cilkit.errors import InputError
 from cilkit.runtime.threads import thread_count
 from cilkit.storage import prepared
 from cilkit.storage.manifest import ModelRecord
@@ -31,15 +30,7 @@ def recorded_fingerprint(model: ModelRecord) -> str | None:
     return str(extractor["backbone"]) if extractor.get("engine") == ENGINE else None
 
 
-def mixing_refusal(model_name: object) -> InputError:
-    """Rounding shifts all features a little, so classes that differ in it are told apart by it."""
-    return InputError(
-        f"{model_name} has learnt in int8, and photos learnt in another precision would make it "
-        "less accurate. Drop --precision and --device."
-    )
-
-
-def open_session(graph: bytes, threads: int) -> Any:
+def open_session(graph: bytes, threads: int = 0) -> Any:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()  # for a program that imported it before cilkit

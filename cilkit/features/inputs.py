@@ -1,94 +1,120 @@
-"""Unlabelled input to a model: files, folders, open images, or the rows of an .npz."""
+"""What a model is given: files, open images, a catalog's samples, or ready features."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import torch
+import numpy as np
 from PIL.Image import Image
-from torch import Tensor
 
-from cilkit.data.catalog import digest_of_array
-from cilkit.data.decoding import Source
-from cilkit.data.photo_ids import id_of_digest, id_of_pixels
-from cilkit.data.preprocessing import Preprocessing
-from cilkit.data.unlabelled import check_paths_exist, checked_photos, has_vectors
+from cilkit.data.catalog import Catalog, digest_of_array
+from cilkit.data.decoding import Source, readable
+from cilkit.data.folders import find_images
+from cilkit.data.samples import Sample
 from cilkit.data.vectors import read_vectors
+from cilkit.data.views import warn_of_poor_view
 from cilkit.errors import InputError
-from cilkit.networks.backbones import Backbone
-from cilkit.papers.store import check_input_width
-from cilkit.papers.training.images import ImageSet, file_reader
+from cilkit.features.embedded import Embedded
+from cilkit.features.extractor import Extractor
 from cilkit.storage.feature_cache import FeatureCache
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Inputs:
-    images: ImageSet
-    names: Sequence[str | int]  # for each its file, or its position if it has none
-    photo_ids: Callable[[], list[int]]  # a function, since hashing pixels takes time
-    are_features: bool = False  # they have been through the backbone
+    """Checked, and not yet decoded. `images` and `sample_at` go by row."""
+
+    rows: Sequence[int]
+    paths: Sequence[str | int]  # for each its file, or its position if it has none
+    sample_at: Callable[[int], Sample]  # a function, since hashing pixels takes time
+    images: Sequence[Source] | np.ndarray = ()
+    ready: Embedded | None = None  # in the place of images, which then need no backbone
+    clips: np.ndarray | None = None  # for each, a number that the frames of one clip share
 
     @classmethod
-    def of_features(cls, features: Tensor, ids: list[int]) -> Inputs:
-        rows = ImageSet.of(features, torch.arange(len(features)))
-        return cls(rows, range(len(features)), lambda: ids, are_features=True)
+    def of_features(
+        cls, embedded: Embedded, ids: Sequence[int], paths: Sequence[str | int] | None = None
+    ) -> Inputs:
+        rows = range(len(embedded))
+        return cls(rows, paths or rows, lambda row: Sample.with_id(ids[row]), ready=embedded)
+
+    @classmethod
+    def of_catalog(cls, catalog: Catalog, extractor: Extractor) -> Inputs:
+        """Its chosen samples, which must have been checked."""
+        rows = catalog.rows.tolist()
+        digests = dict(zip(rows, catalog.digests, strict=False))
+        inputs = cls(
+            rows,
+            catalog.origins(),
+            lambda row: Sample(digests.get(row) or catalog.digest(row)),
+            clips=None if catalog.clips is None else catalog.clips[catalog.rows, 0],
+        )
+        samples = catalog.samples
+        if extractor.preprocessing is None:
+            return replace(inputs, ready=Embedded(np.asarray(samples)))
+        if isinstance(samples, np.ndarray):
+            return replace(inputs, images=samples.transpose(0, 2, 3, 1))
+        warn_of_poor_view(catalog.files, extractor.preprocessing)
+        return replace(inputs, images=samples)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def at(self, positions: Sequence[int]) -> Inputs:
+        return replace(
+            self,
+            rows=[self.rows[position] for position in positions],
+            paths=[self.paths[position] for position in positions],
+            clips=None if self.clips is None else self.clips[np.array(positions, np.int64)],
+        )
+
+    def ids(self) -> list[int]:
+        return [self.sample_at(row).id for row in self.rows]
 
 
 def read_inputs(
-    sources: Sequence[Source],
-    backbone: Backbone,
+    given: Sequence[Source],
+    extractor: Extractor,
     model_name: str,
-    skip_bad: bool,
-    cache: FeatureCache | None,
+    skip_bad: bool = False,
+    cache: FeatureCache | None = None,
 ) -> Inputs:
     """Check that the backbone can take each of them. A folder stands for the images in it."""
-    own_width = None if backbone.preprocessing else backbone.width
-    check_paths_exist(sources, skip_bad)
-    if not has_vectors(sources):
-        check_input_width(model_name, own_width, None)
-        assert backbone.preprocessing is not None
-        return _read_images(sources, backbone.preprocessing, skip_bad, cache)
-
-    if len(sources) > 1:
-        raise InputError("Rows of an .npz are named by number, so give one file alone.")
-    assert isinstance(sources[0], Path)
-    vectors = read_vectors(sources[0])
-    check_input_width(model_name, own_width, vectors.shape[1])
-    return Inputs(
-        images=ImageSet.of(torch.from_numpy(vectors), torch.arange(len(vectors))),
-        names=range(len(vectors)),
-        photo_ids=lambda: [id_of_digest(digest_of_array(row)) for row in vectors],
-    )
-
-
-def _read_images(
-    given: Sequence[Source],
-    preprocessing: Preprocessing,
-    skip_bad: bool,
-    cache: FeatureCache | None,
-) -> Inputs:
-    photos = checked_photos(given, preprocessing, skip_bad, cache)
-    sources = photos.sources
-    checked = photos.good
-    good = list(checked)
-
-    def content(row: int) -> str | None:
-        """Only a file's features go to the feature cache."""
-        return checked[row].digest if isinstance(sources[row], Path) else None
-
-    def id_of(row: int) -> int:
-        source = sources[row]
-        return (
-            id_of_pixels(source) if isinstance(source, Image) else id_of_digest(checked[row].digest)
+    paths = [source for source in given if isinstance(source, Path)]
+    for path in paths:
+        if not path.exists() and not skip_bad:
+            raise InputError(f"{path} does not exist. Give image files, folders or an .npz.")
+    preprocessing = extractor.preprocessing
+    own_width = None if preprocessing else extractor.spec["width"]
+    if any(path.suffix.lower() == ".npz" for path in paths):
+        if len(given) > 1:
+            raise InputError("Rows of an .npz are named by number, so give one file alone.")
+        vectors = read_vectors(paths[0])
+        check_input_width(model_name, own_width, vectors.shape[1])
+        rows = range(len(vectors))
+        return Inputs(
+            rows, rows, lambda row: Sample(digest_of_array(vectors[row])), (), Embedded(vectors)
         )
 
-    rows = torch.tensor(good)
-    return Inputs(
-        images=ImageSet(
-            file_reader(sources, preprocessing), rows, rows, content=content, files=sources
-        ),
-        names=list(map(photos.name_of, good)),
-        photo_ids=lambda: list(map(id_of, good)),
-    )
+    check_input_width(model_name, own_width, None)
+    assert preprocessing is not None
+    sources: list[Source] = []
+    for source in given:
+        sources += find_images(source) if isinstance(source, Path) and source.is_dir() else [source]
+    good, _ = readable(sources, skip_bad, cache)
+    warn_of_poor_view(list(good.values()), preprocessing)
+
+    def sample_at(row: int) -> Sample:
+        source = sources[row]
+        return Sample.of_pixels(source) if isinstance(source, Image) else Sample(good[row].digest)
+
+    names = [str(sources[row]) if isinstance(sources[row], Path) else row for row in good]
+    return Inputs(list(good), names, sample_at, sources)
+
+
+def check_input_width(model_name: str, own_width: int | None, vector_width: int | None) -> None:
+    """A model takes images, or vectors of one width. A width of None stands for images."""
+    if own_width != vector_width:
+        wanted, given = (f"{w}-wide vectors" if w else "images" for w in (own_width, vector_width))
+        raise InputError(f"{model_name} takes {wanted}, and the data has {given}. Give {wanted}.")

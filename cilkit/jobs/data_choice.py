@@ -15,22 +15,34 @@ from cilkit.data.checking import (
     warn_of_lookalikes,
     without_faults,
 )
+from cilkit.data.decoding import SeenBefore
 from cilkit.data.holdout import hold_out
 from cilkit.data.names import nfc, warn_of_single_class
 from cilkit.data.reading import Layout, Reading
 from cilkit.data.sources import find_splits
 from cilkit.errors import InputError, listing
-from cilkit.jobs.holdouts import holdout_of, warn_of_split_clips
-from cilkit.jobs.past import Past
+from cilkit.jobs.holdouts import Earlier, holdout_of, warn_of_split_clips
+from cilkit.model.model import Model
 from cilkit.settings.data_options import DataOptions
-from cilkit.storage.artifact import Artifact
-from cilkit.storage.feature_cache import FeatureCache
-from cilkit.storage.inheritance import Delivery, data_after_learning
+from cilkit.storage.inheritance import StepData, data_with_step, names_today
 from cilkit.storage.manifest import DataRecord
 from cilkit.storage.steps import Step, StepRecord, next_record
 
 log = logging.getLogger(__name__)
 _CLASSES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Past:
+    """What choosing data needs to know of a model in memory, as it is now."""
+
+    path: Path
+    classes: list[str]
+    data: DataRecord
+
+    @classmethod
+    def of(cls, model: Model) -> Past:
+        return cls(Path(model.name), model.classes, model.state.data)
 
 
 @dataclass(frozen=True)
@@ -48,20 +60,21 @@ class Test:
 class DataChoice(DataOptions):
     """The data options, with what they mean for a source and a model."""
 
-    refuse_doubts: bool = False  # of training data that can be read two ways
-    past: Past | None = None  # with it, training follows former names and skips known photos
+    is_for_learn: bool = False  # it follows former names, and refuses what can be read two ways
+    chosen: Catalog | None = None  # the training images, if `learn` has chosen them already
+    keeps_history: bool | None = None  # of the result, if not as its parent
 
     @property
     def name(self) -> str:
         return Path(self.data).absolute().name  # a full path would give away the user's folders
 
-    def order(self, parent: Artifact | None) -> str:
+    def order(self, parent: Earlier | None) -> str:
         return self.class_order or _record_of(parent).class_order
 
-    def share(self, parent: Artifact | None) -> float:
+    def share(self, parent: Earlier | None) -> float:
         return _record_of(parent).holdout if self.holdout is None else self.holdout
 
-    def splits(self, model: Artifact | None = None) -> Splits:
+    def splits(self, model: Earlier | None = None) -> Splits:
         """A reader for each split of the data, read as the options and the model's past say."""
         earlier = _record_of(model)
         reading = Reading(
@@ -75,7 +88,7 @@ class DataChoice(DataOptions):
 
     def training(
         self,
-        parent: Artifact | None = None,
+        parent: Earlier | None = None,
         also: tuple[str, ...] = (),
         *,
         among: list[str] | None = None,
@@ -85,9 +98,11 @@ class DataChoice(DataOptions):
 
         With `among`, any other class is passed over.
         """
+        if self.chosen:
+            return self.chosen, list(dict.fromkeys(self.chosen.names()))
         splits = self.splits(parent)
         source = replace(splits["train"](), source_splits=splits)
-        _voice_doubts(source, self.refuse_doubts)
+        _voice_doubts(source, self.is_for_learn)
         classes = source.choose(self.order(parent), self.classes, self.names)
         if among is not None:
             wanted = set(among)
@@ -95,8 +110,12 @@ class DataChoice(DataOptions):
         catalog = without_faults(source.only([*classes, *also]), self.skip_bad)
         skipped = {fault.label for fault in source.faults}.difference(catalog.present())
         classes = [name for name in classes if name not in skipped]
-        if self.past:
-            catalog, classes = self.past.renamed(catalog, classes)
+        if parent and self.is_for_learn:
+            new_names = names_today(parent.data, parent.classes, classes)
+            for old, new in new_names.items():
+                log.info("%r was renamed or joined, so its photos go to %r.", old, new)
+            classes = list(dict.fromkeys(new_names.get(name, name) for name in classes))
+            catalog = catalog.renamed(new_names)
         known = parent.classes if parent else []
         warn_of_lookalikes([*known, *classes], "classes")
 
@@ -107,16 +126,12 @@ class DataChoice(DataOptions):
                 f"No training image is left for {listing(sorted(missing))}. Choose other classes."
             )
         log.info("%s: %s.", self.data, _described(catalog.counts()))
-        if self.past:
-            catalog = self.past.new_photos(catalog, self.skip_bad)
-            present = set(catalog.present())
-            classes = [name for name in classes if name in present]
         if for_classifier:
             warn_of_single_class({*known, *classes})
         return catalog, classes
 
     def _without_holdout(
-        self, catalog: Catalog, parent: Artifact | None, classes: list[str]
+        self, catalog: Catalog, parent: Earlier | None, classes: list[str]
     ) -> Catalog:
         share = self.share(parent)
         if not share:
@@ -146,12 +161,10 @@ class DataChoice(DataOptions):
         return sides.learnt
 
     def check(
-        self, catalog: Catalog, split: str = "train", cache: FeatureCache | None = None
+        self, catalog: Catalog, split: str = "train", cache: SeenBefore | None = None
     ) -> Catalog:
         """Read the chosen files once. It can take minutes, so it comes after the cheap checks."""
         catalog = checked(catalog, self.skip_bad, cache)
-        if self.past:
-            self.past.warn_of_repeats(self.name, catalog)
         if not catalog.files:
             return catalog
         is_for_training = split in ("train", "holdout")
@@ -162,36 +175,40 @@ class DataChoice(DataOptions):
                     warn_of_leaks(catalog, read())
         return catalog
 
-    def request(self, parent: Artifact | None, catalog: Catalog, classes: list[str]) -> object:
+    def request(self, parent: Earlier | None, catalog: Catalog, classes: list[str]) -> object:
         """What tells this choice from another, wherever the files have moved to."""
         return self.order(parent), self.share(parent), classes, catalog.fingerprint()
 
-    def record(self, parent: Artifact | None, catalog: Catalog) -> DataRecord:
+    def record(self, parent: Earlier | None, catalog: Catalog) -> DataRecord:
         """The manifest's record of a model that has learnt this catalog on top of `parent`."""
-        delivery = self._delivery(parent, catalog)
-        record = data_after_learning(parent.manifest if parent else None, delivery)
-        return replace(record, keeps_history=self.past.goes_on) if self.past else record
+        known = parent.classes if parent else ()
+        step = self.step_data(parent, catalog)
+        record = data_with_step(_record_of(parent), known, catalog.present(), step)
+        return (
+            record
+            if self.keeps_history is None
+            else replace(record, keeps_history=self.keeps_history)
+        )
 
     def step_record(
-        self, earlier: Sequence[Step], parent: Artifact | None, catalog: Catalog
+        self, earlier: Sequence[Step], parent: Earlier | None, catalog: Catalog
     ) -> StepRecord:
         """The record of the step that learns this checked catalog, after the `earlier` ones."""
         record = next_record(earlier, _record_of(parent).undone, self.name, catalog.fingerprint())
         return record.with_counts(catalog.counts())
 
-    def record_alone(self, guide: Artifact | None, catalog: Catalog) -> DataRecord:
+    def record_alone(self, guide: Earlier | None, catalog: Catalog) -> DataRecord:
         """For a generator, which follows its guide's choices but has not seen its images."""
-        return data_after_learning(None, self._delivery(guide, catalog))
+        return data_with_step(DataRecord(), (), catalog.present(), self.step_data(guide, catalog))
 
-    def _delivery(self, parent: Artifact | None, catalog: Catalog) -> Delivery:
+    def step_data(self, parent: Earlier | None, catalog: Catalog) -> StepData:
         earlier = _record_of(parent)
         share = self.share(parent)
         with_clips = catalog.present() if share and catalog.clips is not None else []
         by_frame = holdout_of(parent, share).by_frame
         lowered = {**earlier.lowered_holdouts, **catalog.lowered_holdouts}
-        return Delivery(
+        return StepData(
             name=self.name,
-            classes=catalog.present(),
             fingerprint=catalog.fingerprint(),
             class_order=self.order(parent),
             holdout=share,
@@ -206,7 +223,7 @@ class DataChoice(DataOptions):
             label_column=self.label_column or earlier.label_column,
         )
 
-    def testing(self, model: Artifact | None, known: list[str], split: str | None) -> Test:
+    def testing(self, model: Earlier | None, known: list[str], split: str | None) -> Test:
         """The images to score a model on, whose classes are `known`."""
         splits = self.splits(model)
         if split is None and not self.holdout:
@@ -217,7 +234,7 @@ class DataChoice(DataOptions):
         # A position means the same class as in training, even if this split lacks some.
         numbered = splits["train"]() if self.classes and split in ("test", "val") else source
         classes = numbered.choose(self.order(model), self.classes, self.names)
-        strangers = self._strangers(classes, known)
+        unknown = self._unknown_classes(classes, known)
         warn_of_single_class(known)
         catalog = without_faults(source.only(set(known).intersection(classes)), self.skip_bad)
 
@@ -237,9 +254,9 @@ class DataChoice(DataOptions):
         if not len(catalog.rows):
             raise InputError(f"The {split} split has no image of {listing(classes)}. Add some.")
         whole = split == "train" and len(splits) == 1
-        return Test(catalog, split, whole, strangers, share)
+        return Test(catalog, split, whole, unknown, share)
 
-    def _test_source(self, splits: Splits, split: str, model: Artifact | None) -> Catalog:
+    def _test_source(self, splits: Splits, split: str, model: Earlier | None) -> Catalog:
         try:
             source = replace(splits[split](), source_splits=splits)
         except InputError as error:
@@ -258,21 +275,21 @@ class DataChoice(DataOptions):
             )
         return source
 
-    def _strangers(self, classes: list[str], known: list[str]) -> list[str]:
+    def _unknown_classes(self, classes: list[str], known: list[str]) -> list[str]:
         """The classes that the model does not know. They must not be asked for, nor be all."""
         known_names = set(known)
-        strangers = [name for name in classes if name not in known_names]
-        if strangers and (self.classes or self.names or strangers == classes):
+        unknown = [name for name in classes if name not in known_names]
+        if unknown and (self.classes or self.names or unknown == classes):
             raise InputError(
-                f"The model does not know {listing(strangers)}. It knows {listing(known)}. "
+                f"The model does not know {listing(unknown)}. It knows {listing(known)}. "
                 "Choose among those, or teach it the others first."
             )
-        return strangers
+        return unknown
 
-    def _is_data_of(self, model: Artifact | None) -> bool:
+    def _is_data_of(self, model: Earlier | None) -> bool:
         return self.name in _record_of(model).sources
 
-    def _holdout_or_all(self, model: Artifact | None, share: float) -> str:
+    def _holdout_or_all(self, model: Earlier | None, share: float) -> str:
         if self.holdout or (share and self._is_data_of(model)):
             return "holdout"
         if self._is_data_of(model):
@@ -286,7 +303,7 @@ class DataChoice(DataOptions):
         return "train"
 
 
-def unseen_share(model: Artifact | None, classes: Iterable[str], default: float) -> float:
+def unseen_share(model: Earlier | None, classes: Iterable[str], default: float) -> float:
     """The holdout that every step kept from the model, for those of these classes that it knows."""
     if model is None:
         return default
@@ -295,9 +312,9 @@ def unseen_share(model: Artifact | None, classes: Iterable[str], default: float)
     return min((share for share in shares if share < 1), default=default)
 
 
-def _record_of(model: Artifact | None) -> DataRecord:
+def _record_of(model: Earlier | None) -> DataRecord:
     """With no model, or a replay set, the defaults."""
-    return (model.manifest.data if model else None) or DataRecord()
+    return model.data if model else DataRecord()
 
 
 def _voice_doubts(source: Catalog, refuse: bool) -> None:

@@ -1,28 +1,25 @@
 """`cilkit eval`."""
 
 import logging
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from cilkit.data.catalog import Catalog
 from cilkit.errors import InputError, listing
+from cilkit.features.inputs import Inputs
 from cilkit.jobs.data_choice import DataChoice, Test, unseen_share
-from cilkit.jobs.job import Job
 from cilkit.jobs.mistakes_page import Mistake, mistakes_page
-from cilkit.model.metrics import Answers, changes
-from cilkit.networks.runtime.device import Runtime
-from cilkit.papers.methods.wu import VALIDATION
-from cilkit.papers.store import check_input, load_learner
-from cilkit.papers.training.beta import BETAS
-from cilkit.papers.training.extractors import SharedFeatures
-from cilkit.papers.training.images import images_of
-from cilkit.papers.training.scoring import score
+from cilkit.model.backbone_rules import check_input
+from cilkit.model.metrics import Answers, Tally, changes
+from cilkit.model.model import Model, load
 from cilkit.runtime import ranks
+from cilkit.settings.run_options import RunOptions
 from cilkit.storage.artifact import MODEL_KINDS, Artifact
+from cilkit.storage.feature_cache import FeatureCache
 from cilkit.storage.files import check_new_file, write_file
 
 log = logging.getLogger(__name__)
@@ -38,9 +35,9 @@ class Evaluation:
 def evaluate(
     model: Path,
     data: DataChoice,
-    job: Job,
+    job: RunOptions,
     split: str | None = None,
-    shared: SharedFeatures | None = None,
+    shared: FeatureCache | None = None,
     baseline: Path | None = None,
     report: Path | None = None,
 ) -> Evaluation:
@@ -50,38 +47,37 @@ def evaluate(
     """
     if report:
         ranks.by_leader(lambda: check_new_file(report, ".html", job.force, flag="--report"))
-    runtime = job.runtime()
     artifact = Artifact.open(model, *MODEL_KINDS)
     test = data.testing(artifact, artifact.classes, split)
     check_input(artifact, test.catalog.vector_width)
     earlier = Artifact.open(baseline, *MODEL_KINDS) if baseline else None
     if earlier:
         _check_baseline(earlier, artifact, test)
-    catalog = data.check(test.catalog, test.split, runtime.feature_cache)
+    scored = load(artifact, job)
+    catalog = data.check(test.catalog, test.split, scored.cache)
+    if test.split == "holdout":
+        catalog = _without_learnt(scored, catalog)
     if ranks.joined():
         inputs = [artifact.digest, earlier and earlier.digest, catalog.fingerprint()]
         ranks.agree(inputs, "images or models")
-
-    learner = load_learner(artifact, runtime)
-    classes = learner.classes
-    images = images_of(catalog, classes, learner.backbone.preprocessing)
-    betas = BETAS if artifact.has(VALIDATION.name) else ()
-    # Only a stream's backbone is ever the same as another model's.
-    scores = score(learner, images, runtime, shared if artifact.kind == "stream" else None, betas)
+    if shared and artifact.kind == "stream":  # only a stream's backbone is ever another model's
+        scored.cache = shared
+    classes = scored.classes
+    tally, top1_by_beta = _score(scored, catalog)
     summary = {
-        **scores.tally.summary(classes),
-        **scores.tally.weak_spots(classes),
+        **tally.summary(classes),
+        **tally.weak_spots(classes),
         "split": "all" if test.whole else test.split,
         "unknown_classes": test.unknown_classes,
         "skipped": [{"path": path, "cause": cause} for path, cause in catalog.skipped.items()],
     }
-    answers = scores.tally.answers()
-    hits_before = torch.zeros_like(answers.hits)
+    answers = tally.answers()
+    hits_before = np.zeros_like(answers.hits)
     if earlier:
-        is_known, hits_before = _baselines_answers(earlier, catalog, runtime)
+        is_known, hits_before = _baselines_answers(load(earlier, job), catalog)
         staying = set(classes)
         summary["baseline"] = {
-            **changes(classes, images.labels, is_known, hits_before, answers.hits),
+            **changes(classes, answers.labels, is_known, hits_before, answers.hits),
             "removed_classes": [name for name in earlier.classes if name not in staying],
         }
     mistakes = _mistakes(answers, hits_before, catalog, classes)
@@ -96,32 +92,53 @@ def evaluate(
             "baseline": baseline.resolve().name if baseline else None,
             "data": data.name,
         }
-        preprocessing = learner.backbone.preprocessing
+        preprocessing = scored.extractor.preprocessing
         pixel_range = preprocessing.pixel_range if preprocessing else None
         page = mistakes_page(names, summary, mistakes, catalog, pixel_range)
         write_file(report, page, replace=job.force)
         log.info("See the mistakes in %s.", report)
-    return Evaluation(summary, scores.tally.confusion(), scores.top1_by_beta)
+    return Evaluation(summary, tally.confusion(), top1_by_beta)
 
 
-def _baselines_answers(
-    baseline: Artifact, catalog: Catalog, runtime: Runtime
-) -> tuple[Tensor, Tensor]:
+def _score(model: Model, catalog: Catalog) -> tuple[Tally, dict[float, float]]:
+    """The model's answers, and its top-1 at each β if that can be chosen."""
+    state = model.state
+    labels = state.labels(catalog.names())
+    tally = Tally([len(step.classes) for step in state.steps])
+    hits: Counter[float] = Counter()
+    start = 0
+    inputs = Inputs.of_catalog(catalog, model.extractor)
+    for batch, features, answer in model.answers(inputs, "Evaluating"):
+        own = labels[start : start + len(batch)]
+        tally.add(answer.logits, own)
+        hits.update(state.head.hits_by_beta(features, own))
+        start += len(batch)
+    return tally, {beta: count / len(labels) for beta, count in hits.items()}
+
+
+def _without_learnt(model: Model, catalog: Catalog) -> Catalog:
+    """A live lesson may have taught a photo that `learn` had held out."""
+    learnt_as = model.learnt_as(Inputs.of_catalog(catalog, model.extractor))
+    unseen = np.flatnonzero([name is None for name in learnt_as])
+    if not len(unseen):
+        raise InputError("The model has since learnt every held-out image. Give test images.")
+    return catalog.at(unseen)
+
+
+def _baselines_answers(baseline: Model, catalog: Catalog) -> tuple[np.ndarray, np.ndarray]:
     """For each image, whether the baseline knows its class, and whether it gets it right."""
-    learner = load_learner(baseline, runtime)
-    images = images_of(catalog, learner.classes, learner.backbone.preprocessing)
-    is_known = images.labels >= 0
-    hits = is_known.clone()
-    hits[is_known] = score(learner, images[is_known], runtime).tally.hits()
+    is_known = np.isin(catalog.names(), baseline.classes)
+    hits = is_known.copy()
+    hits[is_known] = _score(baseline, catalog.at(np.flatnonzero(is_known)))[0].hits()
     return is_known, hits
 
 
 def _mistakes(
-    answers: Answers, hits_before: Tensor, catalog: Catalog, classes: list[str]
+    answers: Answers, hits_before: np.ndarray, catalog: Catalog, classes: list[str]
 ) -> list[Mistake]:
     origins = catalog.origins()
     mistakes = []
-    for position in (~answers.hits).nonzero()[:, 0].tolist():
+    for position in np.flatnonzero(~answers.hits).tolist():
         mistake = Mistake(
             row=int(catalog.rows[position]),
             path=origins[position],

@@ -1,21 +1,35 @@
 """Which images a model has been kept from, going by its manifest."""
 
 import logging
+from pathlib import Path
+from typing import Protocol
 
 from cilkit.data.catalog import Catalog
 from cilkit.data.holdout import Holdout
 from cilkit.errors import listing
-from cilkit.storage.artifact import Artifact
+from cilkit.storage.manifest import DataRecord
 
 log = logging.getLogger(__name__)
 
 
-def holdout_of(model: Artifact | None, share: float) -> Holdout:
+class Earlier(Protocol):
+    """An artifact, or a model in memory, that data is chosen for."""
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def classes(self) -> list[str]: ...
+
+    @property
+    def data(self) -> DataRecord: ...
+
+
+def holdout_of(model: Earlier | None, share: float) -> Holdout:
     """A holdout of this share that leaves each image on the side that it has for the model."""
-    record = model.manifest.data if model else None
-    if record is None:
+    if model is None:
         return Holdout(share)
-    return Holdout(share, record.held_by_frame, record.lowered_holdouts)
+    return Holdout(share, model.data.held_by_frame, model.data.lowered_holdouts)
 
 
 def warn_of_split_clips(catalog: Catalog, holdout: Holdout) -> None:

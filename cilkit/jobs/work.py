@@ -1,31 +1,40 @@
-"""One run of a stage: where its result goes, and how it carries on after a kill."""
+"""One run of a command: where its result goes, and how it carries on after a kill."""
 
 import logging
 import shutil
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol
 
 from cilkit import __version__
 from cilkit.errors import InputError
-from cilkit.jobs.job import Job
-from cilkit.networks.runtime.checkpoint import Checkpoint
+from cilkit.features.resuming import SavedFeatures
+from cilkit.model.model import Model
 from cilkit.runtime import ranks
 from cilkit.settings import presets
+from cilkit.settings.run_options import RunOptions
 from cilkit.settings.schemas import Values
 from cilkit.storage import files
 from cilkit.storage.artifact import MANIFEST, Artifact
-from cilkit.storage.destination import Content, Destination
-from cilkit.storage.manifest import Manifest, RunRecord
+from cilkit.storage.destination import Destination
+from cilkit.storage.inheritance import run_after_adjusting
+from cilkit.storage.manifest import RunRecord
 
 log = logging.getLogger(__name__)
 
 
-class Work:
-    """A stage makes one, checks its input, calls `begin`, computes, and calls `save`."""
+class Resumable(Protocol):
+    earlier_seconds: float
 
-    def __init__(self, stage: str, job: Job) -> None:
+    def load(self) -> bool: ...
+
+
+class BaseWork:
+    """A subclass says what the work runs on, and what its checkpoint holds."""
+
+    def __init__(self, stage: str, job: RunOptions) -> None:
         presets.check(job.preset)
         self.stage = stage
         self.job = job
@@ -33,7 +42,8 @@ class Work:
         self.destination = ranks.by_leader(
             lambda: Destination.claim(job.out, stage, job.force or job.resume)
         )
-        self.runtime = job.runtime()
+        self._checkpoint: Resumable | None = None
+        self._checkpoint_folder: Path | None = None
         self.parents: Sequence[Artifact] = ()
         self._request = ""
         self._started = time.perf_counter()
@@ -54,8 +64,7 @@ class Work:
             [self.stage, job.preset, job.overrides, job.seed], inputs, models
         )
 
-        runtime = self.runtime
-        machine = [runtime.device.type, runtime.precision, runtime.may_quantise, __version__]
+        machine = [*self._machine(), __version__]
         key = files.digest(self._request, [parent.digest for parent in parents], machine)
         ranks.agree((key, job.resume), "settings, images or models")
         if ranks.by_leader(lambda: self._is_finished(target)):
@@ -64,9 +73,12 @@ class Work:
         ranks.by_leader(self.destination.check)
 
         folder = target.with_name(f"{files.prefix(target)}-{key}.checkpoint")
-        self.runtime = replace(self.runtime, checkpoint=Checkpoint(folder, job.checkpoint_every))
-        if job.resume:
-            self._resume(target, folder)
+        self._checkpoint = self._checkpoint_in(folder)
+        self._checkpoint_folder = folder
+        if job.resume and self._checkpoint.load():
+            log.info("Resuming from the last checkpoint.")
+        elif job.resume:
+            self._check_may_start_again(target, folder)
         elif folder.exists():
             log.warning("Starting again. With --resume, the interrupted run would carry on.")
         return None
@@ -74,38 +86,38 @@ class Work:
     def record(self, settings: Values, metrics: Values, other_seconds: float = 0) -> RunRecord:
         """How the artifact was made. `other_seconds` corrects the time that this run took."""
         seconds = time.perf_counter() - self._started
-        seconds += other_seconds + self.runtime.checkpoint.earlier_seconds
+        seconds += other_seconds + (self._checkpoint.earlier_seconds if self._checkpoint else 0)
+        device, precision, _ = self._machine()
         return RunRecord(
             stage=self.stage,
             preset=self.job.preset,
             settings=dict(settings),
             metrics={**metrics, "seconds": round(seconds, 2)},
-            seed=self.runtime.seed,
-            device=self.runtime.device.type,
-            precision=self.runtime.precision,
+            seed=self.job.seed,
+            device=device,
+            precision=precision,
             request=self._request,
         )
 
-    def save(
-        self,
-        manifest: Manifest,
-        tensors: Mapping[str, Content],
-        other_files: Mapping[str, bytes] | None = None,
-    ) -> Path:
+    def _machine(self) -> tuple[str, str, object]:
+        """The device, the precision, and whatever else decides the arithmetic."""
+        raise NotImplementedError
+
+    def _checkpoint_in(self, folder: Path) -> Resumable:
+        raise NotImplementedError
+
+    def _finish(self, write: Callable[[], object]) -> Path:
         """Write the result, remove the checkpoint, and return the result's path."""
 
-        def write() -> Path:
-            path = self.destination.write(
-                manifest.as_json(), tensors, other_files, self.parents
-            ).path
-            files.discard(path.resolve(), "*.checkpoint")
-            folder = self.runtime.checkpoint.folder
-            if folder:  # without --out, it is named for the stage and not for the result
-                shutil.rmtree(folder, ignore_errors=True)
-            return path
+        def write_and_tidy() -> Path:
+            write()
+            files.discard(self.destination.path.resolve(), "*.checkpoint")
+            if self._checkpoint_folder:  # without --out, it is named for the command
+                shutil.rmtree(self._checkpoint_folder, ignore_errors=True)
+            return self.destination.path
 
         ranks.gather(None)  # no process still reads a model that this replaces
-        return ranks.by_leader(write)
+        return ranks.by_leader(write_and_tidy)
 
     def _is_finished(self, target: Path) -> bool:
         if not (self.job.resume and self.job.out and (target / MANIFEST).exists()):
@@ -118,10 +130,7 @@ class Work:
         files.discard(target, "*.checkpoint")
         return True
 
-    def _resume(self, target: Path, folder: Path) -> None:
-        if self.runtime.checkpoint.load():
-            log.info("Resuming from the last checkpoint.")
-            return
+    def _check_may_start_again(self, target: Path, folder: Path) -> None:
         others = set(files.leftovers(target, "*.checkpoint")) - {folder}
         if others and self.job.out and not self.job.force:
             raise InputError(
@@ -130,3 +139,31 @@ class Work:
             )
         if not self.job.force or others:
             log.info("This command has no checkpoint, so it starts from the beginning.")
+
+
+class ModelWork(BaseWork):
+    """A command makes one, checks its input, calls `begin_with`, changes the model, and saves."""
+
+    _model: Model
+
+    def begin_with(self, model: Model, parents: Sequence[Artifact], *inputs: object) -> Path | None:
+        self._model = model
+        return self.begin(parents, *inputs)
+
+    def save(self, run: RunRecord, is_sealed: bool = False) -> Path:
+        return self._finish(lambda: self._model.write(self.destination, run, is_sealed))
+
+    def save_adjusted(self, metrics: Values | None = None, is_sealed: bool = False) -> Path:
+        """For a command that learnt nothing: the result still says how its parent was made."""
+        run = self.record({}, metrics or {})
+        if self.parents:
+            run = run_after_adjusting(self.parents[0].manifest.run, run)
+        return self.save(run, is_sealed)
+
+    def _machine(self) -> tuple[str, str, object]:
+        identity = self._model.extractor.identity
+        return identity.device, identity.precision, identity.engine
+
+    def _checkpoint_in(self, folder: Path) -> SavedFeatures:
+        self._model.checkpoint = SavedFeatures(folder, self.job.checkpoint_every)
+        return self._model.checkpoint

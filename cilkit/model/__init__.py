@@ -1,1 +1,1 @@
-"""The one kind of model, and what its scores mean."""
+"""The everyday `Model`, in NumPy: it learns, predicts, undoes and saves. Start at model.py."""

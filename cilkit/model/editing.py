@@ -1,82 +1,152 @@
 """Renaming, joining and removing a model's classes."""
 
+import logging
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
-import torch
+import numpy as np
 
-from cilkit.model.history.following import follow
+from cilkit.data.names import checked_name, nfc
+from cilkit.errors import InputError, listing, unknown
+from cilkit.model.history.groups import SEALED
 from cilkit.model.history.history import History
-from cilkit.papers.calibration import keep_classes
-from cilkit.papers.heads.base import StreamingHead
-from cilkit.papers.heads.discriminant import Discriminant
-from cilkit.papers.learner import Learner, Step
+from cilkit.model.state import State, following
+from cilkit.storage.inheritance import data_after_editing, data_after_losing_steps
+from cilkit.storage.steps import Step
+
+log = logging.getLogger(__name__)
 
 
-def edit(learner: Learner, history: History | None, new_names: Mapping[str, str]) -> History | None:
-    """Change the learner, and return its history from now on.
+def new_names_of(
+    classes: list[str], rename: Mapping[str, str], remove: Iterable[str], join: Mapping[str, str]
+) -> dict[str, str]:
+    """For each class that stays or is joined to another, its name from now on.
 
-    `new_names` has a name for each class that stays. Classes that get one name are joined, in the
-    place of the first of them.
+    All take the names that the model has now, so two classes can swap theirs.
     """
-    classes = learner.classes
+    renamed = {nfc(old): checked_name(new) for old, new in rename.items()}
+    joined = {nfc(source): nfc(target) for source, target in join.items()}
+    removed = {nfc(name) for name in remove}
+    if others := sorted({*renamed, *removed, *joined, *joined.values()}.difference(classes)):
+        raise unknown("class", others[0], classes)
+    if both := sorted(removed.intersection(renamed)):
+        raise InputError(f"{listing(both)} would be both renamed and removed. Choose one.")
+    if both := sorted({*renamed, *removed}.intersection(joined)):
+        raise InputError(f"{listing(both)} would be joined, and renamed or removed. Choose one.")
+    if gone := sorted({*removed, *joined}.intersection(joined.values())):
+        raise InputError(
+            f"No class can be joined to {listing(gone)}, which would not stay. Join each to the "
+            "class that does."
+        )
+    names = {name: renamed.get(name, name) for name in classes if name not in removed}
+    if not names:
+        raise InputError("That would remove every class. To erase a model, delete its folder.")
+    staying = Counter(new for old, new in names.items() if old not in joined)
+    if clashes := [name for name, count in staying.items() if count > 1]:
+        raise InputError(
+            f"Two classes would be called {listing(clashes)}. Choose another name, or make them "
+            "one with --join."
+        )
+    return names | {source: names[target] for source, target in joined.items()}
+
+
+def edit(state: State, new_names: Mapping[str, str]) -> State:
+    """`new_names` has a name for each class that stays. No step may be open.
+
+    Classes that get one name are joined, in the place of the first of them.
+    """
+    has_joins = len(set(new_names.values())) < len(new_names)
+    if has_joins and not state.head.can_join:
+        raise InputError(
+            f"The model's head, {state.head.name}, is no sum of statistics, so two of its classes "
+            "cannot be made one exactly. Remove one, or map both names to one in your own program."
+        )
+    removed = {name: label for label, name in enumerate(state.classes) if name not in new_names}
+    edited = _renamed(_without(state, removed) if removed else state, new_names)
+    data = data_after_editing(state.data, new_names)
+    data = data_after_losing_steps(data, state.steps, edited.steps)
+    changed = max(1, len(state.recent)) if removed or has_joins else state.uncalibrated
+    return replace(edited, data=data, uncalibrated=changed)
+
+
+def _without(state: State, removed: Mapping[str, int]) -> State:
+    history = state.history
+    gone = [group for group in history.groups if group.label in removed]
+    left = history.with_groups([group for group in history.groups if group.label not in removed])
+    if any(g.shares_spread and g.pool in left.pools and g.holder.step != SEALED for g in gone):
+        raise InputError(
+            f"{listing(removed)} came in a large step of an earlier release, which kept one spread "
+            "for all its classes, so no class can leave it exactly. If you have the class's "
+            "photos, take them out with undo --data. Else undo the whole step, or accept that a "
+            "trace stays: write a copy with history --seal, and remove the class from that."
+        )
+    sealed = [name for step in state.steps if not step.record.undoable for name in step.taught]
+    if traces := [name for name in removed if name in sealed]:
+        log.warning(
+            "No history holds what %s taught the model. It will never answer so again, but a trace "
+            "stays in what its classes share.",
+            listing(traces),
+        )
+    left = left.with_each_claim(lambda claim: None if claim.label in removed else claim)
+    left = replace(left, undone=left.undone.renamed({}, removed))
+    steps = [_step_without(step, removed) for step in state.steps]
+    if history.width and not history.is_blank:
+        return following(state, left.tidied(), steps, afresh=True)
+    staying = [label for label, name in enumerate(state.classes) if name not in removed]
+    return _with_head_cut_down(replace(state, head=state.head.copy(), steps=steps), left, staying)
+
+
+def _renamed(state: State, new_names: Mapping[str, str]) -> State:
+    classes = state.classes
+    head = state.head.copy()
     label_of: dict[str, int] = {}
     for label, name in enumerate(classes):
-        if name in new_names:
-            first = label_of.setdefault(new_names[name], label)
-            if first != label:
-                _join(learner, label, first)
-
-    removed = {name: label for label, name in enumerate(classes) if name not in new_names}
+        if (first := label_of.setdefault(new_names[name], label)) != label:
+            head.join(label, first)
     staying = {classes[label] for label in label_of.values()}
-    learner.steps = [_edited(step, new_names, staying, removed) for step in learner.steps]
-    if history:
-        history = history.without_classes(removed).relabelled(new_names)
+    steps = [_step_renamed(step, new_names, staying) for step in state.steps]
+    history = state.history.with_each_claim(
+        lambda claim: claim._replace(label=new_names.get(claim.label, claim.label))
+    )
+    history = replace(history, undone=history.undone.renamed(new_names, ()))
+    renamed = replace(state, head=head, steps=steps, past=history)
     if len(staying) == len(classes):
-        return history
-
-    device = next(iter(learner.head.state_dict().values())).device
-    labels = torch.tensor(list(label_of.values()), device=device)
-    if history is None or not history.holds_statistics:
-        learner.confidence = keep_classes(learner.head, learner.confidence, labels)
-        return history
-    is_exact = not any(part.removed_freedom for part in history.contributions)
-    learner.confidence = keep_classes(learner.head, learner.confidence, labels, is_exact)
-    return follow(learner, history)
+        return renamed
+    joined = _with_head_cut_down(renamed, history, list(label_of.values()))
+    return following(joined, history.tidied()) if history.width and not history.is_blank else joined
 
 
-def _join(learner: Learner, source: int, target: int) -> None:
-    head = learner.head
-    assert isinstance(head, StreamingHead)
-    if learner.confidence and isinstance(head, Discriminant):
-        confidence = learner.confidence.with_records(head)
-        assert confidence.records is not None
-        records = confidence.records.joined(source, target, head.statistics)
-        learner.confidence = replace(confidence, records=records)
-    head.join(source, target)
+def _with_head_cut_down(state: State, history: History, labels: list[int]) -> State:
+    """`state` has its own copy of the head, and already the steps of the classes that stay."""
+    state.head.keep(np.array(labels))
+    if history.is_blank:
+        history = History.starting_from(state.head, state.classes)
+    return replace(state, past=history)
 
 
-def _edited(
-    step: Step, new_names: Mapping[str, str], staying: set[str], removed: Mapping[str, int]
-) -> Step:
-    """`staying` are the classes that keep a place, and `removed` has the others' labels."""
+def _step_without(step: Step, removed: Mapping[str, int]) -> Step:
     record = step.record
     if record.per_class is None:  # any class may have had photos in it
         lost = list(removed.values())
-        record = replace(record, images=None) if lost else record
+        record = replace(record, images=None)
     else:
         lost = [removed[name] for name in step.taught if name in removed]
-        counts: Counter[str] = Counter()
-        for name, count in record.per_class.items():
-            if name in new_names:
-                counts[new_names[name]] += count
-        record = record.with_counts(counts)
+        record = record.with_counts({n: c for n, c in record.per_class.items() if n not in removed})
     if lost:
         record = record.corrected(sorted(lost))
-    described = [new_names[name] for name in record.described if name in new_names]
-    return replace(
-        step,
-        classes=[new_names[name] for name in step.classes if name in staying],
-        record=replace(record, described=list(dict.fromkeys(described))),
-    )
+    record = replace(record, described=[name for name in record.described if name not in removed])
+    return replace(step, classes=[n for n in step.classes if n not in removed], record=record)
+
+
+def _step_renamed(step: Step, new_names: Mapping[str, str], staying: Collection[str]) -> Step:
+    """`staying` are the classes that keep a place."""
+    record = step.record
+    if record.per_class is not None:
+        counts: Counter[str] = Counter()
+        for name, count in record.per_class.items():
+            counts[new_names.get(name, name)] += count
+        record = record.with_counts(counts)
+    described = list(dict.fromkeys(new_names[name] for name in record.described))
+    classes = [new_names[name] for name in step.classes if name in staying]
+    return replace(step, classes=classes, record=replace(record, described=described))

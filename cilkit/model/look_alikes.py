@@ -6,12 +6,10 @@ light and background. Ward's method then joins the photos, as long as the groups
 
 import math
 
-import scipy
-import torch
-from torch import Tensor
-from torch.nn.functional import normalize
+import numpy as np
 
-from cilkit.papers.heads.statistics import ClassStatistics
+from cilkit.model.cosine.solution import whitening_of
+from cilkit.model.statistics import Statistics, unit
 
 _RIDGE = 0.5  # as a multiple of the scatter's mean diagonal
 _LOOSEST_JOIN = 1.25  # in Ward's distance, by which two unrelated photos are √2 apart
@@ -22,25 +20,26 @@ _MOST_CLUSTERED = 3000  # the work and the memory grow with their square
 _ROWS_AT_ONCE = 2048
 
 
-def group(statistics: ClassStatistics | None, features: Tensor) -> list[int]:
+def group(statistics: Statistics | None, features: np.ndarray) -> list[int]:
     """Each row's group. They count from 0, and the largest comes first."""
     if len(features) < 2:
         return [0] * len(features)
-    features = features.cpu()
     view = _View(statistics, features)
     # At random, because every tenth file of a folder may well be of one camera.
-    order = torch.randperm(len(features), generator=torch.Generator().manual_seed(0))
+    order = np.random.default_rng(0).permutation(len(features))
     sampled = order[:_MOST_CLUSTERED]
     sample = view(features[sampled])
     groups = _ward(sample, _most_groups(len(features)))
 
-    everyones = torch.empty(len(features), dtype=torch.long)
+    everyones = np.empty(len(features), np.int64)
     everyones[sampled] = groups
-    sums = sample.new_zeros(int(groups.max()) + 1, sample.shape[1]).index_add_(0, groups, sample)
-    centres = normalize(sums)
-    for rows in order[_MOST_CLUSTERED:].split(_ROWS_AT_ONCE):
+    sums = np.zeros((groups.max() + 1, sample.shape[1]), sample.dtype)
+    np.add.at(sums, groups, sample)
+    centres = unit(sums)
+    for start in range(_MOST_CLUSTERED, len(order), _ROWS_AT_ONCE):
+        rows = order[start : start + _ROWS_AT_ONCE]
         everyones[rows] = (view(features[rows]) @ centres.T).argmax(1)
-    largest_first = everyones.bincount().argsort(descending=True, stable=True)
+    largest_first = np.argsort(-np.bincount(everyones), kind="stable")
     return largest_first.argsort()[everyones].tolist()
 
 
@@ -52,30 +51,27 @@ def _most_groups(photos: int) -> int:
 class _View:
     """Features as directions, in a space where photos of one class lie close together."""
 
-    def __init__(self, statistics: ClassStatistics | None, features: Tensor) -> None:
+    def __init__(self, statistics: Statistics | None, features: np.ndarray) -> None:
         self._centre = features.mean(0)
-        self._factor: Tensor | None = None
+        self._whitening: np.ndarray | None = None
         if statistics is None or not statistics.counts.any():
             return
-        self._centre = statistics.means[statistics.counts > 0].mean(0).to(features)
-        scatter = statistics.scatter.cpu().clone()
-        spread = scatter.diagonal().mean()
-        if statistics.freedom and spread > 0:
-            scatter.diagonal().add_(_RIDGE * spread)
-            self._factor = torch.linalg.cholesky(scatter / spread, upper=True).to(features)
+        self._centre = statistics.means[statistics.counts > 0].mean(0).astype(np.float32)
+        scatter = statistics.scatter.astype(np.float32)
+        if statistics.freedom and scatter.trace() > 0:
+            self._whitening = whitening_of(scatter, _RIDGE, floor=0)
 
-    def __call__(self, features: Tensor) -> Tensor:
+    def __call__(self, features: np.ndarray) -> np.ndarray:
         centred = features - self._centre
-        if self._factor is not None:
-            centred = torch.linalg.solve_triangular(self._factor, centred, upper=True, left=False)
-        return normalize(centred)
+        return unit(centred if self._whitening is None else centred @ self._whitening)
 
 
-def _ward(directions: Tensor, most_groups: int) -> Tensor:
+def _ward(directions: np.ndarray, most_groups: int) -> np.ndarray:
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import squareform
+
     # A matrix product is many times quicker than scipy's own distances.
-    distances = scipy.spatial.distance.squareform(
-        torch.cdist(directions, directions).numpy(), checks=False
-    )
-    tree = scipy.cluster.hierarchy.linkage(distances, "ward")
+    distances = np.sqrt(np.maximum(2 - 2 * directions @ directions.T, 0))
+    tree = linkage(squareform(distances, checks=False), "ward")
     count = min(1 + int((tree[:, 2] > _LOOSEST_JOIN).sum()), most_groups)
-    return torch.from_numpy(scipy.cluster.hierarchy.fcluster(tree, count, "maxclust")).long() - 1
+    return fcluster(tree, count, "maxclust") - 1

@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, fields
 from statistics import fmean
 from typing import Any
 
-import torch
-from torch import Tensor
+import numpy as np
+
+from cilkit.model.predictions import softmax
 
 _MOST_LISTED = 10
 
@@ -15,22 +16,24 @@ _MOST_LISTED = 10
 class Answers:
     """One entry for each image."""
 
-    labels: Tensor
-    predicted: Tensor
-    predicted_given_step: Tensor  # when only the classes of the label's own step may be answered
-    in_top5: Tensor
-    confidences: Tensor
+    labels: np.ndarray
+    predicted: np.ndarray
+    predicted_given_step: (
+        np.ndarray
+    )  # when only the classes of the label's own step may be answered
+    in_top5: np.ndarray
+    confidences: np.ndarray
 
     @classmethod
     def joined(cls, batches: Sequence["Answers"]) -> "Answers":
         columns = {
-            field.name: torch.cat([getattr(batch, field.name) for batch in batches])
+            field.name: np.concatenate([getattr(batch, field.name) for batch in batches])
             for field in fields(cls)
         }
         return cls(**columns)
 
     @property
-    def hits(self) -> Tensor:
+    def hits(self) -> np.ndarray:
         return self.predicted == self.labels
 
 
@@ -46,25 +49,23 @@ class Tally:
 
     def __init__(self, step_sizes: Sequence[int]) -> None:
         self.steps = len(step_sizes)
-        self.step_of = torch.arange(self.steps).repeat_interleave(torch.tensor(step_sizes))
+        self.step_of = np.repeat(np.arange(self.steps), step_sizes)
         self._batches: list[Answers] = []
 
-    def add(self, scores: Tensor, labels: Tensor) -> None:
+    def add(self, scores: np.ndarray, labels: np.ndarray) -> None:
         """Take a batch: calibrated logits with a row an image, and the true classes."""
-        scores = scores.cpu()
-        labels = labels.cpu()
-        predicted = _best(scores)
+        predicted = scores.argmax(1)
         predicted_given_step = predicted
         if self.steps > 1:
             other_steps = self.step_of[labels, None] != self.step_of
-            predicted_given_step = _best(scores.masked_fill(other_steps, -torch.inf))
-        top5 = scores.topk(min(5, scores.shape[1])).indices
+            predicted_given_step = np.where(other_steps, -np.inf, scores).argmax(1)
+        top5 = np.argpartition(scores, -min(5, scores.shape[1]))[:, -5:]
         answers = Answers(
             labels=labels,
             predicted=predicted,
             predicted_given_step=predicted_given_step,
             in_top5=(top5 == labels[:, None]).any(1),
-            confidences=scores.softmax(1).amax(1),
+            confidences=softmax(scores).max(1),
         )
         self._batches.append(answers)
 
@@ -72,7 +73,7 @@ class Tally:
         """Every image's answer so far, in order."""
         return Answers.joined(self._batches)
 
-    def hits(self) -> Tensor:
+    def hits(self) -> np.ndarray:
         """For each image, whether the answer was right."""
         return self.answers().hits
 
@@ -118,7 +119,7 @@ class Tally:
     def _by_class(self, classes: Sequence[str]) -> list[_ClassResult]:
         """The classes that have images, in the model's order."""
         answers = self.answers()
-        counts = answers.labels.bincount().tolist()
+        counts = np.bincount(answers.labels).tolist()
         right = _count_by_class(answers.labels, answers.hits)
         return [
             _ClassResult(classes[row], right[row] / count, count)
@@ -127,33 +128,33 @@ class Tally:
         ]
 
 
-def _count_by_class(labels: Tensor, flags: Tensor) -> list[int]:
-    return labels.bincount(flags.double()).long().tolist()
+def _count_by_class(labels: np.ndarray, flags: np.ndarray) -> list[int]:
+    return np.bincount(labels, flags).astype(int).tolist()
 
 
-def _best(scores: Tensor) -> Tensor:
-    return torch.from_numpy(scores.numpy().argmax(1))  # far quicker than torch's over many classes
-
-
-def _share(flags: Tensor) -> float | None:
+def _share(flags: np.ndarray) -> float | None:
     return int(flags.sum()) / len(flags) if len(flags) else None
 
 
-def confusion(labels: Tensor, predicted: Tensor) -> list[list[int]]:
+def confusion(labels: np.ndarray, predicted: np.ndarray) -> list[list[int]]:
     """Rows of true class, predicted class and count, for the pairs that occur."""
-    pairs, counts = torch.stack([labels, predicted], 1).unique(dim=0, return_counts=True)
-    return torch.cat([pairs, counts[:, None]], 1).tolist()
+    pairs, counts = np.unique(np.stack([labels, predicted], 1), axis=0, return_counts=True)
+    return np.column_stack([pairs, counts]).tolist()
 
 
-def calibration_error(confidences: Tensor, hits: Tensor, bins: int = 15) -> float:
+def calibration_error(confidences: np.ndarray, hits: np.ndarray, bins: int = 15) -> float:
     """ECE: the gap between confidence and accuracy in equal bins, weighted by their images."""
-    bin_of = (confidences * bins).long().clamp(0, bins - 1)
-    excess_by_bin = bin_of.bincount(confidences.double() - hits.double())
-    return float(excess_by_bin.abs().sum()) / len(hits)
+    bin_of = (confidences * bins).astype(int).clip(0, bins - 1)
+    excess_by_bin = np.bincount(bin_of, confidences.astype(float) - hits)
+    return float(np.abs(excess_by_bin).sum()) / len(hits)
 
 
 def changes(
-    classes: Sequence[str], labels: Tensor, known: Tensor, before: Tensor, after: Tensor
+    classes: Sequence[str],
+    labels: np.ndarray,
+    known: np.ndarray,
+    before: np.ndarray,
+    after: np.ndarray,
 ) -> dict[str, Any]:
     """What an update gained and broke, in all and by class.
 
@@ -174,7 +175,7 @@ def changes(
             "gained": gained_in[row],
             "broken": broken_in[row],
         }
-        for row, count in enumerate(labels.bincount().tolist())
+        for row, count in enumerate(np.bincount(labels).tolist())
         if count
     }
     return {

@@ -1,13 +1,15 @@
-"""What a prediction is, and what may be asked for. It needs no torch."""
+"""What a prediction is, and what may be asked for."""
 
-import logging
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from cilkit.data.names import UNKNOWN
 from cilkit.errors import InputError
-
-log = logging.getLogger(__name__)
+from cilkit.model.calibration import Confidence
+from cilkit.model.head import Answer
 
 
 @dataclass(frozen=True)
@@ -30,33 +32,54 @@ class Prediction:
     rejected: bool
 
 
-def line_for(
-    model_name: str, own_line: float | None, top: int, reject: bool, threshold: float | None
-) -> float | None:
-    """Check a request. Returns the familiarity below which it rejects an image, if any."""
-    if top < 1:
-        raise InputError(f"top cannot be {top}. Give 1 or more.")
-    if threshold is not None and math.isnan(threshold):
-        raise InputError("The threshold cannot be nan. Give a familiarity, such as 0.5.")
-    if threshold is not None or not reject:
-        return threshold
-    if own_line is None:
-        raise InputError(
-            f"{model_name} was not calibrated, so it has no threshold for --reject. Learn five "
-            "photos of each class or more, or give --threshold. Words, single pictures and "
-            "--calibration 0 calibrate nothing."
-        )
-    return own_line
+@dataclass(frozen=True)
+class Question:
+    """What a prediction is to say, beside the class."""
+
+    top: int = 5
+    reject: bool = False
+    threshold: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.top < 1:
+            raise InputError(f"top cannot be {self.top}. Give 1 or more.")
+        if self.threshold is not None and math.isnan(self.threshold):
+            raise InputError("The threshold cannot be nan. Give a familiarity, such as 0.5.")
+
+    def threshold_for(self, confidence: Confidence | None, model_name: str) -> float:
+        """The familiarity below which an image is rejected."""
+        if self.threshold is not None:
+            return self.threshold
+        if not self.reject:
+            return -math.inf
+        if confidence is None:
+            raise InputError(
+                f"{model_name} was not calibrated, so it has no threshold for --reject. Learn five "
+                "photos of each class or more, or give --threshold. Words, single pictures and "
+                "--calibration 0 calibrate nothing."
+            )
+        return confidence.threshold
 
 
-def warn_of_no_calibration(model_name: str) -> None:
-    log.warning("%s is not calibrated: do not trust its confidence.", model_name)
+def softmax(logits: np.ndarray) -> np.ndarray:
+    odds = np.exp(logits - logits.max(1, keepdims=True))
+    return odds / odds.sum(1, keepdims=True)
 
 
-def prediction_of(
-    name: str | int, ranked: list[Candidate], familiarity: float, line: float | None
-) -> Prediction:
-    if line is not None and familiarity < line:
-        return Prediction(name, UNKNOWN, None, ranked, familiarity, rejected=True)
-    best = ranked[0]
-    return Prediction(name, best.label, best.confidence, ranked, familiarity, rejected=False)
+def predictions_of(
+    answer: Answer, paths: Sequence[str | int], classes: Sequence[str], top: int, threshold: float
+) -> list[Prediction]:
+    predictions = []
+    rows = zip(
+        paths, answer.logits, softmax(answer.logits), answer.familiarity.tolist(), strict=True
+    )
+    for path, logits, probabilities, familiarity in rows:
+        best = np.sort(np.argpartition(-logits, min(top, len(classes)) - 1)[:top])
+        best = best[np.argsort(-logits[best], kind="stable")]
+        ranked = [Candidate(classes[label], float(probabilities[label])) for label in best]
+        if familiarity < threshold:
+            predictions.append(Prediction(path, UNKNOWN, None, ranked, familiarity, True))
+        else:
+            label, confidence = ranked[0].label, ranked[0].confidence
+            predictions.append(Prediction(path, label, confidence, ranked, familiarity, False))
+    return predictions

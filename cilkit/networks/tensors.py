@@ -12,7 +12,11 @@ from cilkit.storage.artifact import Artifact
 
 def load_tensors(artifact: Artifact, name: str) -> dict[str, Tensor]:
     """One of the artifact's `tensor_files`."""
-    return {key: _tensor(array) for key, array in artifact.tensors(name).items()}
+    return as_tensors(artifact.tensors(name))
+
+
+def as_tensors(arrays: Mapping[str, np.ndarray]) -> dict[str, Tensor]:
+    return {key: _tensor(array) for key, array in arrays.items()}
 
 
 def as_arrays(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:

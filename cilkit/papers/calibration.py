@@ -6,18 +6,19 @@ import logging
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from cilkit.papers import reject_line
+from cilkit.model import calibration
+from cilkit.papers import reject_threshold
 from cilkit.papers.heads.base import Head
-from cilkit.papers.heads.cosine.head import Cosine
 from cilkit.papers.heads.discriminant import Discriminant
-from cilkit.papers.reject_line import KNOWN_REJECTED, ClassRecords, Fold
+from cilkit.papers.reject_threshold import ClassRecords, Fold
 from cilkit.papers.training.images import ImageSet
+from cilkit.storage.steps import Step
 
 log = logging.getLogger(__name__)
 
@@ -41,23 +42,18 @@ class Scored(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Confidence:
+class Confidence(calibration.Confidence):
     """A model's calibration. With `records`, the threshold follows the head as it changes."""
 
-    temperature: float  # it divides the scores
-    threshold: float  # an image less familiar than this is of no known class
-    images: int  # how many probes stand behind them
     records: ClassRecords | None = field(default=None, compare=False)
 
     @classmethod
     def estimate(cls, batches: Iterable[Scored]) -> Confidence:
         """The temperature and the threshold that suit these probes."""
         probes = Scored.joined(batches)
-        count = len(probes.hits)
-        # The share 0.05·(n + 1), rather than 0.05·n, is what a new image falls below.
-        place = max(0, KNOWN_REJECTED * (count + 1) - 1) / max(1, count - 1)
-        threshold = float(probes.familiarity.double().cpu().quantile(place))
-        return cls(best_temperature(probes.top_scores, probes.hits), threshold, count)
+        familiarity = probes.familiarity.double().cpu().numpy()
+        threshold = calibration.reject_threshold(familiarity, np.ones(len(familiarity)))
+        return cls(_temperature(probes.top_scores, probes.hits), threshold, len(familiarity))
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Confidence:
@@ -93,20 +89,66 @@ class Confidence:
 
     def with_records(self, head: Head) -> Confidence:
         """The same answers, with records if the head can have them. Call it before it changes."""
-        if self.records or not isinstance(head, Discriminant):
+        if self.records or not head.has_class_means:
             return self
-        return replace(self, records=reject_line.matching(head, self.threshold))
+        return replace(
+            self, records=reject_threshold.matching(cast(Discriminant, head), self.threshold)
+        )
 
     def following(self, head: Head, *records: ClassRecords | None) -> Confidence:
         """With the threshold that these records, if any, give for the head as it is now."""
         given = [each for each in records if each]
-        if not given or not isinstance(head, Discriminant):
+        if not given or not head.has_class_means:
             return self
+        head = cast(Discriminant, head)
         classes = len(head.statistics.counts)
         pooled = ClassRecords.empty(classes)
         for each in given:
             pooled = pooled.pooled(each.grown(classes))
-        return replace(self, threshold=reject_line.line(head, pooled), records=pooled)
+        return replace(self, threshold=reject_threshold.threshold_of(head, pooled), records=pooled)
+
+
+@dataclass(frozen=True)
+class StepBlend:
+    """The temperatures that a calibration is a blend of, so that a step's can be undone."""
+
+    start: tuple[float, int] | None = None  # with its number of probes, before the first of them
+    steps: dict[str, tuple[float, int, int]] = field(default_factory=dict)  # and of their classes
+
+    @classmethod
+    def from_json(cls, confidence: dict[str, Any] | None) -> StepBlend:
+        return cls(**(confidence or {}).get("blend", {}))
+
+    def to_json(self) -> dict[str, Any]:
+        return {"blend": vars(self)} if self.steps else {}
+
+    def plus(
+        self, earlier: Confidence | None, step_id: str, own: Confidence, classes: int
+    ) -> StepBlend:
+        start = (earlier.temperature, earlier.images) if earlier and not self.steps else self.start
+        return StepBlend(start, {**self.steps, step_id: (own.temperature, own.images, classes)})
+
+    def merged(self, other: StepBlend) -> StepBlend:
+        return StepBlend(self.start or other.start, {**self.steps, **other.steps})
+
+    def for_steps(
+        self, confidence: Confidence | None, steps: Sequence[Step]
+    ) -> tuple[Confidence | None, StepBlend]:
+        """Both as they would be if these steps alone had come."""
+        left = {s.record.id: self.steps[s.record.id] for s in steps if s.record.id in self.steps}
+        if confidence is None or len(left) == len(self.steps):
+            return confidence, self
+        blend = self.start and Confidence(self.start[0], 0, self.start[1])
+        old_classes = 0
+        for step in steps:
+            if step.record.id in left:
+                temperature, images, classes = left[step.record.id]
+                blend = Confidence(temperature, 0, images).after(blend, old_classes, classes)
+            old_classes += len(step.classes)
+        if blend is None:
+            return None, StepBlend()
+        restored = replace(confidence, temperature=blend.temperature, images=blend.images)
+        return restored, StepBlend(self.start, left)
 
 
 @dataclass(frozen=True)
@@ -119,27 +161,13 @@ class Probed:
     scored: Scored
 
 
-def own_confidence(head: Cosine) -> Confidence | None:
-    """The calibration of a head that keeps its probes' scores itself."""
-    calibrated = head.calibration()
-    return Confidence(*calibrated) if calibrated else None
-
-
-def keep_classes(
-    head: Head, confidence: Confidence | None, labels: Tensor, exactly: bool = False
-) -> Confidence | None:
-    """Make the head forget all classes but these, and return the calibration that then suits it.
-
-    `exactly` says that a history will take the others' images out of the scatter too.
-    """
+def keep_classes(head: Head, confidence: Confidence | None, labels: Tensor) -> Confidence | None:
+    """Make the head forget all classes but these, and return the calibration that then suits it."""
     kept = None
-    if confidence and confidence.records and isinstance(head, Discriminant):
-        records = confidence.records
-        counts = head.statistics.counts.cpu()
-        kept = records.of(labels.cpu()) if exactly else records.after_removal(labels.cpu(), counts)
+    if confidence and confidence.records:
+        counts = cast(Discriminant, head).statistics.counts.cpu()
+        kept = confidence.records.after_removal(labels.cpu(), counts)
     head.keep(labels)
-    if isinstance(head, Cosine):
-        return own_confidence(head)
     if confidence and kept and kept.exists.any():
         return confidence.following(head, kept)
     return replace(confidence, records=None) if confidence else None
@@ -151,14 +179,14 @@ def calibration_of(probed: Sequence[Probed]) -> Confidence | None:
         return None
     confidence = Confidence.estimate(part.scored for part in probed)
     folds = [
-        Fold(part.head, part.features, part.labels, part.scored.familiarity)
+        Fold(cast(Discriminant, part.head), part.features, part.labels, part.scored.familiarity)
         for part in probed
-        if isinstance(part.head, Discriminant)
+        if part.head.has_class_means
     ]
     if not folds:
         return confidence
     classes = max(len(fold.head.statistics.counts) for fold in folds)
-    return replace(confidence, records=reject_line.measure(folds, classes))
+    return replace(confidence, records=reject_threshold.measure(folds, classes))
 
 
 def combined(
@@ -169,35 +197,23 @@ def combined(
     added_classes: int,
 ) -> Confidence | None:
     """The calibration of a head that has just taken in more images. Either part may be missing."""
-    if isinstance(head, Cosine):
-        return own_confidence(head)
     if added is None:
         return earlier.following(head, earlier.records) if earlier else None
     blend = added.after(earlier, old_classes, added_classes)
     return blend.following(head, earlier.records if earlier else None, added.records)
 
 
-def best_temperature(scores: Tensor, hits: Tensor) -> float:
-    """The temperature at which the top probability best predicts whether the answer is right.
-
-    The targets are Platt's, just short of 0 and 1, so that a few right answers claim no certainty.
-    """
+def _temperature(scores: Tensor, hits: Tensor) -> float:
+    """A head's scores may have any scale, so the candidates go by the gaps between them."""
     scores = scores.double().cpu().sort(descending=True).values
     gaps = scores[:, 1:] - scores[:, :1]
-    if not (gaps.isfinite() & (gaps < 0)).any():
+    is_gap = gaps.isfinite() & (gaps < 0)
+    if not is_gap.any():
         return 1.0
-    right = int(hits.sum())
-    targets = torch.where(hits.cpu(), (right + 1) / (right + 2), 1 / (len(hits) - right + 2))
-    targets = targets.double()
-    typical = -gaps[gaps.isfinite() & (gaps < 0)].median()
-
-    def loss(temperature: Tensor) -> float:
-        log_odds = -(gaps / temperature).logsumexp(1)
-        return float(
-            functional.binary_cross_entropy_with_logits(log_odds, targets, reduction="none").sum()
-        )
-
-    return float(min(typical * torch.logspace(-3, 1, 401, dtype=torch.float64), key=loss))
+    candidates = -gaps[is_gap].median() * torch.logspace(-3, 1, 401, dtype=torch.float64)
+    return calibration.best_temperature(
+        gaps.numpy(), hits.cpu().numpy(), np.ones(len(hits)), candidates.numpy()
+    )
 
 
 def set_aside(images: ImageSet, share: float) -> tuple[ImageSet, ImageSet | None]:

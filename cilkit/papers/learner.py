@@ -1,11 +1,10 @@
-"""The one kind of model: a backbone, a head, class names by step, and β."""
+"""A model as the stages train it: a backbone, a head, class names by step, and β."""
 
 from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -17,12 +16,7 @@ from cilkit.papers.heads.base import Head
 from cilkit.papers.heads.linear import Linear
 from cilkit.storage.steps import Step
 
-__all__ = ["Answer", "Learner", "Step"]
-
-
-class Answer(NamedTuple):
-    logits: Tensor  # calibrated: their softmax is the confidence
-    familiarity: Tensor
+__all__ = ["Learner", "Step"]
 
 
 class Learner(nn.Module):
@@ -44,6 +38,11 @@ class Learner(nn.Module):
         return [name for step in self.steps for name in step.classes]
 
     @property
+    def output_layer(self) -> Linear:
+        """The head of a learner that the training loop trains."""
+        return cast(Linear, self.head)
+
+    @property
     def step_sizes(self) -> list[int]:
         return [len(step.classes) for step in self.steps]
 
@@ -54,21 +53,9 @@ class Learner(nn.Module):
 
     @property
     def batch_size(self) -> int:
-        """For inference: about the same number of pixels a batch at any image size.
-
-        With very many classes it is smaller, so that the scores' memory can be reused.
-        """
-        by_pixels = 1024
-        if self.backbone.preprocessing:
-            height, width = self.backbone.preprocessing.size
-            by_pixels = min(256, 2**20 // (height * width))
+        """With very many classes it is smaller, so that the scores' memory can be reused."""
         by_scores = 2**22 // max(1, sum(self.step_sizes))
-        return max(4, min(by_pixels, by_scores))
-
-    def at_beta(self, beta: float) -> Learner:
-        """The same weights, with another β for the last step."""
-        steps = [*self.steps[:-1], replace(self.steps[-1], beta=beta)]
-        return Learner(self.backbone, self.head, steps)
+        return max(4, min(self.backbone.batch_size, by_scores))
 
     def with_beta(self, scores: Tensor) -> Tensor:
         """Wu et al., equation 4. Classes run along the last axis."""
@@ -79,10 +66,9 @@ class Learner(nn.Module):
 
     def logits(self, batch: Tensor) -> Tensor:
         """The output layer's logits for a batch of images, in float32, for losses and teachers."""
-        assert isinstance(self.head, Linear)
         features = self.backbone(batch).float()
         with torch.autocast(batch.device.type, enabled=False):
-            return self.with_beta(self.head.logits(features))
+            return self.with_beta(self.output_layer.logits(features))
 
     @torch.no_grad()
     def features(self, batch: Tensor, runtime: Runtime) -> Tensor:
@@ -104,11 +90,6 @@ class Learner(nn.Module):
         return scores / self.confidence.temperature if self.confidence else scores
 
     @torch.no_grad()
-    def answer(self, features: Tensor) -> Answer:
-        scores = self.scores(features)
-        return Answer(self.calibrated(scores), self.head.familiarity(features, scores))
-
-    @torch.no_grad()
     def probe(self, features: Tensor, labels: Tensor) -> Scored:
         """What calibration needs of unseen images: the top scores, the hits, the familiarity."""
         scores = self.scores(features)
@@ -118,9 +99,8 @@ class Learner(nn.Module):
 
     def student(self, step: Step, runtime: Runtime, kind: type[Linear] = Linear) -> Learner:
         """A copy to train further, with β folded into its head and rows for the new classes."""
-        assert isinstance(self.head, Linear)
-        weight = self.with_beta(self.head.weight.T).T
-        bias = self.with_beta(self.head.bias)
+        weight = self.with_beta(self.output_layer.weight.T).T
+        bias = self.with_beta(self.output_layer.bias)
         head = kind(self.backbone.width)
         head.adopt(weight, bias, len(step.classes))
         return Learner(copy.deepcopy(self.backbone), head, [*self.steps, step]).to(runtime.device)

@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 
+from cilkit.errors import InputError
 from cilkit.runtime import ranks
 
 _OWN_CGROUPS = Path("/proc/self/cgroup")
@@ -25,6 +26,16 @@ def usable_memory() -> Limit:
         limits.extend(_container_limits())
         limits.extend(_shell_limits())
     return min(limits, key=lambda limit: limit.size)
+
+
+def check_fits(what: str, needed: int, remedy: str, limit: Limit | None = None) -> None:
+    """Refuse work that needs more bytes than the limit, which is by default the main memory's."""
+    limit = limit or usable_memory()
+    if needed > limit.size:
+        raise InputError(
+            f"{what} needs about {needed / 2**30:,.1f} GiB of memory, and {limit.source} "
+            f"{limit.size / 2**30:,.1f} GiB. {remedy}"
+        )
 
 
 def _share_of(size: int, source: str, used: int = 0) -> Limit:

@@ -14,9 +14,10 @@ from fastapi import HTTPException
 
 from cilkit import api
 from cilkit.data.names import UNKNOWN, checked_name
+from cilkit.data.preprocessing import Preprocessing
 from cilkit.errors import InputError
-from cilkit.features.engine import mixing_refusal, recorded_fingerprint
-from cilkit.papers.store import load_preprocessing
+from cilkit.features.engine import recorded_fingerprint
+from cilkit.model.backbone_rules import mixing_refusal
 from cilkit.server.batching import Batcher
 from cilkit.server.messages import Taught
 from cilkit.server.resuming import check_goes_on_from
@@ -42,10 +43,9 @@ class Keeper:
         self._stored = Artifact.read(origin)
         self._stored.check_kind(MODEL_KINDS)
         self._given_steps = {step.record.number for step in self._stored.model.steps}
-        preprocessing = load_preprocessing(self._stored)
-        if preprocessing is None:
+        if self._stored.model.preprocessing is None:
             raise InputError(f"{origin} takes ready vectors. Give a model of photos.")
-        self.pixel_range = preprocessing.pixel_range
+        self.pixel_range = Preprocessing.from_json(self._stored.model.preprocessing).pixel_range
         self.model = self._opened()
 
     @property
@@ -93,7 +93,7 @@ class Keeper:
 
         model = api.load(self._stored.path, **self._loading)
         if not model.can_learn and recorded_fingerprint(self._stored.model):
-            raise mixing_refusal(self._stored.path)
+            raise mixing_refusal(str(self._stored.path))
         if not model.can_learn:
             log.warning(
                 "%s cannot learn live, so the service only predicts, and writes nothing to %s. "

@@ -145,3 +145,10 @@ def split_revision(model: str) -> tuple[str, str | None]:
     """A hub's `OWNER/NAME@REVISION` as its name and its revision. A folder's name stays whole."""
     name, _, revision = model.partition("@")
     return (name, revision) if revision and not Path(model).is_dir() else (model, None)
+
+
+def check_name(name: str) -> None:
+    """Raise `InputError` unless `name` is a backbone for images. Nothing is loaded."""
+    family = family_of(name)
+    if not family.takes_images or family.only_imported:
+        raise unknown("backbone", name, IMAGE_BACKBONES)

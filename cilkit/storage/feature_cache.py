@@ -1,6 +1,7 @@
 """`--feature-cache`: feature vectors on disk, by the image's content and the backbone."""
 
 import errno
+import os
 import sqlite3
 import threading
 import zlib
@@ -19,12 +20,14 @@ _TABLE = """CREATE TABLE IF NOT EXISTS features (
 class FeatureCache:
     """One SQLite file, so that a kill or a second command at once does no harm."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | None) -> None:
+        """Without a path, it is in memory."""
         self._path = path
-        self._lock = threading.Lock()
-        with self._naming():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            self._database = sqlite3.connect(path, timeout=60, check_same_thread=False)
+        self._absolute = path.absolute() if path else ":memory:"
+        self._by_process: dict[int, tuple[threading.Lock, sqlite3.Connection]] = {}
+        if path:
+            with self._naming():
+                path.parent.mkdir(parents=True, exist_ok=True)
         with self._using() as database:
             database.execute("BEGIN")  # both answers must be of one moment
             (owner,) = database.execute("PRAGMA application_id").fetchone()
@@ -49,8 +52,13 @@ class FeatureCache:
 
     @contextmanager
     def _using(self) -> Iterator[sqlite3.Connection]:
-        with self._lock, self._naming(), self._database:
-            yield self._database
+        with self._naming():
+            if os.getpid() not in self._by_process:  # a connection must not cross a fork
+                connection = sqlite3.connect(self._absolute, timeout=60, check_same_thread=False)
+                self._by_process[os.getpid()] = (threading.Lock(), connection)
+            lock, database = self._by_process[os.getpid()]
+            with lock, database:
+                yield database
 
     def has_read(self, image: str) -> bool:
         """Whether an image with this hash was decoded before, for any backbone."""
@@ -73,6 +81,10 @@ class FeatureCache:
         rows = [(image, backbone, vector, zlib.crc32(vector)) for image, vector in vectors]
         with self._using() as database:
             database.executemany("INSERT OR REPLACE INTO features VALUES (?, ?, ?, ?)", rows)
+
+
+def cache_at(path: Path | None) -> FeatureCache | None:
+    return FeatureCache(path) if path else None
 
 
 def _disk_is_full(error: sqlite3.Error | OSError) -> bool:

@@ -132,9 +132,7 @@ class Holdings:
     def _labels(self) -> np.ndarray | None:
         """Those of its `photos`."""
         groups = self.history.get("groups")
-        if groups is not None and groups.shape[1:] == (4,):  # as in format 3
-            return np.repeat(groups[:, 0], groups[:, 3])
-        return self.history.get("photo_labels")
+        return None if groups is None else np.repeat(groups[:, 0], groups[:, 3])
 
     def _has_sets_in(self, other: Holdings) -> bool:
         """Whether the other has learnt the very sets of images that it has."""

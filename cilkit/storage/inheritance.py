@@ -17,11 +17,10 @@ _METRICS_OF_ONE_RUN = ("seconds", "images", "losses", "curve", "models", "descri
 
 
 @dataclass(frozen=True)
-class Delivery:
-    """The images that one command learnt from."""
+class StepData:
+    """Where one step's images came from, and how they were chosen."""
 
     name: str
-    classes: Sequence[str]
     fingerprint: str
     class_order: str
     holdout: float
@@ -31,6 +30,16 @@ class Delivery:
     label_from: str | None = None
     path_column: str | None = None
     label_column: str | None = None
+
+    @classmethod
+    def of_lesson(cls, earlier: DataRecord, name: str, fingerprint: str) -> "StepData":
+        """For photos that were given one by one, which changes none of the model's choices.
+
+        Only a history lets `eval` tell such photos from those that are held out.
+        """
+        holdout = earlier.holdout if earlier.keeps_history else 0
+        columns = (earlier.label_from, earlier.path_column, earlier.label_column)
+        return cls(name, fingerprint, earlier.class_order, holdout, [], (), {}, *columns)
 
 
 def lasting_settings(parent: Manifest) -> dict[str, Any]:
@@ -44,33 +53,29 @@ def lasting_settings(parent: Manifest) -> dict[str, Any]:
     return lasting
 
 
-def data_after_learning(parent: Manifest | None, delivery: Delivery) -> DataRecord:
-    """The record of a result that has learnt these images on top of its parent's."""
-    earlier = parent.data if parent and parent.data else DataRecord()
-    return data_with_delivery(earlier, parent.classes if parent else (), delivery)
-
-
-def data_with_delivery(earlier: DataRecord, known: Sequence[str], delivery: Delivery) -> DataRecord:
-    """The same, from the parent's record and classes."""
+def data_with_step(
+    earlier: DataRecord, known: Sequence[str], taught: Sequence[str], step: StepData
+) -> DataRecord:
+    """The record once a model of the `known` classes has learnt images of those `taught`."""
     # A class's holdout is the share that every step kept from the model.
     holdouts = dict.fromkeys(known, 0.0) | earlier.holdouts
-    for name in delivery.classes:
-        holdouts[name] = min(delivery.holdout, holdouts.get(name, delivery.holdout))
+    for name in taught:
+        holdouts[name] = min(step.holdout, holdouts.get(name, step.holdout))
     return replace(
         earlier,
-        data=delivery.name,
-        sources=list(dict.fromkeys([*earlier.sources, delivery.name])),
-        fingerprints=[*earlier.fingerprints, delivery.fingerprint],
-        counted=[*earlier.counted, delivery.fingerprint],
-        class_order=delivery.class_order,
-        holdout=delivery.holdout,
+        data=step.name,
+        sources=list(dict.fromkeys([*earlier.sources, step.name])),
+        fingerprints=[*earlier.fingerprints, step.fingerprint],
+        counted=[*earlier.counted, step.fingerprint],
+        class_order=step.class_order,
+        holdout=step.holdout,
         holdouts={name: share for name, share in holdouts.items() if share},
-        held_by_clip=list(dict.fromkeys([*earlier.held_by_clip, *delivery.held_by_clip])),
-        lowered_holdouts=_lowest(earlier.lowered_holdouts, delivery.lowered_holdouts),
-        label_from=delivery.label_from,
-        path_column=delivery.path_column,
-        label_column=delivery.label_column,
-        skipped=delivery.skipped,
+        held_by_clip=list(dict.fromkeys([*earlier.held_by_clip, *step.held_by_clip])),
+        lowered_holdouts=_lowest(earlier.lowered_holdouts, step.lowered_holdouts),
+        label_from=step.label_from,
+        path_column=step.path_column,
+        label_column=step.label_column,
+        skipped=step.skipped,
         sound_scatter=True,
     )
 
@@ -88,12 +93,12 @@ def _lowest(*shares: Mapping[str, float]) -> dict[str, float]:
     return lowest
 
 
-def data_after_merging(parents: Sequence[Manifest]) -> DataRecord:
-    """The record of a model that holds all that these hold. The first one settles the rest."""
-    records = [parent.data or DataRecord() for parent in parents]
+def data_after_merging(parents: Sequence[tuple[DataRecord, Sequence[str]]]) -> DataRecord:
+    """The record of a model that holds all that these do, each given with its classes."""
+    records = [record for record, _ in parents]
     holdouts: dict[str, float] = {}
-    for parent, record in zip(parents, records, strict=True):
-        for name in parent.classes:
+    for record, classes in parents:
+        for name in classes:
             holdouts[name] = min(holdouts.get(name, 1), record.holdouts.get(name, 0))
     by_clip = list(dict.fromkeys(name for record in records for name in record.held_by_clip))
     for record in records:

@@ -1,16 +1,16 @@
 """The manifest as typed records. docs/artifacts.md describes each key.
 
-On disk the records' fields lie side by side in one JSON object. Whatever an earlier format lacks
-is filled in here, so no other module needs to know about formats.
+On disk the records' fields lie side by side in one JSON object.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from cilkit.storage.steps import Step, StepRecord, records_of_old_format
+from cilkit.storage.migration import upgraded_manifest
+from cilkit.storage.steps import Step, StepRecord
 
 FORMAT_VERSION = 4
 
@@ -38,6 +38,7 @@ class ModelRecord:
     confidence: dict[str, Any] | None
     parameters: int | None = None
     extractor: dict[str, Any] | None = None  # what computed the features that it last learnt
+    constants: dict[str, Any] | None = None  # the head's tuned numbers, if it has any
 
     @property
     def backbone_name(self) -> str:
@@ -130,16 +131,20 @@ class Manifest:
             "classes": self.classes,
             "holds_real_images": self.holds_real_images,
         }
-        content |= asdict(self.model) if self.model else {"guided": self.guided}
+        content |= vars(self.model) if self.model else {"guided": self.guided}
         if self.model:
-            content["step_records"] = [step.pop("record") for step in content["steps"]]
-        content |= asdict(self.data) if self.data else {}
-        return content | asdict(self.run)
+            steps = self.model.steps
+            content["steps"] = [
+                {"classes": step.classes, "method": step.method, "beta": step.beta}
+                for step in steps
+            ]
+            content["step_records"] = [vars(step.record) for step in steps]
+        return content | (vars(self.data) if self.data else {}) | vars(self.run)
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any], digest: str) -> Manifest:
         """Read a manifest of any format so far. `digest` is the hash of its file."""
-        stored = _upgraded(stored, digest)
+        stored = upgraded_manifest(stored, digest)
         model = None
         if stored["kind"] in MODEL_KINDS:
             steps = [
@@ -160,21 +165,3 @@ class Manifest:
 
 def _fields_of(record: type[Any], stored: Mapping[str, Any]) -> dict[str, Any]:
     return {entry.name: stored[entry.name] for entry in fields(record) if entry.name in stored}
-
-
-def _upgraded(stored: Mapping[str, Any], digest: str) -> dict[str, Any]:
-    """Add the keys whose absence means something other than their default."""
-    upgraded = dict(stored)
-    upgraded.setdefault("split_columns_read", False)
-    if "data" in stored and "counted" not in stored:
-        upgraded["counted"] = list(stored["fingerprints"])
-        if stored["edited"]:  # an edit erased the fingerprints, so the models' hashes stand in
-            relatives = [digest, *(parent["sha256"] for parent in stored["parents"])]
-            upgraded["counted"] += [relative[:10] for relative in relatives]
-    if stored["format_version"] == 1 and stored["kind"] in MODEL_KINDS:
-        upgraded["sound_scatter"] = not stored["edited"]
-        if stored["head"]["name"] == "slda":
-            upgraded["head"] = {"shrinkage": "oas", **stored["head"]}  # there was no other
-    if stored["kind"] in MODEL_KINDS and "step_records" not in stored:
-        upgraded["step_records"] = list(map(asdict, records_of_old_format(upgraded, digest)))
-    return upgraded

@@ -56,6 +56,11 @@ class Step:
         return list(dict.fromkeys([*self.classes, *(record.per_class or ()), *record.described]))
 
 
+def sealed(step: Step) -> Step:
+    """The same step, which can no longer be undone."""
+    return replace(step, record=replace(step.record, undoable=False))
+
+
 def next_number(earlier: Sequence[Step], undone: Mapping[str, int]) -> int:
     """No number is given twice, not even that of a step that was undone."""
     return 1 + max([0, *(step.record.number for step in earlier), *undone.values()])
@@ -93,27 +98,3 @@ def listed(steps: Sequence[Step]) -> list[dict[str, Any]]:
         }
         for step in steps
     ]
-
-
-def records_of_old_format(stored: Mapping[str, Any], manifest_digest: str) -> list[StepRecord]:
-    """What a manifest of format 1 or 2 lets us say of its steps for certain."""
-    count = len(stored["steps"])
-    sources = stored.get("sources", [])
-    counted = stored.get("counted", [])
-    # Merges, edits and keep-exemplars break the order of these lists.
-    is_in_step = len(counted) == count and not stored.get("edited")
-    is_in_step &= all(step["method"] != "merge" for step in stored["steps"])
-
-    records = []
-    for position in range(count):
-        source = None
-        if len(sources) == 1:
-            source = sources[0]
-        elif is_in_step and len(sources) == count:
-            source = sources[position]
-        past = counted[: position + 1] if is_in_step else [manifest_digest, position]
-        records.append(StepRecord(position + 1, [digest(past)], source=source))
-    if stored["stage"] == "slda-stream":
-        images = stored["metrics"].get("images")
-        records[-1] = replace(records[-1], source=stored["data"], images=images)
-    return records

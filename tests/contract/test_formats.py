@@ -48,7 +48,10 @@ def models_in(stored):
 
 
 def confidences(answer):
-    return {candidate["label"]: candidate["confidence"] for candidate in answer["top"]}
+    """Without the classes that tie at 0, whose order means nothing."""
+    return {
+        each["label"]: each["confidence"] for each in answer["top"] if each["confidence"] > 1e-30
+    }
 
 
 def assert_same_answers(answers, expected, name):

@@ -12,8 +12,8 @@ from PIL import Image
 from support import COLOURS, REPOSITORY, blobs, cilkit, manifest, paint, photo_tree, save_vectors
 
 from cilkit import api, errors
-from cilkit.live import embeddings
-from cilkit.live import model as model_module
+from cilkit.model import embeddings
+from cilkit.model import model as model_module
 from cilkit.settings import presets
 
 
@@ -111,6 +111,11 @@ def test_every_function_says_what_it_takes_and_gives():
         assert "Returns:" in text and ">>> " in text, function.__name__
 
 
+def positions(module, docstring):
+    """Where its function stands in the module."""
+    return inspect.getsource(module).find(f"def {docstring.name.rpartition('.')[2]}(")
+
+
 def test_the_docstrings_examples_give_what_they_show(tiny, tiny_aliases, monkeypatch):
     monkeypatch.setattr(presets, "STREAM_BACKBONE", tiny)
     folders = ["spring/rose", "spring/tulp", "autumn/aster", "autumn/weed"]
@@ -123,18 +128,17 @@ def test_the_docstrings_examples_give_what_they_show(tiny, tiny_aliases, monkeyp
 
     runner = doctest.DocTestRunner()
     report = []
-    for module in (api, errors, model_module, embeddings):
+    # They follow on from each other, so those that make the others' models run first.
+    examples = []
+    for module in (api.everyday, api.stages, errors, model_module, embeddings):
         docstrings = doctest.DocTestFinder().find(module, globs={"api": api})
-        examples = [docstring for docstring in docstrings if docstring.examples]
-        assert examples
-        # They follow on from each other, so they run in the module's order.
-        names = list(vars(module))
-        examples.sort(
-            key=lambda example: names.index(
-                example.name.removeprefix(f"{module.__name__}.").split(".")[0]
-            )
+        own = sorted(
+            (each for each in docstrings if each.examples), key=lambda each: positions(module, each)
         )
-        for example in examples:
-            runner.run(example, out=report.append)
+        assert own
+        examples += own
+    examples.sort(key=lambda each: not each.name.endswith(("everyday.learn", ".slda_stream")))
+    for example in examples:
+        runner.run(example, out=report.append)
     assert runner.failures == 0, "".join(report)
     assert Path("shop-v2.onnx").is_file()

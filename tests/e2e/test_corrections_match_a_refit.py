@@ -171,20 +171,15 @@ def samples_of(count, classes, width, source, seed=0):
     ]
 
 
-def test_a_large_step_takes_one_covariance_and_can_still_be_corrected():
+def test_a_class_leaves_a_large_step_exactly():
     samples = samples_of(1000, 10, 64, "large.npz")
     model = api.learn(write("large.npz", samples), out="model")
     vectors = load_file("model/history-1.safetensors")["vectors"]
-    assert vectors.shape == (64 + 10, 64)
+    assert vectors.shape == (10 * (1 + 64), 64)  # a class takes one covariance at most
 
-    moved = api.undo(model, step=1, names="c3", relabel_as="c4")
-    samples = [replace(s, label="c4") if s.label == "c3" else s for s in samples]
-    assert_statistics_are_of(moved, samples)
-    with pytest.raises(api.InputError, match="one spread for all its classes"):
-        api.undo(moved, step=1, names="c5")
-    gone = [s for position, s in enumerate(samples) if s.label == "c5" or position < 100]
-    left = [s for position, s in enumerate(samples) if s.label != "c5" and position >= 100]
-    assert_statistics_are_of(api.undo(moved, data=write("gone.npz", gone)), left)
+    left = [sample for sample in samples if sample.label != "c5"]
+    assert_statistics_are_of(api.edit_classes(model, remove="c5"), left)
+    assert_statistics_are_of(api.undo(model, step=1, names="c5"), left)
 
 
 def test_a_thousand_cycles_leave_the_covariance_as_it_was():
@@ -197,7 +192,7 @@ def test_a_thousand_cycles_leave_the_covariance_as_it_was():
         model.undo(model.end_step())
         own = cycle % len(samples)
         model.forget(first[own], samples[own].label)
-        model.learn(first[own], samples[own].label)
+        model.learn(first[own], samples[own].label, relearn=True)
         model.end_step()
     assert_statistics_are_of(model.save("last"), samples, tolerance=1e-4)
     scatter = load_file("last/head.safetensors")["statistics.scatter"]

@@ -1,5 +1,6 @@
 """`history`, `undo`, `classes --join`, and what `learn` and `merge` make of a model's past."""
 
+import json
 import os
 import shutil
 from datetime import UTC, datetime
@@ -8,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file
-from support import COLOURS, blobs, cilkit, manifest, paint, photo_tree, refused, save_vectors
+from support import COLOURS, blobs, cilkit, manifest, photo_tree, refused, save_vectors
 
 from cilkit.papers.heads import STREAMING_HEADS
 from cilkit.storage.artifact import Artifact
@@ -219,33 +221,33 @@ def test_a_grown_source_is_warned_of_where_no_history_knows_its_photos(vectors):
     assert "twice" not in cilkit("learn --data one.npz --model v1").err
 
 
-def test_a_lone_catalogue_picture_is_learnt_with_its_pile_and_can_be_taken_out():
-    from PIL import Image
-
-    from cilkit import api
-
+def test_a_cut_out_has_its_second_view_while_it_is_alone_whatever_the_order_and_the_undos():
     photo_tree("photos", ["blue", "green"], 3)
-    picture = Image.new("RGB", (32, 32), "white")
-    picture.paste(COLOURS["red"], (6, 6, 26, 26))
-    Path("catalogue/red").mkdir(parents=True)
-    picture.save("catalogue/red/0.png")
-    paint(Path("catalogue/cyan/0.png"), COLOURS["cyan"], 0)
-    cilkit("learn --data photos --out v1")
-    cilkit("learn --data catalogue --model v1 --out v2")
-    cyan, red = torch.tensor(api.load("v2").embed("catalogue")).double()
-    means = head("v2")["statistics.means"]
-    assert torch.allclose(means[2], cyan, atol=1e-2) and not torch.allclose(
-        means[3], red, atol=1e-2
-    )
-    cilkit("undo --model v2 --data catalogue --out v3")
-    assert_same_statistics("v3", "v1")
+    for name, corner in (("first", 6), ("second", 8)):
+        picture = Image.new("RGB", (32, 32), "white")
+        picture.paste(COLOURS["red"], (corner, corner, 26, 26))
+        for folder in (name, "both"):
+            Path(folder, "red").mkdir(parents=True, exist_ok=True)
+            picture.save(f"{folder}/red/{name}.png")
 
-    shutil.move("catalogue/red", "catalogue/blue")  # it is not this class's only picture
-    cilkit("learn --data catalogue --class blue --model v1 --out later")
-    shutil.copy("catalogue/blue/0.png", "photos/blue/picture.png")
-    cilkit("learn --data photos --out at-once")
-    means = [head(model)["statistics.means"] for model in ("later", "at-once")]
-    assert torch.allclose(*means, atol=1e-2)
+    def answers(model):
+        lines = cilkit(f"predict --json --model {model} photos both").lines
+        return pytest.approx([line["familiarity"] for line in lines], abs=1e-4)
+
+    cilkit("learn --data photos --out v1")
+    cilkit("learn --data first --model v1 --out one")
+    cilkit("learn --data second --model one --out two")
+    cilkit("learn --data both --model v1 --out at-once")
+    assert head("one")["viewed"].tolist() == [2] and "viewed" not in head("two")
+    assert answers("two").expected == answers("at-once")
+    for model in ("two", "at-once"):
+        cilkit(f"undo --model {model} --data second --out back --force")
+        assert answers("back").expected == answers("one")
+
+    cilkit("history --model one --seal --out sealed")
+    assert answers("sealed").expected == answers("one")
+    cilkit("undo --model one --data first --out none")
+    assert_same_statistics("none", "v1")
 
 
 @pytest.mark.parametrize("command", ["learn", "learn --no-history", "slda-stream"])
@@ -261,7 +263,14 @@ def test_an_ancestor_counts_once(vectors, command):
 
 def test_what_a_merge_cannot_count_once_is_said(vectors):
     cilkit("learn --data all.npz --out all")
-    assert "have each learnt the same" in cilkit("merge v1 all").err
+    assert "twice" not in cilkit("merge v1 all --out once").err
+    assert_same_statistics("once", "all")
+    one, two = np.load("one.npz"), np.load("two.npz")
+    np.savez("partly.npz", **{key: np.concatenate([one[key][:9], two[key]]) for key in "xy"})
+    cilkit("learn --data partly.npz --class b --out partly")
+    assert "have each learnt the same" in cilkit("merge v1 partly").err
+    cilkit("history --model partly --seal --out sealed")
+    assert "Any that both have learnt will count twice" in cilkit("merge v1 sealed").err
     cilkit("learn --data two.npz --out site")
     cilkit("undo --model v2 --data two.npz --out apart")
     assert "twice" not in cilkit("merge apart site").err
@@ -328,8 +337,12 @@ def test_a_removed_class_leaves_the_history(vectors):
     cilkit("learn --data one.npz --class a --out alone")
     assert_same_statistics("fewer", "alone")
     assert [step["per_class"] for step in steps("fewer")] == [counts("alone")]
-    for name in ("history.safetensors", "history-1.safetensors"):
-        assert Path("fewer", name).read_bytes() == Path("alone", name).read_bytes()
+    fewer, alone = (load_file(f"{model}/history.safetensors") for model in ("fewer", "alone"))
+    names = [json.loads(bytes(index.pop("names"))) for index in (fewer, alone)]
+    assert names[0] | {"steps": []} == names[1] | {"steps": []}
+    torch.testing.assert_close(fewer, alone, atol=0, rtol=0)
+    vectors = [manifest(model)["files"]["history-1.safetensors"] for model in ("fewer", "alone")]
+    assert vectors[0] == vectors[1]
 
 
 def test_versions_share_their_backbone_and_each_stays_whole(monkeypatch):

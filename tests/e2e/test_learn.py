@@ -149,7 +149,7 @@ def test_sites_merge_with_their_words_and_their_calibration():
 @pytest.mark.parametrize(
     ("start", "way"),
     [
-        ("slda-stream", "as slda-stream does, with its head slda"),
+        ("slda-stream", "Adding to first exactly"),
         ("slda-stream --head exstream", "with its head exstream"),
         ("train-base --epochs 1", "as increment --method anchor does"),
     ],

@@ -76,7 +76,7 @@ def test_forgetting_is_exact_before_and_after_a_save(caplog):
     model.save("shop")
     model = api.load("shop", precision="fp32")
     model.learn([frame("cyan", 0), frame("cyan", 1)], ["cyan", "blue"])
-    assert model.learn(frame("green", 0), "green") == 0 and "forget it first" in caplog.text
+    assert model.learn(frame("green", 0), "green") == 0 and "forget them first" in caplog.text
     with pytest.raises(api.InputError, match="as 'red', and never as 'blue'"):
         model.forget([frame("cyan", 0), frame("green", 0)], ["cyan", "blue"])
     model.forget([frame("cyan", 0), frame("green", 0)], ["cyan", "red"])

@@ -1,44 +1,65 @@
 """The head of `learn`, its folds and its health checks, on vectors whose truth is known."""
 
+from dataclasses import fields, replace
+
 import numpy as np
 import pytest
-import torch
 from sklearn.metrics.pairwise import cosine_similarity
-from support import blobs
-from torch.nn.functional import normalize
 
+from cilkit.model import health
+from cilkit.model.cosine.constants import Constants
+from cilkit.model.cosine.folds import assign_folds
+from cilkit.model.cosine.head import Cosine
+from cilkit.model.cosine.solution import solve
 from cilkit.model.metrics import calibration_error
-from cilkit.networks import backbones
-from cilkit.papers.heads.cosine.head import Cosine
-from cilkit.papers.heads.statistics import ClassStatistics
-from cilkit.papers.learner import Learner, Step
-from cilkit.papers.training import health
-from cilkit.papers.training.cluster_folds import assign_folds, calibrate_by_clusters, score_held_out
-from cilkit.papers.training.images import ImageSet
+from cilkit.model.predictions import softmax
+from cilkit.model.recent import Recent
+from cilkit.model.statistics import Parts, Statistics, unit
+
+random = np.random.default_rng(0)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    random.bit_generator.state = np.random.default_rng(1).bit_generator.state
+
+
+def normal(*shape):
+    return random.normal(size=shape).astype(np.float32)
+
+
+def statistics_of(features, labels, classes=0):
+    return Statistics.empty(features.shape[1], classes).plus(Parts.of_samples(features, labels))
 
 
 def taught(features, labels):
-    head = Cosine(features.shape[1])
-    head.update(features, labels)
-    return head
+    return Cosine(statistics_of(features, labels))
 
 
 def around(centres, labels, spread=0.5):
-    return normalize(centres[labels] + spread * torch.randn(len(labels), centres.shape[1]))
+    return unit(centres[labels] + spread * normal(len(labels), centres.shape[1]))
 
 
 def in_bursts(centres, scenes, shots, spread=1.0):
     """For each class, several scenes with near-identical shots of each. Also each shot's scene."""
-    scene_labels = torch.arange(len(centres)).repeat_interleave(scenes)
-    views = centres[scene_labels] + spread * torch.randn(len(scene_labels), centres.shape[1])
-    scene_of = torch.arange(len(views)).repeat_interleave(shots)
+    scene_labels = np.arange(len(centres)).repeat(scenes)
+    views = centres[scene_labels] + spread * normal(len(scene_labels), centres.shape[1])
+    scene_of = np.arange(len(views)).repeat(shots)
     return around(views, scene_of, 0.1), scene_labels[scene_of], scene_of
 
 
+def photos(features, labels, clips=None, first_id=1):
+    rows = range(len(labels))
+    return Recent.of([first_id + row for row in rows], features, rows, clips).labelled(labels)
+
+
+def held_out(features, labels, clips=None):
+    return taught(features, labels).held_out(photos(features, labels, clips), "abcdefgh")
+
+
 def test_classes_of_equal_size_score_the_cosine_under_a_ridged_scatter():
-    labels = torch.arange(4).repeat(30)
-    features = around(torch.randn(4, 8), labels).double()
-    x = features.numpy()
+    labels = np.tile(np.arange(4), 30)
+    x = around(normal(4, 8), labels).astype(float)
     means = np.stack([x[labels == label].mean(0) for label in range(4)])
     scatter = sum(30 * np.cov(x[labels == label].T, bias=True) for label in range(4))
     ridged = scatter + 0.15 * (scatter.trace() / 8 + 0.01) * np.eye(8)
@@ -46,126 +67,235 @@ def test_classes_of_equal_size_score_the_cosine_under_a_ridged_scatter():
     whitening = vectors / np.sqrt(values)
     centre = means.sum(0) / 4.5
     expected = cosine_similarity((x - centre) @ whitening, (means - centre) @ whitening)
-    np.testing.assert_allclose(taught(features, labels).similarities(features), expected, atol=1e-6)
+    np.testing.assert_allclose(taught(x, labels).solution.similarities(x)[0], expected, atol=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_neither_order_nor_scale_changes_a_score(seed):
-    features, labels = blobs(seed, classes=6, count=30)
-    whole = taught(features, labels)
-    pieces = Cosine(6)
-    for rows in torch.randperm(30).split(7):
-        pieces.update(100 * features[rows], labels[rows])
-    torch.testing.assert_close(pieces(100 * features), whole(features))
+def test_neither_order_nor_scale_changes_a_score():
+    labels = np.concatenate([np.arange(6), random.integers(6, size=24)])
+    features = 3 * normal(6, 6)[labels] + normal(30, 6) @ normal(6, 6) + 5
+    pieces = Cosine(Statistics.empty(6))
+    for rows in np.array_split(random.permutation(30), 5):
+        pieces.add(100 * features[rows], labels[rows])
+    whole = taught(features, labels).answer(features).logits
+    np.testing.assert_allclose(pieces.answer(100 * features).logits, whole, atol=1e-3)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_statistics_without_some_samples_are_those_of_the_others(seed):
-    features, labels = blobs(seed)
-    gone = (torch.rand(len(labels)) < 0.3) | (labels == 1)
-    whole = ClassStatistics(6)
-    whole.add(features, labels)
-    others = ClassStatistics(6)
-    others.add(features[~gone], labels[~gone])
-    left = whole.without(features[gone], labels[gone])
-    torch.testing.assert_close(left.state_dict(), others.state_dict())
+def test_statistics_are_numpys_whatever_is_added_taken_out_or_joined():
+    labels = random.integers(4, size=120)
+    features = normal(120, 6) @ normal(6, 6) + 5
+    gone = (random.random(120) < 0.3) | (labels == 1)
+    left = statistics_of(features, labels).minus(Parts.of_samples(features[gone], labels[gone]))
+    joined = left.joined(3, 0)
+
+    rows = [features[~gone & np.isin(labels, own)].astype(float) for own in ([0, 3], [2])]
+    assert joined.counts.tolist() == [len(rows[0]), 0, len(rows[1]), 0]
+    np.testing.assert_allclose(joined.means[[0, 2]], [own.mean(0) for own in rows])
+    assert not joined.means[[1, 3]].any()
+    scatter = sum(len(own) * np.cov(own.T, bias=True) for own in rows)
+    np.testing.assert_allclose(joined.scatter, scatter, atol=1e-9)
 
 
-def test_words_name_a_class_until_its_photos_outgrow_them():
-    centres = torch.randn(3, 64)
-    labels = torch.arange(3).repeat(20)
-    photos = around(centres, labels)
-    head = Cosine(64)
-    head.describe(centres, torch.arange(3))
-    assert torch.equal(head(photos).argmax(1), labels)
+def test_words_name_a_class_until_its_photos_outweigh_them():
+    centres = normal(3, 64)
+    labels = np.tile(np.arange(3), 20)
+    tests = around(centres, labels)
 
-    head.describe(centres[[1, 0]], torch.arange(2))  # the words of two classes are swapped
-    assert torch.equal(head(photos).argmax(1), torch.tensor([1, 0, 2])[labels])
-    head.update(around(centres, labels), labels)
-    assert torch.equal(head(photos).argmax(1), labels)
+    def answers(statistics, order):
+        words = dict(enumerate(unit(centres[order])))
+        return solve(statistics, words, {}, 64, Constants()).similarities(tests)[0].argmax(1)
+
+    nothing = Statistics.empty(64, 3)
+    assert (answers(nothing, [0, 1, 2]) == labels).all()
+    assert (answers(nothing, [1, 0, 2]) == np.array([1, 0, 2])[labels]).all()
+    assert (answers(statistics_of(around(centres, labels), labels), [1, 0, 2]) == labels).all()
 
 
 def test_a_burst_or_a_clip_stays_in_one_fold():
-    features, labels, scene_of = in_bursts(torch.randn(3, 32), scenes=4, shots=6)
-    folds = assign_folds(features, ImageSet.of(features, labels))
-    assert all(len(folds[scene_of == scene].unique()) == 1 for scene in range(12))
-    assert all(len(folds[labels == label].unique()) == 4 for label in range(3))
+    features, labels, scene_of = in_bursts(normal(3, 32), scenes=4, shots=6)
+    folds = assign_folds(photos(features, labels), "abc")
+    assert all(len(set(folds[scene_of == scene])) == 1 for scene in range(12))
+    assert all(len(set(folds[labels == label])) == 4 for label in range(3))
 
-    clips = labels * 6 + torch.arange(len(labels)) % 6  # each has a shot of every scene
-    images = ImageSet(lambda rows: features[rows], torch.arange(72), labels, clips=clips)
-    folds = assign_folds(features, images)
-    assert all(len(folds[clips == clip].unique()) == 1 for clip in range(18))
+    clips = labels * 6 + np.arange(len(labels)) % 6  # each has a shot of every scene
+    folds = assign_folds(photos(features, labels, clips), "abc")
+    assert all(len(set(folds[clips == clip])) == 1 for clip in range(18))
 
 
-@pytest.mark.parametrize("deliveries", [1, 3])
-def test_confidence_and_the_line_hold_on_new_scenes_although_photos_come_in_bursts(deliveries):
-    centres = 0.5 * torch.randn(60, 64)
+@pytest.mark.parametrize("steps", [1, 3])
+def test_confidence_and_the_threshold_hold_on_new_scenes_although_photos_come_in_bursts(steps):
+    centres = 0.5 * normal(60, 64)
     features, labels, _ = in_bursts(centres, scenes=4, shots=5)
-    learner = Learner(backbones.for_vectors(64), Cosine(64))
-    for classes in torch.arange(60).chunk(deliveries):
-        own = torch.isin(labels, classes)
-        learner.steps.append(Step([str(label) for label in classes.tolist()], "cosine"))
-        learner.head.update(features[own], labels[own])
-        calibrate_by_clusters(learner, features[own], ImageSet.of(features[own], labels[own]))
+    head = Cosine(Statistics.empty(64))
+    for classes in np.array_split(np.arange(60), steps):
+        own = np.isin(labels, classes)
+        head.add(features[own], labels[own])
+        step = photos(features[own], labels[own], first_id=1 + 1000 * classes[0])
+        head.calibrate(step, [str(label) for label in range(classes[-1] + 1)])
 
     later, truth, _ = in_bursts(centres, scenes=30, shots=1)
-    answer = learner.answer(later)
-    confidences, predicted = answer.logits.softmax(1).max(1)
-    hits = predicted == truth
-    assert 0.4 < hits.float().mean() < 0.8  # where a random fold of these bursts scores 100%
-    assert calibration_error(confidences, hits) < 0.1
-    assert 0.005 < (answer.familiarity < learner.confidence.threshold).float().mean() < 0.12
+    answer = head.answer(later)
+    hits = answer.logits.argmax(1) == truth
+    assert 0.4 < hits.mean() < 0.8  # where a random fold of these bursts scores 100%
+    assert calibration_error(softmax(answer.logits).max(1), hits) < 0.1
+    assert 0.005 < (answer.familiarity < head.confidence.threshold).mean() < 0.12
 
 
 def test_flipped_labels_are_found_with_their_true_class():
-    truth = torch.arange(8).repeat(25)
-    features = around(torch.randn(8, 64), truth, 1.0)
-    labels = truth.clone()
+    truth = np.tile(np.arange(8), 25)
+    features = around(normal(8, 64), truth, 1.0)
+    labels = truth.copy()
     flipped = [3, 50, 77, 120, 199]
     labels[flipped] = (truth[flipped] + 1) % 8
-    held_out = score_held_out(taught(features, labels), features, ImageSet.of(features, labels))
-    found = health.suspect_labels(held_out, range(200), list("abcdefgh"))
+    found = health.suspect_labels(held_out(features, labels), "abcdefgh")
     assert {(entry.path, entry.suggested) for entry in found} == {
         (row, "abcdefgh"[truth[row]]) for row in flipped
     }
 
 
 def test_a_burst_that_is_most_of_its_class_is_not_suspect():
-    centres = torch.randn(4, 64)
-    truth = torch.arange(3).repeat(20)
-    labels = truth.clone()
+    centres = normal(4, 64)
+    labels = np.tile(np.arange(3), 20)
+    truth = labels.copy()
     truth[[0, 3, 6]] = 3  # held out without the burst, class 0 is these three odd photos alone
     features = around(centres, truth, 0.5)
     burst = truth == 0
-    features[burst] = (centres[0] + centres[1]) / 2 + 0.01 * torch.randn(17, 64)
-    held_out = score_held_out(taught(features, labels), features, ImageSet.of(features, labels))
-    assert (held_out.top_scores[burst, 0] - held_out.own_scores[burst]).min() > 0.2
-    found = health.suspect_labels(held_out, range(60), list("abc"))
-    assert not any(burst[entry.path] for entry in found)
+    features[burst] = (centres[0] + centres[1]) / 2 + 0.01 * normal(17, 64)
+    scored = held_out(features, labels)
+    assert (scored.top_scores[burst, 0] - scored.own_scores[burst]).min() > 0.2
+    assert not any(burst[entry.path] for entry in health.suspect_labels(scored, "abc"))
 
 
 def test_a_wrong_photo_is_found_although_it_falls_in_a_large_cluster():
-    truth = torch.arange(3).repeat(20)
-    features = around(torch.randn(3, 64), truth)
-    labels = truth.clone()
+    truth = np.tile(np.arange(3), 20)
+    features = around(normal(3, 64), truth)
+    labels = truth.copy()
     labels[0] = 1
-    clips = labels * 2 + (torch.arange(60) < 30)  # each class is two clips, so two clusters
-    images = ImageSet(lambda rows: features[rows], torch.arange(60), labels, clips=clips)
-    held_out = score_held_out(taught(features, labels), features, images)
-    assert held_out.cluster_shares[0] > 0.5
-    found = health.suspect_labels(held_out, range(60), list("abc"))
-    assert [(entry.path, entry.suggested) for entry in found] == [(0, "a")]
+    clips = labels * 2 + (np.arange(60) < 30)  # each class is two clips, so two clusters
+    scored = held_out(features, labels, clips)
+    assert scored.cluster_shares[0] > 0.5
+    assert [(e.path, e.suggested) for e in health.suspect_labels(scored, "abc")] == [(0, "a")]
 
 
 def test_thin_twin_and_endangered_classes_are_named_and_no_others():
-    centres = torch.randn(6, 64)
+    centres = normal(6, 64)
     centres[5] = centres[1]  # a new class that is an old one again
-    labels = torch.arange(6).repeat_interleave(torch.tensor([40, 40, 40, 40, 2, 40]))
-    head = taught(around(centres, labels), labels)
+    labels = np.arange(6).repeat([40, 40, 40, 40, 2, 40])
     names = ["a", "b", "c", "new", "thin", "twin"]
-    assert health.weak_classes(head, torch.arange(3, 6), names) == [
+    found = health.check_up(taught(around(centres, labels), labels), None, names, names[3:], "abc")
+    assert found.weak_classes == [
         health.WeakClass("twin", 40, too_few=False, looks_like="b"),
         health.WeakClass("thin", 2, too_few=True, looks_like=None),
     ]
-    endangered = health.endangered_classes(head, 3, names)
-    assert [(entry.label, entry.by) for entry in endangered] == [("b", "twin")]
+    assert [(entry.label, entry.by) for entry in found.endangered_classes] == [("b", "twin")]
+
+
+# Each constant has a job, which is done worse when it is switched off.
+
+
+def accuracy(constants, features, labels, tests, truth, words=None, coarse_width=None):
+    """Over the classes, however many tests each has."""
+    statistics = statistics_of(features, labels, truth.max() + 1)
+    solution = solve(statistics, words or {}, {}, coarse_width or features.shape[1], constants)
+    hits = solution.similarities(tests)[0].argmax(1) == truth
+    return np.mean([hits[truth == label].mean() for label in np.unique(truth)])
+
+
+def few_photos_in_many_dimensions(constants):
+    """As many degrees of freedom as features: the scatter's smallest axes are pure chance."""
+    centres = 0.5 * normal(16, 64)
+    labels, truth = np.arange(16).repeat(5), np.arange(16).repeat(50)
+    return accuracy(constants, around(centres, labels, 1), labels, around(centres, truth, 1), truth)
+
+
+def one_burst_a_class(constants):
+    """The scatter is tiny, and says nothing of how new photos differ."""
+    centres = 0.5 * normal(16, 32)
+    features, labels, _ = in_bursts(centres, scenes=1, shots=2, spread=0)
+    features = unit(centres[labels] + 1e-3 * normal(32, 32) * (np.arange(32) < 16))
+    truth = np.arange(16).repeat(50)
+    return accuracy(constants, features, labels, around(centres, truth, 0.7), truth)
+
+
+def inner_features_show_backgrounds(constants):
+    centres = normal(10, 16)
+
+    def draw(labels):
+        return np.hstack([around(centres, labels), 2 * unit(normal(len(labels), 16))])
+
+    labels, truth = np.arange(10).repeat(2), np.arange(10).repeat(50)
+    return accuracy(constants, draw(labels), labels, draw(truth), truth, coarse_width=16)
+
+
+def beside_photos(constants, source, gap=0.0, likeness=0.0, photos_each=20):
+    """Eight classes of photos, and four from a picture or words that lie a `gap` away from photos.
+
+    With `likeness`, those four are relatives of the first four.
+    """
+    centres = normal(12, 128)
+    centres[8:] = likeness * centres[:4] + (1 - likeness**2) ** 0.5 * centres[8:]
+    labels, truth = np.arange(8).repeat(photos_each), np.arange(12).repeat(50)
+    features = around(centres, labels, 1)
+    others = unit(centres[8:] + gap * normal(4, 128))
+    words = dict(zip(range(8, 12), others, strict=True)) if source == "words" else None
+    if source == "picture":
+        lengths = (1 + gap**2) ** 0.5 / 2**0.5
+        features, labels = np.vstack([features, lengths * others]), np.append(labels, range(8, 12))
+    return accuracy(constants, features, labels, around(centres, truth, 1), truth, words)
+
+
+def faint_words(constants):
+    """As with a real text side, words lie mostly in a direction that no photo takes."""
+    centres = normal(12, 128)
+    centres[8:] = 0.6 * centres[:4] + 0.8 * centres[8:]
+    labels, truth = np.arange(8).repeat(20), np.arange(12).repeat(50)
+    features, tests = (np.pad(around(centres, own, 1), [(0, 0), (0, 1)]) for own in (labels, truth))
+    rows = unit(np.pad(unit(centres[8:]), [(0, 0), (0, 1)], constant_values=12))
+    return accuracy(constants, features, labels, tests, truth, dict(enumerate(rows, 8)))
+
+
+def unknown_classes_on_odd_backgrounds(constants):
+    """How well familiarity tells them from known classes, whose backgrounds vary as much."""
+    centres = np.hstack([normal(12, 8), np.zeros((12, 56), np.float32)])
+    centres[6:] = 0.5 * normal(6, 64)
+    labels, truth = np.arange(6).repeat(30), np.arange(12).repeat(50)
+    backgrounds = 1.5 * random.random((600, 1)) * normal(600, 64) * (np.arange(64) >= 8)
+    solution = solve(
+        statistics_of(centres[labels] + 0.3 * normal(180, 64), labels), {}, {}, 64, constants
+    )
+    _, familiarity = solution.similarities(centres[truth] + 0.3 * normal(600, 64) + backgrounds)
+    return (familiarity[truth < 6, None] > familiarity[truth >= 6]).mean()
+
+
+def confidence_with_no_probes(constants):
+    centres = normal(10, 64)
+    truth = np.arange(10).repeat(50)
+    head = Cosine(statistics_of(around(centres, np.arange(10), 1), np.arange(10)), None, constants)
+    logits = head.answer(around(centres, truth, 1)).logits
+    return 1 - calibration_error(softmax(logits).max(1), logits.argmax(1) == truth)
+
+
+JOBS = {
+    "fine_ridge": (1e-6, few_photos_in_many_dimensions),
+    "coarse_ridge": (1e-3, lambda c: beside_photos(c, "words", 2, photos_each=17)),
+    "ridge_floor": (0, one_burst_a_class),
+    "detail_doubt": (0, inner_features_show_backgrounds),
+    "rival_share": (0, lambda c: beside_photos(c, "words", 1, likeness=0.7)),
+    "picture_level": (0, lambda c: beside_photos(c, "picture", 5, likeness=0.7)),
+    "lone_picture_discount": (0, lambda c: beside_photos(c, "picture", 3)),
+    "largest_picture_gain": (1, lambda c: beside_photos(c, "picture", 5, likeness=0.8)),
+    "words_gain": (1, faint_words),
+    "words_level": (0, faint_words),
+    "off_span_weight": (1, unknown_classes_on_odd_backgrounds),
+    "usual_temperature": (1, confidence_with_no_probes),
+}
+
+
+@pytest.mark.parametrize("name", [f.name for f in fields(Constants) if f.name != "version"])
+def test_each_constant_does_its_job(name):
+    switched_off, job = JOBS[name]
+
+    def mean_score(constants):
+        random.bit_generator.state = np.random.default_rng(0).bit_generator.state
+        return np.mean([job(constants) for _ in range(5)])
+
+    assert mean_score(Constants()) > mean_score(replace(Constants(), **{name: switched_off})) + 0.02

@@ -1,7 +1,7 @@
 import numpy as np
 import torch
 
-from cilkit.papers.heads.matrices import eigen, inverse_of_upper
+from cilkit.networks.matrices import eigen, inverse_of_upper
 
 
 def test_a_decomposition_that_lapack_gives_up_on_is_still_right(monkeypatch):

@@ -39,7 +39,7 @@ def classes(
     if rename or remove or join:
         renamed = _pairs("--rename", rename or [], artifact.classes)
         joined = _pairs("--join", join or [], artifact.classes)
-        from cilkit.jobs.classes import edit_classes
+        from cilkit.jobs.editing import edit_classes
 
         job = options.job(output)
         announce(edit_classes(artifact.path, job, renamed, remove or (), joined), json)

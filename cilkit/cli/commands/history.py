@@ -35,13 +35,15 @@ def history(
     """
     path = options.artifact_path(model)
     if seal:
-        from cilkit.jobs import history as stage
+        from cilkit.jobs import editing
 
-        announce(stage.seal(path, options.job(output)), json)
+        announce(editing.seal(path, options.job(output)), json)
         return
     if "out" in output:
         raise InputError("--out is for a sealed copy. Add --seal, or drop it.")
-    steps = Artifact.open(path, *MODEL_KINDS).manifest.steps
+    from cilkit.model.history.damage import steps_of
+
+    steps = steps_of(Artifact.open(path, *MODEL_KINDS))
     if json:
         print_json({"steps": listed(steps)})
     else:

@@ -59,6 +59,9 @@ def learn(
             show_default=False,
         ),
     ] = None,
+    relearn: Annotated[
+        bool, Option("--relearn", help="Take back photos that were picked out and undone.")
+    ] = False,
     unlabelled: Annotated[
         Path | None,
         Option(
@@ -86,16 +89,16 @@ def learn(
         raise InputError("The data options choose among photos. Add --data, or drop them.")
     from cilkit.data import descriptions
     from cilkit.jobs import learn as stage
-    from cilkit.papers.stages.imported import Protection
 
     lines = list(describe or ())
     if describe_file:
         lines += descriptions.read_lines(describe_file)
-    described = descriptions.checked_descriptions(descriptions.parse(lines))
+    described = descriptions.as_descriptions(lines)
     choice = None if data is None else options.data_choice({"data": data, **choices})
     parent = options.artifact_path(model) if model else None
     if backbone is not None:
         settings = {**settings, "backbone": backbone}
     job = options.job(running, settings)
-    learnt = stage.learn(choice, job, parent, described, history, Protection(unlabelled, balance))
+    request = stage.Request(choice, parent, described, history, relearn, unlabelled, balance)
+    learnt = stage.learn(request, job)
     announce(learnt.path, json, health=asdict(learnt.health) if learnt.health else None)

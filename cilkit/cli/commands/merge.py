@@ -22,7 +22,7 @@ def merge(
 
     Example: `cilkit merge north south --out everywhere`
     """
-    from cilkit.jobs import merge as stage
+    from cilkit.jobs import editing
 
     paths = [options.artifact_path(model) for model in models]
-    announce(stage.merge(paths, options.job(output)), json)
+    announce(editing.merge(paths, options.job(output)), json)

@@ -10,10 +10,8 @@ from cilkit.cli import options
 from cilkit.cli.flags import only, with_flags
 from cilkit.cli.terminal import print_json, printable
 from cilkit.errors import InputError
-from cilkit.settings.run_options import RunOptions
-from cilkit.settings.schemas import (
-    Values,
-)
+from cilkit.settings.schemas import Values
+from cilkit.storage.artifact import MODEL_KINDS, Artifact
 
 
 @with_flags(data=only(options.DATA, "skip_bad"), running=options.DEVICE + options.FEATURE_CACHE)
@@ -50,21 +48,16 @@ def predict(
 
     Example: `cilkit predict --model shop-v2 --reject photo.jpg more-photos/`
     """
-    from cilkit.jobs import quick_predict
+    from cilkit.jobs.sorting import Sorting
+    from cilkit.model.model import load
+    from cilkit.model.predictions import Question
 
     if decimal_comma and not csv:
         raise InputError("--decimal-comma is for the table. Add --csv FILE, or drop it.")
-    path = options.artifact_path(model)
-    request = (inputs, top, reject, threshold, data["skip_bad"])
-    if not csv and not sort_into and quick_predict.applies(path, inputs, RunOptions(**running)):
-        answers = quick_predict.predict(path, *request)
-    else:
-        from cilkit.jobs.predict import Predictor
-        from cilkit.jobs.sorting import Sorting
-
-        sorting = Sorting.checked(inputs, csv, sort_into, force, decimal_comma)
-        answers = sorting.predict(Predictor.open(path, options.job(running)), *request)
-    for answer in answers:
+    question = Question(top, reject, threshold)
+    sorting = Sorting.checked(inputs, csv, sort_into, force, decimal_comma)
+    loaded = load(Artifact.open(options.artifact_path(model), *MODEL_KINDS), options.job(running))
+    for answer in sorting.predict(loaded, inputs, question, data["skip_bad"]):
         if json:
             print_json(asdict(answer))
         else:

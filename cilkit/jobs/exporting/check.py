@@ -6,13 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from cilkit.data.pixels import MAX_PIXELS
+from cilkit.features.engine import open_session
 from cilkit.features.graphs.framing import WHOLE_PHOTOS
 from cilkit.features.inputs import Inputs
-from cilkit.networks.exporting.onnx_graph import open_session
-from cilkit.networks.runtime.device import Runtime
-from cilkit.papers.learner import Learner
-from cilkit.papers.training.extractors import extractor_for
-from cilkit.papers.training.passes import extract
+from cilkit.model.model import Model
+from cilkit.model.predictions import softmax
 
 log = logging.getLogger(__name__)
 _MOST_CHANGED = 0.02
@@ -26,43 +24,43 @@ class Check:
     largest_confidence_change: float
 
 
-def check_on_photos(graph: bytes, learner: Learner, inputs: Inputs, runtime: Runtime) -> Check:
+def check_on_photos(graph: bytes, model: Model, inputs: Inputs) -> Check:
     session = open_session(graph)
     input_name = session.get_inputs()[0].name
-    line = learner.confidence.threshold if learner.confidence else -np.inf
+    confidence = model.state.head.confidence
+    threshold = confidence.threshold if confidence else -np.inf
     changed = []
     changed_rejections = 0
     largest_change = 0.0
-    for batch in extract(extractor_for(learner, runtime), inputs.images, "Comparing"):
-        ours = learner.answer(batch.features)
-        for row, position in enumerate(range(len(inputs.images))[batch.positions]):
-            given = {input_name: _input(learner, inputs, position, input_name == WHOLE_PHOTOS)}
-            probabilities, familiarity = session.run(["probabilities", "familiarity"], given)
-            expected = ours.logits[row].softmax(0).numpy()
-            if probabilities[0].argmax() != expected.argmax():
-                changed.append(inputs.names[position])
-            changed_rejections += (familiarity[0] < line) != bool(ours.familiarity[row] < line)
-            largest_change = max(largest_change, np.abs(probabilities[0] - expected).max())
-    check = Check(len(inputs.images), changed, int(changed_rejections), float(largest_change))
+    for batch, _, ours in model.answers(inputs, "Comparing"):
+        for position, expected in enumerate(softmax(ours.logits)):
+            given = _input(model, batch, batch.rows[position], input_name == WHOLE_PHOTOS)
+            outputs = session.run(["probabilities", "familiarity"], {input_name: given[None]})
+            probabilities, familiarity = (output[0] for output in outputs)
+            if probabilities.argmax() != expected.argmax():
+                changed.append(batch.paths[position])
+            changed_rejections += (familiarity < threshold) != (
+                ours.familiarity[position] < threshold
+            )
+            largest_change = max(largest_change, np.abs(probabilities - expected).max())
+    check = Check(len(inputs), changed, int(changed_rejections), float(largest_change))
     _announce(check)
     return check
 
 
-def _input(learner: Learner, inputs: Inputs, position: int, is_whole: bool) -> np.ndarray:
-    """A batch of one, as a client would give it."""
-    image = inputs.images[position : position + 1]
-    preprocessing = learner.backbone.preprocessing
-    if preprocessing is None:
-        return image.load().numpy()
+def _input(model: Model, inputs: Inputs, row: int, is_whole: bool) -> np.ndarray:
+    """One image, as a client would give it."""
+    if inputs.ready is not None:
+        return inputs.ready.features[row]
     if not is_whole:
-        return image.load().permute(0, 2, 3, 1).contiguous().numpy()
-    assert image.files is not None
-    return np.asarray(preprocessing.decode(image.files[int(image.rows)], MAX_PIXELS))[None]
+        return model.extractor.frame(inputs.images[row])
+    assert model.extractor.preprocessing is not None
+    return np.asarray(model.extractor.preprocessing.decode(inputs.images[row], MAX_PIXELS))
 
 
 def _announce(check: Check) -> None:
     log.info(
-        "Of your %d images, %d get another class and %d change sides of the reject line. No "
+        "Of your %d images, %d get another class and %d change sides of the threshold. No "
         "confidence moves by more than %.3f.",
         check.images,
         len(check.changed),

@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from cilkit.errors import InputError, unknown
-from cilkit.features.graphs import framing as onnx_framing
-from cilkit.features.graphs import shrinking as onnx_shrinking
-from cilkit.features.inputs import read_inputs
+from cilkit.features.engine import recorded_fingerprint
+from cilkit.features.graphs import framing, shrinking
 from cilkit.jobs.exporting.check import Check, check_on_photos
-from cilkit.networks.exporting import onnx_graph
-from cilkit.networks.runtime.device import Runtime
-from cilkit.papers.learner import Learner
-from cilkit.papers.store import load_learner
+from cilkit.jobs.exporting.graph import finished, graph_of, largest_error
+from cilkit.model.head_graphs import FEATURES
+from cilkit.model.model import Model, load
+from cilkit.settings.run_options import RunOptions
 from cilkit.storage.artifact import Artifact
 from cilkit.storage.files import check_new_file, write_file
 
@@ -43,37 +42,41 @@ class OnnxOptions:
 def export_onnx(artifact: Artifact, out: Path, force: bool, options: OnnxOptions) -> Check | None:
     """Write the file, and its facts beside it. Returns the comparison on `options.data`."""
     check_new_file(out, ".onnx", force)
-    runtime = Runtime.choose("cpu", "fp32")
-    learner = load_learner(artifact, runtime)
-    preprocessing = learner.backbone.preprocessing
+    precision = "auto" if recorded_fingerprint(artifact.model) else "fp32"
+    model = load(artifact, RunOptions(device="cpu", precision=precision))
+    preprocessing = model.extractor.preprocessing
     if options.resize_inside and preprocessing is None:
         raise InputError(f"{artifact.path} takes vectors, not images. Drop --resize-inside.")
-    inputs = None
-    if options.data:
-        inputs = read_inputs([options.data], learner.backbone, str(artifact.path), False, None)
-    _check_size(artifact.path, learner)
+    inputs = model.read([options.data]) if options.data else None
+    _check_size(model)
 
     log.info("Converting to ONNX.")
-    model = onnx_graph.convert(learner)
-    facts = onnx_graph.facts_of(learner)
-    graph = onnx_graph.finished(model, facts)
-    error = onnx_graph.largest_error(graph, learner)
+    whole = graph_of(model)
+    error = largest_error(whole, model)
+    confidence = model.state.head.confidence
+    facts: dict[str, Any] = {
+        "classes": model.classes,
+        "preprocessing": preprocessing.to_json() if preprocessing else None,
+        "beta": model.state.steps[-1].beta,
+        "threshold": confidence.threshold if confidence else None,
+    }
+    graph = finished(whole, facts)
     log.info("onnxruntime gives the same answers, to within %.0e of their size.", error)
     if options.precision == "int8":
-        onnx_shrinking.shrink(model, onnx_graph.FEATURES)
+        shrinking.shrink(whole, FEATURES)
         full_size = len(graph)
-        graph = onnx_graph.finished(model, facts)
+        graph = finished(whole, facts)
         log.info("In int8 it takes %.1f MB, from %.1f.", len(graph) / 1e6, full_size / 1e6)
     if options.resize_inside and preprocessing:
-        onnx_framing.take_whole_photos(model, preprocessing)
+        framing.take_whole_photos(whole, preprocessing)
         facts["preprocessing"] = {"inside": True} | {
             key: value
             for key, value in preprocessing.to_json().items()
             if key in ("pixel_range", "ground")  # the client decodes, and needs these
         }
-        graph = onnx_graph.finished(model, facts)
+        graph = finished(whole, facts)
 
-    check = check_on_photos(graph, learner, inputs, runtime) if inputs else None
+    check = check_on_photos(graph, model, inputs) if inputs else None
     write_file(out, graph, replace=force)
     _write_facts(out.with_suffix(".json"), facts)
     return check
@@ -89,16 +92,16 @@ def _write_facts(file: Path, facts: dict[str, Any]) -> None:
     write_file(file, f"{text}\n".encode())
 
 
-def _check_size(model: Path, learner: Learner) -> None:
-    size = onnx_graph.weight_bytes(learner)
+def _check_size(model: Model) -> None:
+    backbone_size = 4 * model.extractor.parameters
+    size = backbone_size + model.state.head.onnx_bytes()
     if size <= _MAX_BYTES:
         return
-    backbone_size = sum(weight.nbytes for weight in learner.backbone.parameters())
     if backbone_size > size / 2:
         remedy = "Most of it is the backbone: use a smaller one."
     else:
         remedy = "Most of it is the head: use fewer classes, or slda-stream with --head slda."
     raise InputError(
-        f"{model} has {size / 2**30:,.2f} GiB of weights. With its graph, that is over the 2 GiB "
-        f"of an ONNX file. {remedy}"
+        f"{model.name} has {size / 2**30:,.2f} GiB of weights. With its graph, that is over the "
+        f"2 GiB of an ONNX file. {remedy}"
     )

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from cilkit.data.sorted_folders import folder_names, group_name
 from cilkit.errors import InputError
-from cilkit.jobs.predict import Predictor
 from cilkit.jobs.sorting import folders, table
-from cilkit.model.predictions import Prediction
+from cilkit.model import look_alikes
+from cilkit.model.model import Model
+from cilkit.model.predictions import Prediction, Question
 from cilkit.runtime import ranks
 from cilkit.storage.files import check_new_file, write_file
 
@@ -45,45 +45,34 @@ class Sorting:
         return cls(csv, folder, force, decimal_comma)
 
     def predict(
-        self,
-        predictor: Predictor,
-        inputs: Sequence[Path],
-        top: int,
-        reject: bool,
-        threshold: float | None,
-        skip_bad: bool,
+        self, model: Model, inputs: Sequence[Path], question: Question, skip_bad: bool
     ) -> Iterator[Prediction]:
         """Yield the predictions as they come, and then write the table and the folders."""
-        if self.csv is None and self.folder is None:
-            yield from predictor.predict(inputs, top, reject, threshold, skip_bad)
-            return
+        is_kept = self.csv is not None or self.folder is not None
+        with_runner_up = replace(question, top=max(question.top, 2))
         answers = []
-        strangers = bytearray()  # their features; a list of rows would be copied to be joined
-        for answer, features in predictor.with_features(
-            inputs, max(top, 2), reject, threshold, skip_bad
-        ):
-            answers.append(replace(answer, top=answer.top[:2]))
-            if answer.rejected:
-                strangers += features.float().cpu().numpy().tobytes()
-            yield replace(answer, top=answer.top[:top])
+        unknown = bytearray()  # their features; a list of rows would be copied to be joined
+        for answer, features in model.predictions(inputs, with_runner_up, skip_bad):
+            if is_kept:
+                answers.append(replace(answer, top=answer.top[:2]))
+                unknown += features.tobytes() if answer.rejected else b""
+            yield replace(answer, top=answer.top[: question.top])
         if ranks.leads():
-            self._write(answers, self._groups(predictor, answers, strangers), predictor)
+            self._write(answers, self._groups(model, answers, unknown), model.classes)
 
     def _groups(
-        self, predictor: Predictor, answers: list[Prediction], strangers: bytearray
+        self, model: Model, answers: list[Prediction], unknown: bytearray
     ) -> dict[int, str]:
         """The name of each rejected answer's group, by its position."""
         positions = [position for position, answer in enumerate(answers) if answer.rejected]
         if not positions:
             return {}
-        features = np.frombuffer(strangers, np.float32).reshape(len(positions), -1)
+        features = np.frombuffer(unknown, np.float32).reshape(len(positions), -1)
         first = folders.next_group_number(self.folder) if self.folder else 1
-        names = [group_name(first + group) for group in predictor.group(torch.from_numpy(features))]
-        return dict(zip(positions, names, strict=True))
+        groups = look_alikes.group(model.state.head.statistics, features)
+        return {at: group_name(first + group) for at, group in zip(positions, groups, strict=True)}
 
-    def _write(
-        self, answers: list[Prediction], groups: dict[int, str], predictor: Predictor
-    ) -> None:
+    def _write(self, answers: list[Prediction], groups: dict[int, str], classes: list[str]) -> None:
         if self.csv:
             write_file(
                 self.csv,
@@ -91,7 +80,7 @@ class Sorting:
                 replace=self.force,
             )
         if self.folder:
-            folder_of = folder_names(predictor.learner.classes)
+            folder_of = folder_names(classes)
             places = {
                 Path(str(answer.path)): groups.get(position) or folder_of[answer.label]
                 for position, answer in enumerate(answers)

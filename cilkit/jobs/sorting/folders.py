@@ -62,16 +62,16 @@ def fill(folder: Path, places: Mapping[Path, str]) -> None:
     for subfolder in folder.glob("*/"):
         clear_dead_drafts(subfolder)
 
-    strangers = [place for place in placed if group_number(place) is not None]
+    unknown = [place for place in placed if group_number(place) is not None]
     log.info("Sorted %d of %d photos into %s.", len(placed), len(places), folder)
     if len(placed) < len(places):
         log.info("The others were there already, and stay where they are.")
-    if strangers:
+    if unknown:
         log.info(
             "Unknown: %d. Rename each group, from %s on, after its class: until then learn "
             "passes over it.",
-            len(strangers),
-            folder / min(strangers, key=lambda name: (len(name), name)),
+            len(unknown),
+            folder / min(unknown, key=lambda name: (len(name), name)),
         )
 
 

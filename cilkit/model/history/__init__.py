@@ -1,1 +1,1 @@
-"""What each step added to a model's statistics, kept apart so that it can be taken back."""
+"""What each step brought, kept apart so that it can be taken back. See docs/corrections.md."""

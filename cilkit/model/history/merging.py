@@ -1,79 +1,94 @@
-"""Which steps count when models with a common past are merged."""
+"""Two histories as one, in which a photo that both have counts once wherever sums allow that."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import replace
 
-from cilkit.model.history.contributions import Contribution
-from cilkit.model.history.history import History
+import numpy as np
+
+from cilkit.errors import InputError
+from cilkit.model.history.groups import SEALED, Claim, Group
+from cilkit.model.history.history import Claims, History
 from cilkit.storage.files import digest
-from cilkit.storage.steps import Step, next_number
 
 
-@dataclass(frozen=True)
-class Lineage:
-    steps: Sequence[Step]
-    undone: Mapping[str, int]
+def merged_history(ours: History, theirs: History, step_ids: Sequence[str]) -> History:
+    """Each must have only the claims that count. `step_ids` gives the order of the steps."""
+    position = {SEALED: -1} | {step: place for place, step in enumerate(step_ids)}
+    # A group that lies within another is taken out of that one's sums, and gets both their claims.
+    # What is left of the larger may then lie within a third.
+    shared = -1
+    while shared != (shared := len(np.intersect1d(ours.ids, theirs.ids))):
+        ours, theirs = _without_contained(ours, theirs, position)
+        theirs, ours = _without_contained(theirs, ours, position)
+    theirs = _without_covered(theirs, ours, position)
+    ours = _without_covered(ours, theirs, position)
+
+    keys = {key: digest(key, sorted(ours.pools)) for key in theirs.pools}
+    groups = [replace(group, pool=keys.get(group.pool)) for group in theirs.groups]  # type: ignore[arg-type]
+    words: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+    all_words = [*ours.words.items(), *theirs.words.items()]
+    for step, rows in sorted(all_words, key=lambda entry: position[entry[0]]):
+        words[step].update(rows)
+    return History(
+        ours.width,
+        [*ours.groups, *groups],
+        {**ours.pools, **{keys[key]: pool for key, pool in theirs.pools.items()}},
+        dict(words),
+        {**ours.repeats, **theirs.repeats},
+        ours.undone.merged(theirs.undone),
+    )
 
 
-def marks_of(steps: Sequence[Step]) -> set[str]:
-    return {mark for step in steps for mark in step.record.marks}
+def _without_contained(
+    larger: History, smaller: History, position: Mapping[str, int]
+) -> tuple[History, History]:
+    parts = defaultdict(list)
+    claims = {}
+    for group, owners in _covered(smaller, larger).items():
+        if len(owners) == 1 and not group.shares_spread:
+            parts[owners[0]].append(group)
+            claims[group] = _in_order(owners[0].claims + group.claims, position)
+    groups = [
+        replace(group, claims=claims[group]) if group in claims else group
+        for group in smaller.groups
+    ]
+    return larger.without_parts(parts), replace(smaller, groups=groups)
 
 
-def steps_that_count(models: Sequence[Lineage]) -> list[list[Step]]:
-    """Each model's steps, but for those that another holds too, has corrected or has undone.
-
-    A model's steps that cannot be undone stay or go together. Of two equal steps, the one stays
-    that can be undone, and else the earlier model's.
-    """
-    kept = [list(model.steps) for model in models]
-    positions = range(len(models))[::-1]
-    sealed = [(at, [step for step in kept[at] if not step.record.undoable]) for at in positions]
-    single = [(at, [step]) for at in positions for step in kept[at] if step.record.undoable]
-    marks = [marks_of(steps) for steps in kept]
-
-    def is_held_by(other: int, step: Step) -> bool:
-        return step.record.id in models[other].undone or marks[other].issuperset(step.record.marks)
-
-    for own, part in [*sealed, *single]:
-        others = [other for other in positions if other != own]
-        if any(all(is_held_by(other, step) for step in part) for other in others):
-            ids = {step.record.id for step in part}
-            kept[own] = [step for step in kept[own] if step.record.id not in ids]
-            marks[own] -= marks_of(part)
-    return kept
+def _without_covered(history: History, other: History, position: Mapping[str, int]) -> History:
+    """Without the groups whose photos lie in several of the other's, which cannot be split."""
+    covered = set()
+    for group, owners in _covered(history, other).items():
+        both = [
+            replace(owner, claims=_in_order(owner.claims + group.claims, position))
+            for owner in owners
+        ]
+        if all(joint.label == owner.label for joint, owner in zip(both, owners, strict=True)):
+            covered.add(group)
+        elif group.holder.moves:
+            raise InputError(
+                f"One model has moved photos to {group.label!r} that the other holds in several "
+                "steps, so they cannot be merged exactly. Move them in the other model too."
+            )
+    gone = [group for group in covered if not group.shares_spread]
+    return history.with_groups([group for group in history.groups if group not in gone])
 
 
-def in_one_line(first: Lineage, kept: Sequence[Sequence[Step]]) -> list[Step]:
-    """The merged model's steps. Those that the first model has keep its numbers."""
-    free_numbers = {step.record.id: step.record.number for step in first.steps}
-    number = next_number(first.steps, first.undone)
-    undoable = {step.record.id for steps in kept for step in steps if step.record.undoable}
-    line: dict[str, Step] = {}
-    for step in (step for steps in kept for step in steps):
-        record = step.record
-        if record.id in line or (record.id in undoable and not record.undoable):  # it counts twice
-            record = replace(record, marks=[digest(record.id, number), *record.marks])
-        if record.id in free_numbers:
-            record = replace(record, number=free_numbers.pop(record.id))
-        else:
-            record = replace(record, number=max(number, record.number))
-            number = record.number + 1
-        line[record.id] = replace(step, record=record)
-    return sorted(line.values(), key=lambda step: step.record.number)
+def _covered(history: History, other: History) -> dict[Group, list[Group]]:
+    """Each of its groups whose photos the other has all, with the other's groups that have them."""
+    owner = {photo: group for group, photos in other.find(history.ids).items() for photo in photos}
+    return {
+        group: list(dict.fromkeys(owner[photo] for photo in photos))
+        for group, photos in history.find(owner).items()
+        if len(photos) == group.count
+    }
 
 
-def merged_history(
-    histories: Sequence[History], kept: Sequence[Sequence[Step]], line: Sequence[Step]
-) -> History:
-    """`kept` has the steps that count of each of the `histories`, and `line` their order."""
-    bases = []
-    contributions: dict[str, Contribution] = {}
-    for history, steps in zip(histories, kept, strict=True):
-        if not all(step.record.undoable for step in steps):
-            bases.append(history.base)
-        ids = [step.record.id for step in steps if step.record.undoable]
-        contributions |= {step_id: history.steps[step_id] for step_id in ids}
-    base = reduce(Contribution.joined, bases) if bases else Contribution.empty(histories[0].width)
-    in_order = [step.record.id for step in line if step.record.undoable]
-    return History(base, {step_id: contributions[step_id] for step_id in in_order})
+def _in_order(claims: Claims, position: Mapping[str, int]) -> Claims:
+    """A repeat has no place among the steps, and comes last."""
+
+    def place(claim: Claim) -> int:
+        return position.get(claim.step, len(position))
+
+    return tuple(sorted(dict.fromkeys(claims), key=place))

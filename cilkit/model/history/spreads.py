@@ -4,33 +4,33 @@ The rows are the scatter's principal axes. So there are fewer of them than photo
 features, and none is any one photo's.
 """
 
-import torch
-from torch import Tensor
-
-from cilkit.papers.heads.matrices import eigen
+import numpy as np
 
 
-def spread_of_scatter(scatter: Tensor, most_rows: int) -> Tensor:
+def spread_of_scatter(scatter: np.ndarray, most_rows: int) -> np.ndarray:
     """The largest axes of a scatter. What rounding has made negative is left out."""
-    values, vectors = eigen(scatter.double())
+    values, vectors = np.linalg.eigh(scatter.astype(np.float64))
     kept = min(most_rows, int((values > 0).sum()))
     largest = slice(len(values) - kept, None)
-    return (vectors[:, largest] * values[largest].sqrt()).T.float()
+    return (vectors[:, largest] * np.sqrt(values[largest])).T
 
 
-def spread_of_rows(rows: Tensor, most_rows: int) -> Tensor:
+def spread_of_rows(rows: np.ndarray, most_rows: int) -> np.ndarray:
     """The spread of the scatter rowsᵀ·rows."""
-    rows = rows.double()
+    rows = rows.astype(np.float64)
+    if not most_rows or not rows.size:
+        return rows[:0]
     if len(rows) >= rows.shape[1]:
         return spread_of_scatter(rows.T @ rows, most_rows)
-    _, vectors = eigen(rows @ rows.T)  # the smaller of the two products has the same axes
-    return (vectors[:, max(0, len(rows) - most_rows) :].T @ rows).float()
+    _, vectors = np.linalg.eigh(rows @ rows.T)  # the smaller of the two products has the same axes
+    return vectors[:, max(0, len(rows) - most_rows) :].T @ rows
 
 
-def spread_without(spread: Tensor, removed: Tensor, most_rows: int) -> Tensor:
+def spread_without(spread: np.ndarray, removed: np.ndarray, most_rows: int) -> np.ndarray:
     """The spread of spreadᵀ·spread − removedᵀ·removed."""
-    spread = spread.double()
-    basis = torch.linalg.qr(torch.cat([spread, removed]).T).Q
+    if not most_rows or not spread.size:
+        return spread[:0]
+    basis, _ = np.linalg.qr(np.concatenate([spread, removed], dtype=np.float64).T)
     before = spread @ basis
     gone = removed @ basis
-    return spread_of_scatter(before.T @ before - gone.T @ gone, most_rows) @ basis.T.float()
+    return spread_of_scatter(before.T @ before - gone.T @ gone, most_rows) @ basis.T

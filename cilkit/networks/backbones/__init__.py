@@ -8,22 +8,14 @@ from typing import cast
 from torch import Tensor
 
 from cilkit.data.preprocessing import Preprocessing
-from cilkit.errors import unknown
 from cilkit.features.downloads import explaining_failures
 from cilkit.networks.backbones import checks, vectors
 from cilkit.networks.backbones.base import Backbone, FamilyModule, Spec
 from cilkit.networks.backbones.scratch import SCRATCH
-from cilkit.settings.backbones import IMAGE_BACKBONES, Family, family_of
+from cilkit.settings.backbones import Family, check_name, family_of
 from cilkit.settings.schemas import Network
 
 __all__ = ["SCRATCH", "Backbone", "check_name", "create", "for_vectors", "restore", "untrained"]
-
-
-def check_name(name: str) -> None:
-    """Raise `InputError` unless `name` is a backbone for images. Nothing is loaded."""
-    family = family_of(name)
-    if not family.takes_images or family.only_imported:
-        raise unknown("backbone", name, IMAGE_BACKBONES)
 
 
 def for_vectors(width: int) -> Backbone:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from cilkit.data.preprocessing import Preprocessing
+from cilkit.features.extractor import Extractor
 from cilkit.settings.schemas import Network
 
 Spec = dict[str, Any]  # JSON: enough to build a network again, offline
@@ -24,7 +25,7 @@ class Backbone(nn.Module):
 
     mean: Tensor  # of each channel, in levels of 255
     std: Tensor
-    runs_in_int8 = False  # then the int8 engine gives its features, and not torch
+    engine: Extractor | None = None  # if it has one, that gives its features, and not torch
 
     def __init__(self, network: nn.Module, spec: Spec, preprocessing: Preprocessing | None) -> None:
         super().__init__()
@@ -45,9 +46,12 @@ class Backbone(nn.Module):
         return int(self.spec["width"])
 
     @property
-    def output_width(self) -> int:
-        """How many of the first features are the network's own output, and no inner block's."""
-        return self.width // len(self.spec["readouts"]) if "readouts" in self.spec else self.width
+    def batch_size(self) -> int:
+        """For inference: about the same number of pixels a batch at any image size."""
+        if self.preprocessing is None:
+            return 1024
+        height, width = self.preprocessing.size
+        return max(4, min(256, 2**20 // (height * width)))
 
     @property
     def replayable(self) -> bool:
@@ -81,10 +85,6 @@ class Backbone(nn.Module):
     def embed_levels(self, pixels: Tensor) -> tuple[list[Tensor], Tensor]:
         """The outputs of up to three stages before the last, and the features."""
         return [], self.embed(pixels)
-
-    def built(self) -> "Backbone":
-        """Itself, unless it has put off building its network."""
-        return self
 
     def parameter_count(self) -> int:
         return sum(tensor.numel() for tensor in self.parameters())

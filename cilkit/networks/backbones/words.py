@@ -13,7 +13,7 @@ from cilkit.networks.backbones.hf_checkpoints import from_hub
 
 @torch.no_grad()
 def embed_words(backbone: Backbone, texts: list[str]) -> Tensor:
-    """A row for each text, in the space of the backbone's first `output_width` features."""
+    """A row for each text, in the space of the network's own output."""
     with words.fetching_text_side(backbone.spec) as checkpoint:
         tokenizer = from_hub(transformers.AutoTokenizer, checkpoint)
         model = from_hub(transformers.AutoModel, checkpoint, dtype=torch.float32)
@@ -36,5 +36,5 @@ def embed_words(backbone: Backbone, texts: list[str]) -> Tensor:
 
 def _has_same_image_side(model: Any, backbone: Backbone) -> bool:
     theirs = [weight.flatten() for weight in model.vision_model.parameters()]
-    ours = [weight.cpu().flatten() for weight in backbone.built().parameters()]
+    ours = [weight.cpu().flatten() for weight in backbone.parameters()]
     return len(ours) == len(theirs) and all(map(torch.equal, ours, theirs))

@@ -1,7 +1,8 @@
-"""A learner as one network and one linear layer, which is all that a checkpoint can hold."""
+"""A model as one network and one linear layer, which is all that a checkpoint can hold."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -9,9 +10,11 @@ from torch.nn.functional import linear
 
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.errors import ExportError, InputError
+from cilkit.model.head import Head
+from cilkit.model.model import Model
 from cilkit.networks.backbones import Backbone, checks
 from cilkit.networks.classifiers.base import logit_error, trial_batch
-from cilkit.papers.learner import Learner
+from cilkit.networks.extractor import TorchExtractor
 
 TOLERANCE = 2e-3  # as a share of the logits' size
 _LINEAR_TOLERANCE = 1e-4
@@ -30,23 +33,24 @@ class Plain:
     classes: list[str]
 
     @classmethod
-    def of(cls, learner: Learner) -> "Plain":
-        backbone = learner.backbone
-        preprocessing = backbone.preprocessing
+    def of(cls, model: Model) -> "Plain":
+        """The model must have been loaded in fp32, which puts its network in torch."""
+        preprocessing = model.extractor.preprocessing
         if preprocessing is None:
             raise NoCheckpoint("takes vectors, and has no network")
+        backbone = cast(TorchExtractor, model.extractor).backbone
         if "anchor" in backbone.spec:
             raise NoCheckpoint("has the method anchor's two networks")
         if "readouts" in backbone.spec:
             raise NoCheckpoint("takes its features from several blocks of its network")
-        if len(learner.classes) < 2:
+        if len(model.classes) < 2:
             raise NoCheckpoint("has one class, which the libraries would read as a yes or no")
-        weight, bias = _linear_layer(learner)
+        weight, bias = _linear_layer(backbone, model.state.head)
         if backbone.spec.get("mirror"):
             raise NoCheckpoint("scores each image together with its mirror image (mirror: true)")
         if preprocessing.fit == "pad" or preprocessing.pixel_range:
             raise NoCheckpoint("reads images with --fit pad or --pixel-range, as no library does")
-        return cls(backbone, preprocessing, weight, bias, learner.classes)
+        return cls(backbone, preprocessing, weight, bias, model.classes)
 
     @torch.no_grad()
     def checked_error(
@@ -66,13 +70,12 @@ class Plain:
 
 
 @torch.no_grad()
-def _linear_layer(learner: Learner) -> tuple[Tensor, Tensor]:
-    """Read the layer off the learner's own scores, so that any linear head will do."""
+def _linear_layer(backbone: Backbone, head: Head) -> tuple[Tensor, Tensor]:
+    """Read the layer off the head's own scores, so that any linear head will do."""
 
     def logits(features: Tensor) -> Tensor:
-        return learner.calibrated(learner.scores(features))
+        return torch.from_numpy(head.answer(features.numpy()).logits)
 
-    backbone = learner.backbone
     features = backbone.describe(trial_batch(backbone))
     reach = features.norm(dim=1).mean().clamp(min=1)  # long steps keep rounding errors small
     steps = reach * torch.eye(backbone.width)
@@ -80,5 +83,5 @@ def _linear_layer(learner: Learner) -> tuple[Tensor, Tensor]:
     bias = logits(torch.zeros(1, backbone.width))[0]
     features = torch.cat([features, -features, 3 * features])
     if not logit_error(linear(features, weight, bias), logits(features)) <= _LINEAR_TOLERANCE:
-        raise NoCheckpoint(f"has the head {learner.head.name}, which is not a linear layer")
+        raise NoCheckpoint(f"has the head {head.name}, which is not a linear layer")
     return weight, bias

@@ -1,60 +1,53 @@
 """What unlabelled photos showed of the classes: a count and a mean, for each class and step."""
 
-from collections.abc import Collection, Iterator
+from __future__ import annotations
 
-import torch
-from torch import Tensor
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
-from cilkit.papers.heads.state import ClassState, Exposure
-from cilkit.papers.heads.statistics import ClassMeans, ClassStatistics
+import numpy as np
+
+from cilkit.model.statistics import Statistics
 
 
-class Sightings(ClassState):
-    by_class = ()
-    audited = ("labels", "steps", "counts", "means")
-    labels: Tensor
-    steps: Tensor  # their ids, as numbers
-    counts: Tensor
-    means: Tensor
+@dataclass(frozen=True, eq=False)
+class Sightings:
+    labels: np.ndarray
+    steps: np.ndarray  # their ids, as numbers
+    counts: np.ndarray
+    means: np.ndarray
 
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        for name in ("labels", "steps", "counts"):
-            self.register_buffer(name, torch.zeros(0, dtype=torch.long))
-        self.register_buffer("means", torch.zeros(0, width))
+    @classmethod
+    def none(cls, width: int) -> Sightings:
+        nothing = np.zeros(0, np.int64)
+        return cls(nothing, nothing, nothing, np.zeros((0, width), np.float32))
 
-    def add(self, features: Tensor, labels: Tensor, step_id: str) -> None:
-        if not len(labels):
-            return
-        seen = ClassMeans(features.shape[1]).to(features.device)
-        seen.absorb(features, labels)
-        present = seen.counts.nonzero()[:, 0]
-        self.labels = torch.cat([self.labels, present])
-        self.steps = torch.cat([self.steps, torch.full_like(present, int(step_id, 16))])
-        self.counts = torch.cat([self.counts, seen.counts[present]])
-        self.means = torch.cat([self.means, seen.means[present].float()])
+    def __getitem__(self, which: np.ndarray) -> Sightings:
+        return Sightings(**{name: column[which] for name, column in vars(self).items()})
 
-    def pooled_with(self, statistics: ClassStatistics) -> ClassStatistics:
-        """A copy whose counts and means include these photos. Its covariance is as it was."""
-        pooled = statistics.columns(slice(None))
-        sums = pooled.counts[:, None] * pooled.means
-        sums.index_add_(0, self.labels, self.counts[:, None] * self.means.double())
-        pooled.counts.index_add_(0, self.labels, self.counts)
-        pooled.means = sums / pooled.counts.clamp(min=1)[:, None]
-        pooled.scatter *= pooled.freedom / max(statistics.freedom, 1)
-        return pooled
+    def plus(self, features: np.ndarray, labels: np.ndarray, step_id: str) -> Sightings:
+        present, position, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        sums = np.zeros((len(present), features.shape[1]))
+        np.add.at(sums, position, features)
+        means = (sums / counts[:, None]).astype(np.float32)
+        later = (present, np.full_like(present, int(step_id, 16)), counts, means)
+        return Sightings(*map(np.concatenate, zip(vars(self).values(), later, strict=True)))
 
-    def keep(self, classes: Tensor) -> None:
-        """`classes` may be in any order."""
-        self._take(torch.isin(self.labels, classes))
-        ascending, places = classes.sort()
-        self.labels = places[torch.searchsorted(ascending, self.labels)]
+    def pooled_with(self, statistics: Statistics) -> Statistics:
+        """Statistics whose counts and means include these photos. The covariance is as it was."""
+        counts = statistics.counts.copy()
+        sums = counts[:, None] * statistics.means
+        np.add.at(sums, self.labels, self.counts[:, None] * self.means.astype(np.float64))
+        np.add.at(counts, self.labels, self.counts)
+        growth = (counts.sum() - np.count_nonzero(counts)) / max(statistics.freedom, 1)
+        return Statistics(
+            counts, sums / np.maximum(counts, 1)[:, None], growth * statistics.scatter
+        )
 
-    def keep_steps(self, step_ids: Collection[str]) -> None:
-        self._take(torch.isin(self.steps, self.steps.new_tensor([int(i, 16) for i in step_ids])))
+    def relabelled(self, labels_now: np.ndarray) -> Sightings:
+        """`labels_now` has each class's new label, or −1 for one that is gone."""
+        labels = labels_now[self.labels]
+        return replace(self, labels=labels)[labels >= 0]
 
-    def exposures(self) -> Iterator[Exposure]:
-        yield Exposure("one-image", self.labels[self.counts == 1])
-
-    def _take(self, rows: Tensor) -> None:
-        self.load_state_dict({name: column[rows] for name, column in self.state_dict().items()})
+    def of_steps(self, step_ids: Collection[str]) -> Sightings:
+        return self[np.isin(self.steps, [int(step_id, 16) for step_id in step_ids])]

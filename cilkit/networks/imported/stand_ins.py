@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from cilkit.papers.heads.matrices import eigen, whitening_of
-from cilkit.papers.heads.statistics import ClassStatistics
+from cilkit.networks.matrices import eigen, whitening_of
 
 # A row's response to photos is 1 if its direction is random. The median row of a head gives under 1
 # for photos of another subject, and over 3 for photos of its own.
@@ -28,6 +27,16 @@ _BETWEEN_TO_WITHIN = 0.7  # classes usually lie this far apart, in squared lengt
 
 
 @dataclass(frozen=True)
+class Measured:
+    """The statistics of the photos at hand."""
+
+    counts: Tensor
+    means: Tensor
+    scatter: Tensor
+    freedom: int
+
+
+@dataclass(frozen=True)
 class Evidence:
     """All that is known of the classes, with a row for each, in float64."""
 
@@ -35,7 +44,7 @@ class Evidence:
     bias: Tensor
     is_imported: Tensor
     is_taught: Tensor  # `learn` was given photos of it
-    statistics: ClassStatistics
+    statistics: Measured
 
 
 @dataclass(frozen=True)
@@ -98,7 +107,7 @@ def _response(weight: Tensor, means: Tensor) -> Tensor:
     return (normalize(means) @ normalize(weight).T).square().mean(0) * weight.shape[1]
 
 
-def _within(statistics: ClassStatistics, seen: Tensor) -> Tensor:
+def _within(statistics: Measured, seen: Tensor) -> Tensor:
     """The covariance within a class, shrunk the more the fewer photos there are."""
     width = seen.shape[1]
     freedom = statistics.freedom

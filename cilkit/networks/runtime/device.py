@@ -1,6 +1,6 @@
 """Where and at what precision the work runs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,8 +11,9 @@ from cilkit.networks.runtime import distributed, gpu_settings
 from cilkit.networks.runtime.checkpoint import Checkpoint
 from cilkit.runtime import ranks
 from cilkit.runtime.memory import usable_memory
+from cilkit.settings.run_options import RunOptions
 from cilkit.settings.schemas import Seed, build, settings
-from cilkit.storage.feature_cache import FeatureCache
+from cilkit.storage.feature_cache import FeatureCache, cache_at
 
 _HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 _MOST_BYTES_OF_IMAGES_ON_A_CPU = 2 * 2**30
@@ -56,6 +57,11 @@ class Runtime:
             chosen = _own_gpu(chosen)
             gpu_settings.use(precision)
         return cls(chosen, precision, seed, may_quantise=may_quantise)
+
+    @classmethod
+    def of(cls, options: RunOptions) -> "Runtime":
+        runtime = cls.choose(options.device, options.precision, options.seed)
+        return replace(runtime, feature_cache=cache_at(options.feature_cache))
 
     def autocast(self) -> torch.autocast:
         """The context in which a network's forward pass runs at this precision."""

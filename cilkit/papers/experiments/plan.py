@@ -16,7 +16,6 @@ from cilkit import __version__
 from cilkit.data.catalog import Catalog
 from cilkit.errors import InputError
 from cilkit.jobs.data_choice import DataChoice
-from cilkit.jobs.job import Job
 from cilkit.papers import resolve
 from cilkit.papers.experiments.spec import Entry, Protocol, pick
 from cilkit.papers.methods import METHODS
@@ -33,6 +32,7 @@ from cilkit.papers.training.exemplars import check_memory
 from cilkit.papers.training.extractors import SharedFeatures
 from cilkit.papers.training.orderings import check_ordering
 from cilkit.settings.backbones import family_of
+from cilkit.settings.run_options import RunOptions
 from cilkit.settings.schemas import Memory, Network, Sampling, Values, as_values, build, keys
 from cilkit.storage.files import digest
 
@@ -161,21 +161,21 @@ class Trial:
     def _train_base(self, overrides: Values, classes: str) -> Call:
         overrides = {**_NO_CALIBRATION, **overrides}
 
-        def run(job: Job) -> Path:
+        def run(job: RunOptions) -> Path:
             return train_base(self._data(classes), job)
 
         settings = self._base_settings(overrides).values()
         return self._call("train-base", classes, run, overrides, settings)
 
     def _keep_exemplars(self, model: Call, overrides: Values, classes: str) -> Call:
-        def run(job: Job, base: Path) -> Path:
+        def run(job: RunOptions, base: Path) -> Path:
             return keep_exemplars(base, self._data(classes), job)
 
         settings = as_values(resolve.for_memory(overrides))
         return self._call("keep-exemplars", classes, run, overrides, settings, [model])
 
     def _train_gan(self, overrides: Values, classes: str, guide: list[Call]) -> Call:
-        def run(job: Job, classifier: Path | None = None) -> Path:
+        def run(job: RunOptions, classifier: Path | None = None) -> Path:
             return train_gan(self._data(classes), job, classifier)
 
         recipe = resolve.for_gan(self.protocol.preset, self.protocol.data, overrides, bool(guide))
@@ -184,7 +184,7 @@ class Trial:
     def _sample(
         self, overrides: Values, backbone: str, model: Call, generators: list[Call], classes: str
     ) -> Call:
-        def run(job: Job, labeller: Path, *gans: Path) -> Path:
+        def run(job: RunOptions, labeller: Path, *gans: Path) -> Path:
             return sample(gans, labeller, job)
 
         settings = as_values(resolve.for_sample(self.protocol.preset, backbone, overrides))
@@ -197,7 +197,7 @@ class Trial:
         inputs: list[Call],
         classes: str,
     ) -> Call:
-        def run(job: Job, previous: Path, *replay: Path) -> Path:
+        def run(job: RunOptions, previous: Path, *replay: Path) -> Path:
             return increment(previous, self._data(classes), job, settings.method_name, replay)
 
         # Without `flip` it is inherited, which may differ from the preset's value.
@@ -205,7 +205,7 @@ class Trial:
         return self._call("increment", classes, run, overrides, decisive, inputs)
 
     def _calibrate_beta(self, model: Call, beta: float | None, classes: str) -> Call:
-        def run(job: Job, source: Path) -> Path:
+        def run(job: RunOptions, source: Path) -> Path:
             return calibrate_beta(source, job.out, beta=beta)
 
         return self._call("calibrate-beta", classes, run, {}, beta, [model])
@@ -216,7 +216,7 @@ class Trial:
         if settings.stream.eval_every:
             test_data, split = self.protocol.test_data, self.protocol.split
 
-        def run(job: Job, previous: Path | None = None) -> Path:
+        def run(job: RunOptions, previous: Path | None = None) -> Path:
             data = self._data(classes)
             return slda_stream(data, job, previous, head, test_data, split, self.shared)
 

@@ -14,15 +14,18 @@ from cilkit.data.checking import checked, warn_of_leaks, without_faults
 from cilkit.errors import InputError
 from cilkit.jobs.data_choice import DataChoice
 from cilkit.jobs.evaluate import evaluate
-from cilkit.jobs.job import Job
+from cilkit.jobs.holdouts import Earlier
 from cilkit.networks import backbones
+from cilkit.networks.runtime.device import Runtime
 from cilkit.papers.experiments import results
 from cilkit.papers.experiments.plan import Call, Trial
 from cilkit.papers.experiments.report import export
 from cilkit.papers.experiments.spec import Entry, Experiment
 from cilkit.papers.training.extractors import SharedFeatures
+from cilkit.settings.run_options import RunOptions
 from cilkit.settings.schemas import Network, build
 from cilkit.storage.artifact import MANIFEST, Artifact
+from cilkit.storage.feature_cache import FeatureCache
 from cilkit.storage.files import digest, write_file
 
 log = logging.getLogger(__name__)
@@ -31,7 +34,7 @@ log = logging.getLogger(__name__)
 class _ExperimentData(DataChoice):
     """Steps are counted in classes, so a class that `--skip-bad` leaves out has no position."""
 
-    def splits(self, model: Artifact | None = None) -> Splits:
+    def splits(self, model: Earlier | None = None) -> Splits:
         splits = super().splits(model)
         return splits | {"train": partial(self._without_skipped_classes, splits["train"])}
 
@@ -59,11 +62,12 @@ class Run:
         self.experiment = experiment
         self.folder = folder
         # With force, a stage whose checkpoint is of another device starts anew.
-        self.job = Job(
+        self.job = RunOptions(
             preset=protocol.preset, device=device, precision=precision, resume=True, force=True
         )
-        used_precision = self.job.runtime().precision
+        used_precision = Runtime.of(self.job).precision
         self.shared = SharedFeatures()
+        self.test_features = FeatureCache(None)
 
         data = _ExperimentData(
             protocol.data,
@@ -175,7 +179,7 @@ class Run:
         name = f"evaluations/{model.folder}-{self.test_digest}.json"
         if not (self.folder / name).exists():
             split = self.experiment.protocol.split
-            scored = evaluate(self._path(model), self.tests, self.job, split, self.shared)
+            scored = evaluate(self._path(model), self.tests, self.job, split, self.test_features)
             write_file(self.folder / name, json.dumps(asdict(scored)).encode())
         return name
 

@@ -162,7 +162,9 @@ def _confusion_by_beta(results: Results, folder: Path) -> Section:
                 **load_tensors(Artifact.open(folder / run["model"]), "validation")
             )
             panels = {
-                f"β = {beta}": confusion(held_out.labels, held_out.predictions(beta))
+                f"β = {beta}": confusion(
+                    held_out.labels.numpy(), held_out.predictions(beta).numpy()
+                )
                 for beta in _SHOWN_BETAS
             }
             pictures[name] = figures.confusions(panels, each_class_alone, "class")

@@ -14,7 +14,7 @@ STREAMING_HEADS: Registry[StreamingHead] = Registry(
     "head",
     {
         "slda": "cilkit.papers.heads.slda:Slda",
-        "cosine": "cilkit.papers.heads.cosine.head:Cosine",
+        "cosine": "cilkit.papers.heads.cosine:StreamedCosine",
         "ncm": "cilkit.papers.heads.ncm:NearestMean",
         "sqda": "cilkit.papers.heads.sqda:Sqda",
         "exstream": "cilkit.papers.heads.exstream:ExStream",

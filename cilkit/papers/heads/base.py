@@ -1,10 +1,12 @@
 """What every head offers, and what a streaming head declares that it can do."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
+from cilkit.model.calibration import Confidence
 from cilkit.papers.heads.state import ClassState
 from cilkit.papers.heads.statistics import ClassStatistics
 from cilkit.settings.heads import NoSettings
@@ -16,6 +18,8 @@ class Head(ClassState):
 
     name: ClassVar[str]
     Settings: ClassVar[type[Any]] = NoSettings
+    is_streaming: ClassVar[bool] = False
+    has_class_means: ClassVar[bool] = False  # from which its reject threshold can be simulated
 
     def __init__(self, width: int, options: Any = None) -> None:
         super().__init__()
@@ -35,29 +39,42 @@ class Head(ClassState):
         """Whether `inherit` of other statistics gives the head that their samples would have."""
         return False
 
-
-class StreamingHead(Head):
-    """A head that learns in one pass. A class has no score before its first sample."""
-
-    can_inherit: ClassVar[bool] = False  # it can start from a classifier's class statistics
-    is_offline_bound: ClassVar[bool] = False  # Ω_all divides by this head's accuracy
-    paper_settings: ClassVar[Values] = {}  # what the preset `paper` changes
-    memory_remedy: ClassVar[str] = "Use --head slda, which keeps one vector a class."
-
     @property
     def can_merge(self) -> bool:
         """Whether `merge` and `join` work. The order of the samples must not matter."""
         return False
 
     @property
+    def backbone_lr(self) -> float | None:
+        """The rate at which a stream trains the backbone too, or None if it stays frozen."""
+        return None
+
+    @property
+    def constants(self) -> dict[str, Any] | None:
+        """Its tuned numbers, if a model stores them."""
+        return None
+
+    def use_constants(self, stored: Mapping[str, Any] | None) -> None:
+        """Take those that a model has stored."""
+
+    def see_exemplars(self, features: Tensor, labels: Tensor) -> None:
+        """Called with the features of all exemplars, whenever they have been chosen."""
+
+
+class StreamingHead(Head):
+    """A head that learns in one pass. A class has no score before its first sample."""
+
+    is_streaming = True
+    calibrates_itself: ClassVar[bool] = False  # from the features, so it needs no copies of itself
+    can_inherit: ClassVar[bool] = False  # it can start from a classifier's class statistics
+    is_offline_bound: ClassVar[bool] = False  # Ω_all divides by this head's accuracy
+    paper_settings: ClassVar[Values] = {}  # what the preset `paper` changes
+    memory_remedy: ClassVar[str] = "Use --head slda, which keeps one vector a class."
+
+    @property
     def needs_base(self) -> bool:
         """Whether `initialise` or `inherit` must come before the first `update`."""
         return False
-
-    @property
-    def backbone_lr(self) -> float | None:
-        """The rate at which the stream trains the backbone too, or None if it stays frozen."""
-        return None
 
     @classmethod
     def working_bytes(cls, options: Any, classes: int, width: int, images: int) -> int:
@@ -86,6 +103,12 @@ class StreamingHead(Head):
 
     def admit(self, labels: Tensor) -> None:
         """With `backbone_lr`: give these classes a score, so that a loss can be taken."""
+        raise NotImplementedError
+
+    def calibrate(
+        self, features: Tensor, labels: Tensor, clips: Tensor | None, classes: Sequence[str]
+    ) -> Confidence | None:
+        """With `calibrates_itself`: its confidence, given the samples that it has just learnt."""
         raise NotImplementedError
 
     def catch_up(self) -> None:

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from cilkit.model.exposures import Exposure
+from cilkit.networks.matrices import whitening_of
 from cilkit.papers.heads.base import Head, mask_unseen
-from cilkit.papers.heads.matrices import whitening_of
-from cilkit.papers.heads.state import Exposure
 from cilkit.papers.heads.statistics import ClassMeans
 
 # A mean of few samples is off by chance, so it seems far from everything. This share of that error
@@ -38,6 +38,8 @@ class Discriminant(Head):
 
     by_class: ClassVar[tuple[str, ...]] = ("statistics.counts", "statistics.means")
     audited: ClassVar[tuple[str, ...]] = by_class
+    has_class_means = True
+
     statistics: ClassMeans
     _solution: Solution | None = None
 
@@ -59,7 +61,7 @@ class Discriminant(Head):
         return self.linear_scores(self.whiten(features))
 
     def familiarity(self, features: Tensor, scores: Tensor) -> Tensor:
-        """The cosine to the nearest class, which tells strangers apart better than the distance."""
+        """The cosine to the nearest class, which shows unknown ones better than the distance."""
         solution = self.solution(features.dtype)
         directions = normalize(self.whiten(features) + solution.offset)
         return mask_unseen(directions @ solution.directions.T, self.statistics.counts).amax(1)

@@ -21,8 +21,7 @@ class ExemplarMeans(Linear):
         super().__init__(width, options)
         self.register_buffer("means", torch.zeros(0, width))
 
-    def take_means(self, features: Tensor, labels: Tensor) -> None:
-        """Set the means from the features of all exemplars."""
+    def see_exemplars(self, features: Tensor, labels: Tensor) -> None:
         sums = torch.zeros_like(self.weight).index_add_(0, labels, functional.normalize(features))
         self.means = functional.normalize(sums)
 

@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from cilkit.model.exposures import Exposure
 from cilkit.papers.heads.softmax import SoftmaxLayer, rescaled
-from cilkit.papers.heads.state import Exposure, grown
+from cilkit.papers.heads.state import grown
 from cilkit.settings.heads import ExStreamSettings
 
 _BATCH = 256

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from cilkit.model.exposures import Exposure
 from cilkit.papers.heads.softmax import SoftmaxLayer, rescaled
-from cilkit.papers.heads.state import Exposure
 from cilkit.settings.heads import OfflineSettings
 
 

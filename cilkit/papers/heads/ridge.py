@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from cilkit.papers.heads.matrices import eigen
+from cilkit.networks.matrices import eigen
 
 # With fewer samples than features, a regression that passes through them all can win by chance.
 _MOST_FREEDOM_USED = 0.6

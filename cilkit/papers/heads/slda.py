@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 
+from cilkit.networks.matrices import add_outer_products, shrunk
 from cilkit.papers.heads.base import StreamingHead
 from cilkit.papers.heads.discriminant import Discriminant
-from cilkit.papers.heads.matrices import add_outer_products, shrunk
 from cilkit.papers.heads.statistics import ClassStatistics
 from cilkit.settings.heads import SldaSettings
 from cilkit.settings.schemas import Values

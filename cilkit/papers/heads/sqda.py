@@ -7,9 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from cilkit.model.exposures import Exposure
+from cilkit.networks.matrices import shrunk, whitening_of
 from cilkit.papers.heads.base import StreamingHead, mask_unseen
-from cilkit.papers.heads.matrices import shrunk, whitening_of
-from cilkit.papers.heads.state import Exposure, grown
+from cilkit.papers.heads.state import grown
 from cilkit.papers.heads.statistics import ClassMeans
 from cilkit.settings.heads import SqdaSettings
 

@@ -1,29 +1,12 @@
 """Tensors that grow as classes arrive, and what they give away of single images."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-
-@dataclass(frozen=True)
-class Exposure:
-    """One way in which single images can be recognised. docs/privacy.md explains each kind."""
-
-    kind: Literal[
-        "exemplars",
-        "features",
-        "one-image",
-        "few-images",
-        "small-set",
-        "photo-hashes",
-        "history",
-        "one-image-step",
-        "undeclared",
-    ]
-    classes: Tensor  # the labels that it concerns, which may be none
+from cilkit.model.exposures import Exposure
 
 
 class ClassState(nn.Module):

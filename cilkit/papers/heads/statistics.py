@@ -11,9 +11,12 @@ from typing import ClassVar, NamedTuple
 import torch
 from torch import Tensor
 
-from cilkit.papers.heads.matrices import add_outer_products
+from cilkit.model.exposures import Exposure
+from cilkit.model.statistics import Statistics
+from cilkit.networks.matrices import add_outer_products
+from cilkit.networks.tensors import as_arrays, as_tensors
 from cilkit.papers.heads.ridge import cross_validated
-from cilkit.papers.heads.state import ClassState, Exposure, grown
+from cilkit.papers.heads.state import ClassState, grown
 
 
 class Overall(NamedTuple):
@@ -108,6 +111,15 @@ class ClassStatistics(ClassMeans):
         statistics = cls(0)
         statistics.load_state_dict(tensors)
         return statistics
+
+    @classmethod
+    def from_numpy(cls, statistics: Statistics) -> ClassStatistics:
+        arrays = {name: getattr(statistics, name) for name in ("counts", "means", "scatter")}
+        return cls.of(as_tensors(arrays))
+
+    def in_numpy(self) -> Statistics:
+        """It shares their memory, on the CPU."""
+        return Statistics(**as_arrays(self.state_dict()))
 
     @staticmethod
     def working_bytes(classes: int, width: int) -> int:

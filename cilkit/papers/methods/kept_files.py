@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
+from cilkit.model.exposures import Exposure
 from cilkit.networks.tensors import load_tensors
-from cilkit.papers.heads.state import Exposure
 from cilkit.papers.heads.statistics import ClassStatistics
 from cilkit.papers.training.images import ImageSet
 from cilkit.storage.artifact import Artifact

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from cilkit.networks.runtime.device import Runtime
-from cilkit.papers.heads.exemplar_means import ExemplarMeans
 from cilkit.papers.heads.statistics import ClassStatistics
 from cilkit.papers.learner import Learner
 from cilkit.papers.methods.kept_files import EXEMPLARS, STATISTICS, Files
@@ -61,7 +60,6 @@ def choose_exemplars(
     positions = exemplars.select(images, all_features, per_class, memory, earlier)
     kept = images[positions]
     log.info("Keeping %d real images as exemplars.", len(kept))
-    if isinstance(learner.head, ExemplarMeans):
-        device = runtime.device
-        learner.head.take_means(all_features[positions].to(device), kept.labels.to(device))
+    device = runtime.device
+    learner.head.see_exemplars(all_features[positions].to(device), kept.labels.to(device))
     return {EXEMPLARS.name: {"images": kept.gathered(torch.device("cpu")), "labels": kept.labels}}

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from cilkit.errors import InputError
-from cilkit.papers.heads.state import Exposure
+from cilkit.model.exposures import Exposure
 from cilkit.papers.learner import Learner, Step
 from cilkit.papers.methods.base import Method, Needs, teacher
 from cilkit.papers.methods.kept_files import Files, KeptFile, Tensors

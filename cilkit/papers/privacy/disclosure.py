@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from cilkit.papers.heads.state import Exposure
+from cilkit.model.exposures import Exposure
 
 
 @dataclass(frozen=True)

@@ -17,16 +17,17 @@ from cilkit.data.holdout import hold_out
 from cilkit.errors import InputError, listing
 from cilkit.jobs.data_choice import DataChoice
 from cilkit.jobs.holdouts import holdout_of
-from cilkit.jobs.job import Job
+from cilkit.model.exposures import Exposure
+from cilkit.model.storing import Store
+from cilkit.networks.runtime.device import Runtime
 from cilkit.networks.tensors import load_tensors
 from cilkit.papers.gan.grid import grid_png
 from cilkit.papers.gan.stored import REPLAY_PARTS, load_generator, view_of
-from cilkit.papers.heads.state import Exposure
 from cilkit.papers.privacy import memorisation
 from cilkit.papers.privacy.disclosure import Finding, findings_of
 from cilkit.papers.privacy.memorisation import Closeness, Comparison
-from cilkit.papers.store import declared_kept_files, load_head, load_history, load_kept_files
 from cilkit.papers.training.images import ImageSet, images_of
+from cilkit.settings.run_options import RunOptions
 from cilkit.storage.artifact import MODEL_KINDS, Artifact
 from cilkit.storage.files import check_new_file, write_file
 
@@ -36,7 +37,7 @@ _PAIRS_SHOWN = 12
 
 
 def audit(
-    path: Path, data: DataChoice | None, job: Job, held_out: str | None, draws: int
+    path: Path, data: DataChoice | None, job: RunOptions, held_out: str | None, draws: int
 ) -> dict[str, Any]:
     """What the artifact gives away of its training images."""
     artifact = Artifact.open(path)
@@ -60,24 +61,16 @@ def audit(
 
 
 def _exposures(model: Artifact) -> Iterator[Exposure]:
-    """What the head and each kept file declare. What nothing declares is never taken as clean."""
-    undeclared = Exposure("undeclared", torch.arange(len(model.classes)))
-    head = load_head(model)
-    yield from head.exposures()
-    if head.unaudited():
-        yield undeclared
-    if history := load_history(model):
-        yield from history.exposures(model.classes)
-    declared = declared_kept_files()
-    for name, tensors in load_kept_files(model).items():
-        yield from declared[name].exposures(tensors) if name in declared else [undeclared]
+    state = Store().load(model)
+    yield from state.head.exposures()
+    yield from state.history.exposures(state.classes)
 
 
 def _memorisation(
-    artifact: Artifact, data: DataChoice, job: Job, other: str | None, draws: int
+    artifact: Artifact, data: DataChoice, job: RunOptions, other: str | None, draws: int
 ) -> tuple[dict[str, Any], list[Finding]]:
     picture = _claim_picture(job)
-    job.runtime()
+    Runtime.of(job).reseed()
     real = _real_images(artifact, data, other)
     samples = _samples(artifact, draws)
     preprocessing = view_of(artifact, samples.shape[-1])
@@ -121,7 +114,7 @@ def _findings(compared: Comparison, training: ImageSet, classes: list[str]) -> I
         yield Finding("membership", message, [])
 
 
-def _claim_picture(job: Job) -> Path:
+def _claim_picture(job: RunOptions) -> Path:
     fresh = f"audit-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}.png"
     picture = job.out or Path("runs", fresh)
     check_new_file(picture, ".png", job.force)

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from cilkit.errors import InputError, listing
 from cilkit.jobs.data_choice import DataChoice
-from cilkit.jobs.job import Job
-from cilkit.jobs.work import Work
+from cilkit.model.backbone_rules import check_input
 from cilkit.networks.runtime.device import Runtime
 from cilkit.papers import resolve
 from cilkit.papers.gan.stored import is_starved, load_replay
@@ -19,14 +18,15 @@ from cilkit.papers.methods.kept_files import load_exemplars, remembered
 from cilkit.papers.methods.lesson import Lesson, Request
 from cilkit.papers.stages.imported import is_imported, load_classifier, open_classifier
 from cilkit.papers.stages.teaching import teach
+from cilkit.papers.stages.work import Work
 from cilkit.papers.store import (
     Review,
-    check_input,
     save_learner,
     warn_of_dropping_history,
 )
 from cilkit.papers.training.exemplars import check_memory
 from cilkit.papers.training.images import images_of
+from cilkit.settings.run_options import RunOptions
 from cilkit.settings.schemas import Recipe, keys
 from cilkit.storage.artifact import Artifact
 from cilkit.storage.inheritance import lasting_settings
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 def increment(
     model: Path,
     data: DataChoice,
-    job: Job,
+    job: RunOptions,
     method: str | None = None,
     replay: Sequence[Path] = (),
     review: Review | None = None,
@@ -112,7 +112,7 @@ def _open_classifier(model: Path) -> Artifact:
 
 
 def _settings(
-    parent: Artifact, data: DataChoice, job: Job, method: str
+    parent: Artifact, data: DataChoice, job: RunOptions, method: str
 ) -> resolve.IncrementSettings:
     model = parent.model
     overrides = {**lasting_settings(parent.manifest), **job.overrides}

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from cilkit.errors import InputError, listing
 from cilkit.jobs.data_choice import DataChoice
-from cilkit.jobs.job import Job
-from cilkit.jobs.work import Work
+from cilkit.model.backbone_rules import check_input
+from cilkit.model.history import files as history_files
 from cilkit.networks.tensors import load_tensors
 from cilkit.papers import resolve
 from cilkit.papers.heads.statistics import ClassStatistics
@@ -16,9 +16,8 @@ from cilkit.papers.methods.kept_files import EXEMPLARS, STATISTICS
 from cilkit.papers.methods.summarising import choose_exemplars
 from cilkit.papers.stages import memory_guard
 from cilkit.papers.stages.imported import is_imported, load_classifier, open_classifier
+from cilkit.papers.stages.work import Work
 from cilkit.papers.store import (
-    check_input,
-    load_history,
     load_kept_files,
     save_learner,
 )
@@ -26,12 +25,13 @@ from cilkit.papers.training.exemplars import check_memory
 from cilkit.papers.training.extractors import extractor_for
 from cilkit.papers.training.images import ImageSet, images_of
 from cilkit.papers.training.passes import extract
+from cilkit.settings.run_options import RunOptions
 from cilkit.settings.schemas import as_values
 from cilkit.storage.artifact import Artifact
 from cilkit.storage.inheritance import run_after_adjusting
 
 
-def keep_exemplars(model: Path, data: DataChoice, job: Job) -> Path:
+def keep_exemplars(model: Path, data: DataChoice, job: RunOptions) -> Path:
     """Give a trained classifier a new memory, chosen from its classes' images, without training."""
     work = Work("keep-exemplars", job)
     parent = open_classifier(model)
@@ -71,7 +71,9 @@ def keep_exemplars(model: Path, data: DataChoice, job: Job) -> Path:
     own_run = work.record(as_values(memory), {"images": len(images)})
     run = run_after_adjusting(parent.manifest.run, own_run)
     record = data.record(parent, catalog)
-    return save_learner(work, learner, record, run, kept_files, parent, load_history(parent))
+    return save_learner(
+        work, learner, record, run, kept_files, parent, history_files.files_in(parent)
+    )
 
 
 def _statistics_to_build_on(parent: Artifact, images: ImageSet) -> ClassStatistics:

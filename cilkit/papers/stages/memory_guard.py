@@ -2,12 +2,11 @@
 
 import torch
 
-from cilkit.errors import InputError
 from cilkit.networks.backbones import Backbone
 from cilkit.networks.runtime.device import Runtime
 from cilkit.papers.methods.lesson import MemoryNeed
 from cilkit.papers.resolve import StreamSettings
-from cilkit.runtime.memory import Limit, usable_memory
+from cilkit.runtime.memory import Limit, check_fits
 from cilkit.settings.schemas import Memory
 
 _COPIES_TO_SAVE = 3  # the tensor, its contiguous copy and the file's bytes
@@ -47,12 +46,7 @@ def check_exemplars(memory: Memory, images: int, backbone: Backbone) -> None:
 
 
 def _check(what: str, needed: int, device: torch.device, remedy: str) -> None:
+    limit = None
     if device.type == "cuda":
         limit = Limit(torch.cuda.get_device_properties(device).total_memory, "the GPU has")
-    else:
-        limit = usable_memory()
-    if needed > limit.size:
-        raise InputError(
-            f"{what} needs about {needed / 2**30:,.1f} GiB of memory, and {limit.source} "
-            f"{limit.size / 2**30:,.1f} GiB. {remedy}"
-        )
+    check_fits(what, needed, remedy, limit)

@@ -7,15 +7,15 @@ from typing import Any
 
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.errors import InputError, listing
-from cilkit.jobs.job import Job
-from cilkit.jobs.work import Work
+from cilkit.model.backbone_rules import check_input
 from cilkit.networks.tensors import as_arrays
 from cilkit.papers import resolve
 from cilkit.papers.gan import sampling
 from cilkit.papers.gan.grid import grid_png
 from cilkit.papers.gan.stored import load_generator, warn_of_other_view
 from cilkit.papers.stages.imported import load_classifier, open_classifier
-from cilkit.papers.store import check_input
+from cilkit.papers.stages.work import Work
+from cilkit.settings.run_options import RunOptions
 from cilkit.settings.schemas import Sampling, as_values
 from cilkit.storage.artifact import Artifact
 from cilkit.storage.manifest import Manifest
@@ -25,7 +25,7 @@ _MOST_CLASSES_SHOWN = 200
 _SAMPLES_SHOWN = 10
 
 
-def sample(gans: Sequence[Path], model: Path, job: Job) -> Path:
+def sample(gans: Sequence[Path], model: Path, job: RunOptions) -> Path:
     """Label generated images with the model, keep the surest, and return their folder."""
     work = Work("sample", job)
     sources = [Artifact.open(path, "gan") for path in gans]
@@ -71,8 +71,8 @@ def sample(gans: Sequence[Path], model: Path, job: Job) -> Path:
 
 def _check_classes(sources: list[Artifact], labeller: Artifact) -> None:
     for source in sources:
-        if strangers := sorted(set(source.classes).difference(labeller.classes)):
-            cause = f"{source.path} was trained on {listing(strangers)}, unknown to {labeller.path}"
+        if unknown := sorted(set(source.classes).difference(labeller.classes)):
+            cause = f"{source.path} was trained on {listing(unknown)}, unknown to {labeller.path}"
             if not labeller.data.edited:
                 raise InputError(f"{cause}. Train both with the same --classes and --class-order.")
             log.warning("%s. Unless they were renamed, their samples get other labels.", cause)

@@ -9,16 +9,16 @@ import torch
 from cilkit.data.catalog import Catalog
 from cilkit.errors import InputError, listing
 from cilkit.jobs.data_choice import DataChoice
-from cilkit.jobs.job import Job
-from cilkit.jobs.work import Work
+from cilkit.model.backbone_rules import check_input
 from cilkit.papers.learner import Learner, Step
 from cilkit.papers.resolve import StreamSettings
 from cilkit.papers.stages import memory_guard, stream_start
-from cilkit.papers.stages.backbone_choice import check_precision_is_kept, new_backbone
+from cilkit.papers.stages.backbone_choice import new_backbone
 from cilkit.papers.stages.stream_curve import StreamCurve, curve_images
+from cilkit.papers.stages.work import Work
 from cilkit.papers.store import (
     Review,
-    check_input,
+    check_precision_is_kept,
     load_learner,
     save_learner,
     warn_of_dropping_history,
@@ -28,6 +28,7 @@ from cilkit.papers.training.images import ImageSet, images_of
 from cilkit.papers.training.orderings import check_ordering, stream_order
 from cilkit.papers.training.streaming import stream
 from cilkit.settings.backbones import family_of
+from cilkit.settings.run_options import RunOptions
 from cilkit.storage.artifact import MODEL_KINDS, Artifact
 from cilkit.storage.steps import StepRecord
 
@@ -36,7 +37,7 @@ log = logging.getLogger(__name__)
 
 def slda_stream(
     data: DataChoice,
-    job: Job,
+    job: RunOptions,
     model: Path | None = None,
     head: str | None = None,
     eval_data: str | None = None,

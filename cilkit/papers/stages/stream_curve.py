@@ -72,7 +72,7 @@ class StreamCurve:
             return
 
         start = self._clock()
-        summary = score(learner, tests, self._runtime, self._shared).tally.summary(learner.classes)
+        summary = score(learner, tests, self._runtime, self._shared).summary(learner.classes)
         self._seconds_scoring += self._clock() - start
         del summary["per_class"], summary["ece"]
         samples = len(labels_so_far)

@@ -3,17 +3,17 @@
 import logging
 
 from cilkit.errors import InputError, listing
-from cilkit.jobs.job import Job
-from cilkit.jobs.work import Work
+from cilkit.model.backbone_rules import check_backbone_is_kept
 from cilkit.papers import resolve
 from cilkit.papers.heads import DEFAULT_HEAD, STREAMING_HEADS
 from cilkit.papers.learner import Learner, Step
 from cilkit.papers.methods.choice import maker_of
 from cilkit.papers.methods.first_step import FIRST_STEP
 from cilkit.papers.resolve import StreamSettings
-from cilkit.papers.stages.backbone_choice import check_backbone_is_kept
 from cilkit.papers.stages.imported import is_imported
+from cilkit.papers.stages.work import Work
 from cilkit.papers.store import load_learner
+from cilkit.settings.run_options import RunOptions
 from cilkit.settings.schemas import as_values, keys
 from cilkit.storage.artifact import Artifact
 from cilkit.storage.steps import next_record
@@ -21,7 +21,7 @@ from cilkit.storage.steps import next_record
 log = logging.getLogger(__name__)
 
 
-def settings_on(parent: Artifact | None, head: str | None, job: Job) -> StreamSettings:
+def settings_on(parent: Artifact | None, head: str | None, job: RunOptions) -> StreamSettings:
     """The stream's settings, of which a parent settles some. `head` is the one asked for."""
     if parent and is_imported(parent):
         raise InputError(f"{parent.path} is an imported classifier. Add to it with learn --model.")
@@ -37,7 +37,7 @@ def settings_on(parent: Artifact | None, head: str | None, job: Job) -> StreamSe
     return resolve.for_stream(job.preset, head, overrides)
 
 
-def _continued(parent: Artifact, head: str | None, job: Job) -> StreamSettings:
+def _continued(parent: Artifact, head: str | None, job: RunOptions) -> StreamSettings:
     stored = dict(parent.model.head)
     own_head = stored.pop("name")
     if head not in (None, own_head):

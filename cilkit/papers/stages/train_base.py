@@ -3,8 +3,6 @@
 from pathlib import Path
 
 from cilkit.jobs.data_choice import DataChoice
-from cilkit.jobs.job import Job
-from cilkit.jobs.work import Work
 from cilkit.papers import resolve
 from cilkit.papers.heads.linear import Linear
 from cilkit.papers.learner import Learner, Step
@@ -12,12 +10,14 @@ from cilkit.papers.methods.first_step import FIRST_STEP, FirstStepMethod
 from cilkit.papers.methods.lesson import Lesson
 from cilkit.papers.stages.backbone_choice import new_backbone
 from cilkit.papers.stages.teaching import teach
+from cilkit.papers.stages.work import Work
 from cilkit.papers.store import save_learner
 from cilkit.papers.training.exemplars import check_memory
 from cilkit.papers.training.images import images_of
+from cilkit.settings.run_options import RunOptions
 
 
-def train_base(data: DataChoice, job: Job) -> Path:
+def train_base(data: DataChoice, job: RunOptions) -> Path:
     """Train a classifier on its first classes, and return its folder."""
     work = Work("train-base", job)
     catalog, classes = data.training()

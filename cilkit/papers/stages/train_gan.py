@@ -10,17 +10,17 @@ import torch
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.errors import InputError, listing
 from cilkit.jobs.data_choice import DataChoice
-from cilkit.jobs.job import Job
-from cilkit.jobs.work import Work
+from cilkit.model.backbone_rules import check_input
 from cilkit.networks.tensors import as_arrays
 from cilkit.papers import resolve
 from cilkit.papers.gan.grid import grid_png
 from cilkit.papers.gan.guidance import Guide
 from cilkit.papers.gan.training import train
 from cilkit.papers.stages.imported import load_classifier, open_classifier
-from cilkit.papers.store import check_input
+from cilkit.papers.stages.work import Work
 from cilkit.papers.training.images import images_of
 from cilkit.settings import presets
+from cilkit.settings.run_options import RunOptions
 from cilkit.settings.schemas import GanRecipe, as_values
 from cilkit.storage.artifact import Artifact
 from cilkit.storage.manifest import Manifest
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 _GRID_SIDE = 10
 
 
-def train_gan(data: DataChoice, job: Job, guide: Path | None = None) -> Path:
+def train_gan(data: DataChoice, job: RunOptions, guide: Path | None = None) -> Path:
     """Train a generator, steered by the classifier `guide` if given, and return its folder."""
     work = Work("train-gan", job)
     recipe = resolve.for_gan(job.preset, data.data, job.overrides, guided=guide is not None)
@@ -84,8 +84,8 @@ def _with_view_of(guide: Artifact, recipe: GanRecipe) -> GanRecipe:
 
 def _check_guide(guide: Artifact, chosen: list[str]) -> None:
     check_input(guide, None)
-    if strangers := sorted(set(chosen).difference(guide.classes)):
+    if unknown := sorted(set(chosen).difference(guide.classes)):
         raise InputError(
-            f"The guide {guide.path} does not know {listing(strangers)}. Choose among its classes "
+            f"The guide {guide.path} does not know {listing(unknown)}. Choose among its classes "
             "with --classes or --class."
         )

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 
 from cilkit import __version__
+from cilkit.features.extractor import Extractor as Engine
 from cilkit.features.identity import Identity
 from cilkit.networks.runtime.device import Runtime
 from cilkit.papers.learner import Learner
 from cilkit.papers.training.images import ImageSet
-from cilkit.papers.training.int8_extractor import Int8Extractor
 from cilkit.storage.feature_cache import FeatureCache
 
 
@@ -66,6 +66,25 @@ class TorchExtractor:
 
     def __call__(self, images: ImageSet) -> Tensor:
         return self.learner.features(images.load(), self.runtime)
+
+
+class Int8Extractor:
+    """Runs the engine of a model that has learnt in int8."""
+
+    waits_for_loading = False
+
+    def __init__(self, engine: Engine, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.batch_size = engine.batch_size
+        self.identity = engine.identity
+        self._engine = engine
+
+    def __call__(self, images: ImageSet) -> Tensor:
+        if images.files is None:
+            frames = images.load().permute(0, 2, 3, 1).contiguous().numpy()
+        else:
+            frames = np.stack([self._engine.frame(images.files[row]) for row in images.rows])
+        return torch.from_numpy(self._engine.embed(frames))
 
 
 class _Shortcut:
@@ -156,8 +175,8 @@ def extractor_for(
 ) -> Extractor:
     """The learner's extractor, behind the shortcuts that this command has."""
     extractor: Extractor = TorchExtractor(learner, runtime)
-    if learner.backbone.runs_in_int8:
-        extractor = Int8Extractor(learner, runtime)
+    if learner.backbone.engine:
+        extractor = Int8Extractor(learner.backbone.engine, runtime)
     if learner.backbone.preprocessing is None:  # ready vectors cost nothing
         return extractor
     if runtime.feature_cache:

@@ -2,17 +2,30 @@
 
 import copy
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from cilkit.model.recent import Recent
+from cilkit.networks import backbones
 from cilkit.networks.runtime.device import Runtime
-from cilkit.papers.calibration import Probed, Scored, assign_folds, probes_among
+from cilkit.papers.calibration import (
+    Confidence,
+    Probed,
+    Scored,
+    assign_folds,
+    calibration_of,
+    probes_among,
+)
 from cilkit.papers.heads.base import StreamingHead
-from cilkit.papers.learner import Learner
+from cilkit.papers.learner import Learner, Step
 from cilkit.papers.training.images import ImageSet
+from cilkit.papers.training.orderings import stream_order
+from cilkit.papers.training.probes import warn_if_probes_at_chance
 from cilkit.runtime.allocator import trimming
+from cilkit.settings import presets
 
 
 class FoldHeads:
@@ -73,3 +86,22 @@ class FoldHeads:
         self._probes = state["probes"]
         for head, saved in zip(self._heads, state["heads"], strict=True):
             head.load_state_dict(saved)
+
+
+def measured_by_folds(head: StreamingHead, photos: Recent, classes: int) -> Confidence | None:
+    """What a stream would measure of these photos, which the head has yet to learn."""
+    features, labels = torch.tensor(photos.features), torch.tensor(photos.labels)
+    clips = photos.clips_if_any
+    images = replace(
+        ImageSet.of(features, labels), clips=None if clips is None else torch.tensor(clips)
+    )
+    steps = [Step([str(label) for label in range(classes)], head.name)]
+    learner = Learner(backbones.for_vectors(features.shape[1]), head, steps)
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        folds = FoldHeads(head, images, presets.calibration("fast", streaming=True)["calibration"])
+        rows = stream_order("class-iid", labels, None)
+        folds.update(features[rows], labels[rows], rows)
+        probed = list(folds.probe(learner, Runtime(torch.device("cpu"), "fp32", seed=0)))
+    warn_if_probes_at_chance(probed, images)
+    return calibration_of(probed)

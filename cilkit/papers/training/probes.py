@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 
+from cilkit.model import calibration
 from cilkit.networks.runtime.device import Runtime
 from cilkit.papers.calibration import Probed, Scored, calibration_of
 from cilkit.papers.learner import Learner
@@ -15,8 +16,6 @@ from cilkit.papers.training.passes import extract, extract_all
 log = logging.getLogger(__name__)
 _MOST_CLASSES_CHECKED = 100
 _MOST_IMAGES_CHECKED = 200
-_FEWEST_PROBES_JUDGED = 20
-_LEAST_GAIN = 0.2  # of the way from chance to perfect: a model that gets this far has learnt
 
 
 def calibrate(learner: Learner, probes: ImageSet | None, runtime: Runtime) -> None:
@@ -31,26 +30,11 @@ def calibrate(learner: Learner, probes: ImageSet | None, runtime: Runtime) -> No
 
 def warn_if_probes_at_chance(probed: Sequence[Probed], images: ImageSet) -> None:
     """Warn if a stream's folds got no more right than guessing among their own classes would."""
-    if not probed:
-        return
-    labels = torch.cat([part.labels for part in probed])
-    classes, truth = labels.unique(return_inverse=True)
-    if len(classes) < 2 or len(labels) < _FEWEST_PROBES_JUDGED:
-        return
-    hits = torch.cat([part.scored.hits.cpu() for part in probed])
-    accuracy = _mean_over_classes(hits, truth)
-    independent = len(labels)
-    if images.clips is not None:  # a clip's frames are right or wrong together
-        independent = min(independent, len(images.clips.unique()))
-    if _is_chance(accuracy, len(classes), independent):
-        log.warning(
-            "The stream ended at chance: the model gets %.0f%% right on images of this step that "
-            "it had not seen, where guessing among their %d classes gets %.0f%%. Keep your "
-            "images. Check their labels, or use another --backbone or --head.",
-            100 * accuracy,
-            len(classes),
-            100 / len(classes),
-        )
+    if probed:
+        hits = torch.cat([part.scored.hits.cpu() for part in probed]).numpy()
+        labels = torch.cat([part.labels for part in probed]).numpy()
+        clips = None if images.clips is None else images.clips.numpy()
+        calibration.warn_if_probes_at_chance(hits, labels, clips)
 
 
 def warn_if_at_chance(learner: Learner, images: ImageSet, runtime: Runtime) -> bool:
@@ -65,8 +49,8 @@ def warn_if_at_chance(learner: Learner, images: ImageSet, runtime: Runtime) -> b
     # Among these classes alone, so that a bias towards old classes is not taken for chance.
     classes, truth = sample.labels.unique(return_inverse=True)
     answers = learner.scores(features.to(runtime.device)).cpu()[:, classes].argmax(1)
-    accuracy = _mean_over_classes(answers == truth, truth)
-    if not _is_chance(accuracy, len(classes), len(sample)):
+    accuracy = calibration.mean_over_classes((answers == truth).numpy(), truth.numpy())
+    if not calibration.is_chance(accuracy, len(classes), len(sample)):
         return False
     log.warning(
         "Training ended at chance: the model gets %.0f%% right among %d of this step's classes, "
@@ -77,13 +61,3 @@ def warn_if_at_chance(learner: Learner, images: ImageSet, runtime: Runtime) -> b
         100 / len(classes),
     )
     return True
-
-
-def _mean_over_classes(hits: torch.Tensor, truth: torch.Tensor) -> float:
-    return float((truth.bincount(hits.double()) / truth.bincount()).mean())
-
-
-def _is_chance(accuracy: float, classes: int, images: int) -> bool:
-    chance = 1 / classes
-    standard_error = (chance * (1 - chance) / images) ** 0.5
-    return bool(accuracy <= chance + min(2 * standard_error, _LEAST_GAIN * (1 - chance)))

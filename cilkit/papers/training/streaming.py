@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from cilkit.networks.runtime.device import Runtime
-from cilkit.papers.calibration import calibration_of, combined
+from cilkit.papers.calibration import Confidence, calibration_of, combined
 from cilkit.papers.heads.base import StreamingHead
-from cilkit.papers.heads.cosine.head import Cosine
 from cilkit.papers.learner import Learner
-from cilkit.papers.training.cluster_folds import calibrate_by_clusters
 from cilkit.papers.training.extractors import SharedFeatures, extractor_for
 from cilkit.papers.training.fold_heads import FoldHeads
 from cilkit.papers.training.images import ImageSet
@@ -21,11 +19,6 @@ from cilkit.papers.training.passes import extract
 from cilkit.papers.training.probes import warn_if_probes_at_chance
 from cilkit.runtime import ranks
 from cilkit.runtime.allocator import trimming
-
-
-def trains_backbone(learner: Learner) -> bool:
-    """Whether a stream would change the backbone too, and not the head alone."""
-    return isinstance(learner.head, StreamingHead) and learner.head.backbone_lr is not None
 
 
 @dataclass(frozen=True)
@@ -51,12 +44,11 @@ def stream(
     It pauses after every `pause_every` images and at the end, and yields the positions learnt so
     far. What the caller then adds to `notes` is checkpointed with the rest.
     """
-    head = learner.head
-    assert isinstance(head, StreamingHead)
-    all_layers = trains_backbone(learner)
+    head = cast(StreamingHead, learner.head)
+    all_layers = head.backbone_lr is not None
     extractor = extractor_for(learner, runtime, shared)
     earlier = learner.confidence.with_records(head) if learner.confidence else None
-    by_clusters = isinstance(head, Cosine) and probe_share > 0
+    by_clusters = head.calibrates_itself and probe_share > 0
     fold_heads = FoldHeads(head, images, 0 if all_layers or by_clusters else probe_share)
     for_clusters: list[Tensor] = []  # the features of the base images, and then of the others
     labels = images.labels.to(runtime.device)
@@ -93,7 +85,9 @@ def stream(
             yield torch.cat([base, later[: batch.streamed]])
 
     if by_clusters:
-        calibrate_by_clusters(learner, torch.cat(for_clusters), images[torch.cat([base, later])])
+        seen = images[torch.cat([base, later])]
+        own = head.calibrate(torch.cat(for_clusters), seen.labels, seen.clips, learner.classes)
+        learner.confidence = Confidence(**vars(own)) if own else None
         return
     probed = list(fold_heads.probe(learner, runtime))
     warn_if_probes_at_chance(probed, images)
@@ -118,9 +112,9 @@ def _batches(rows: Tensor, size: int, pause_every: int | None) -> list[_Batch]:
 
 def _learn_in_all_layers(learner: Learner, sample: ImageSet, runtime: Runtime) -> None:
     """Batch norm stays in evaluation mode: one image has no batch statistics."""
-    head = learner.head
+    head = cast(StreamingHead, learner.head)
     label = sample.labels.to(runtime.device)
-    assert isinstance(head, StreamingHead) and head.backbone_lr
+    assert head.backbone_lr
     with runtime.autocast():
         features = learner.backbone(sample.load().to(runtime.device)).float()
     head.admit(label)

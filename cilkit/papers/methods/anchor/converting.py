@@ -1,5 +1,8 @@
 """Between a classifier of one network and an anchored model, in both directions."""
 
+from dataclasses import replace
+from typing import cast
+
 import torch
 
 from cilkit.networks.tensors import load_tensors
@@ -17,7 +20,7 @@ _TRAINED_LOGIT = 10  # about what training gives an image for its own class
 
 def anchored(classifier: Learner, artifact: Artifact) -> Learner:
     """The classifier's network as the anchor, with the class statistics stored beside it."""
-    steps = classifier.at_beta(1).steps
+    steps = [*classifier.steps[:-1], replace(classifier.steps[-1], beta=1)]
     if artifact.has(START.name):
         start = load_tensors(artifact, START.name)
         learner = Learner(Anchored(classifier.backbone, levels=True), START.head(start), steps)
@@ -34,8 +37,8 @@ def anchored(classifier: Learner, artifact: Artifact) -> Learner:
 
 def single_network(learner: Learner) -> Learner:
     """The latest network alone, with the linear discriminant of its features as output layer."""
-    assert isinstance(learner.backbone, Anchored) and isinstance(learner.head, Gaussians)
-    statistics = learner.head.statistics.columns(learner.backbone.latest_columns)
+    assert isinstance(learner.backbone, Anchored)
+    statistics = cast(Gaussians, learner.head).statistics.columns(learner.backbone.latest_columns)
     centre = statistics.means.mean(0)
     centred_means = statistics.means - centre
     covariance = statistics.regularised(torch.ones_like(centre))

@@ -11,10 +11,11 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 from torch.nn import functional
 
+from cilkit.model.exposures import Exposure
+from cilkit.networks.matrices import eigen, whitening_of
 from cilkit.papers.heads.discriminant import Discriminant
-from cilkit.papers.heads.matrices import eigen, whitening_of
 from cilkit.papers.heads.ridge import feature_scales
-from cilkit.papers.heads.state import Exposure, grown
+from cilkit.papers.heads.state import grown
 from cilkit.papers.heads.statistics import ClassStatistics
 from cilkit.settings.flags import Key
 from cilkit.settings.schemas import settings

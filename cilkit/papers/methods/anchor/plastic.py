@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -70,7 +71,7 @@ class _BeforeAndAfter(TorchExtractor):
 def move_to_successor(previous: Learner, trained: Outcome, lesson: Lesson) -> Outcome:
     """The model of the old and the new classes, on the frozen networks and the `trained` one."""
     backbone = previous.backbone
-    assert isinstance(backbone, Anchored) and isinstance(previous.head, Gaussians)
+    assert isinstance(backbone, Anchored)
     plastic = trained.learner.backbone
     paired_width = backbone.width + plastic.width
     before_and_after = _BeforeAndAfter(previous, trained.learner, lesson.runtime)
@@ -92,8 +93,9 @@ def move_to_successor(previous: Learner, trained: Outcome, lesson: Lesson) -> Ou
     else:
         successor = backbone.with_plastic(plastic)
     frozen_width = successor.width - plastic.width
-    old_classes = carry(previous.head.statistics, witnesses, frozen_width)
-    head = Gaussians.of(old_classes, previous.head.axes.clone(), previous.head.options)
+    old_head = cast(Gaussians, previous.head)
+    old_classes = carry(old_head.statistics, witnesses, frozen_width)
+    head = Gaussians.of(old_classes, old_head.axes.clone(), old_head.options)
     head.to(lesson.runtime.device)
     frozen_columns = torch.arange(frozen_width)
     successors_columns = torch.arange(backbone.width, paired_width)

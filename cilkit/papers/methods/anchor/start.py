@@ -1,14 +1,15 @@
 """What `anchor` starts from, which is measured while a model's images are all still there."""
 
 from collections.abc import Iterator
+from typing import cast
 
 import torch
 from torch import Tensor
 
+from cilkit.model.exposures import Exposure
 from cilkit.networks.backbones import Backbone
 from cilkit.networks.runtime.device import Runtime
 from cilkit.papers.calibration import Confidence
-from cilkit.papers.heads.state import Exposure
 from cilkit.papers.learner import Learner
 from cilkit.papers.methods.anchor.backbone import Anchored
 from cilkit.papers.methods.anchor.head import Gaussians
@@ -64,7 +65,7 @@ def absorb(
     With `keep_features`, it returns the latest network's features of the images, in batches.
     """
     backbone = learner.backbone
-    assert isinstance(backbone, Anchored) and isinstance(learner.head, Gaussians)
+    assert isinstance(backbone, Anchored)
     measured = measure(
         extractor_for(learner, runtime),
         images,
@@ -72,7 +73,7 @@ def absorb(
         backbone.anchor_width,
         backbone.latest_columns if keep_features else None,
     )
-    learner.head.learn(measured.statistics, measured.examples)
+    cast(Gaussians, learner.head).learn(measured.statistics, measured.examples)
     return measured.features
 
 

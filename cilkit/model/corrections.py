@@ -1,0 +1,186 @@
+"""Undoing. Each correction gives the model that there would be without the mistake, or raises."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from cilkit.data.checking import warn_of_lookalikes
+from cilkit.data.names import checked_name, nfc
+from cilkit.errors import InputError, listing, unknown
+from cilkit.model.history.groups import Claim
+from cilkit.model.history.history import History
+from cilkit.model.history.undone import PICKED_OUT, Photo
+from cilkit.model.lessons import Photos
+from cilkit.model.state import OPEN, OTHER_WAYS, State, check_can_undo, following
+from cilkit.storage.inheritance import data_after_correcting, names_today
+from cilkit.storage.steps import Step
+
+log = logging.getLogger(__name__)
+
+_WITHOUT_HISTORY = (
+    "is not in its history: it came before history was kept, from another command than "
+    "learn, or with --no-history, or the history was sealed or damaged."
+)
+
+
+def check_has_history(state: State) -> None:
+    check_can_undo(state)
+    if state.history.is_blank:
+        raise InputError(f"What the model learnt {_WITHOUT_HISTORY} {OTHER_WAYS}")
+
+
+def undo_step(state: State, number: int) -> State:
+    step_id = _undoable_step(state, number).record.id
+    history = state.history.with_each_claim(lambda claim: None if claim.step == step_id else claim)
+    return _corrected(state, _remembering(state.history, history, step_id, number), {})
+
+
+def undo_classes(state: State, number: int, typed: Sequence[str], new_name: str | None) -> State:
+    """Give the step's photos and words of these classes a new label, or with None take them out."""
+    step_id = _undoable_step(state, number).record.id
+    before = state.history
+    claimed = before.claimed_by(step_id)
+    own = list(dict.fromkeys([*(name for _, name in claimed), *before.words.get(step_id, ())]))
+    names = [nfc(name) for name in typed]
+    if others := [name for name in names if name not in own]:
+        raise unknown(f"class of step {number}", others[0], own)
+    target = None if new_name is None else _class_to_move_to(state, new_name)
+    if target in names:
+        raise InputError(f"Those photos are called {target!r} already. Give another --as.")
+
+    def change(claim: Claim) -> Claim | None:
+        if claim.step != step_id or claim.label not in names:
+            return claim
+        return None if target is None else claim._replace(label=target)
+
+    history = before.with_each_claim(change)
+    if any(pool is not before.pools[key] for key, pool in history.pools.items()):
+        raise InputError(
+            f"Step {number} is a large one from an earlier release, which kept one spread for all "
+            "its classes, so one class cannot leave it exactly. Undo the whole step, give the "
+            "photos as --data, or move them with --as."
+        )
+    if target is None:
+        history = _remembering(before, history, step_id, PICKED_OUT)
+    ids = sorted(int(i) for group, name in claimed if name in names for i in group.ids)
+    relabelled = dict.fromkeys(names, target) if target else {}
+    return _corrected(state, history, {step_id: [ids, names, target]}, relabelled)
+
+
+def forget(state: State, given: Photos) -> State:
+    """Take these photos out, whichever steps brought them."""
+    check_has_history(state)
+    before = state.history
+    ids = dict.fromkeys(photo.id for photo in given.photos)
+    found = before.find(ids)
+    labels = defaultdict(list)
+    corrections: dict[str, list[int]] = defaultdict(list)
+    for group, photos in found.items():
+        for photo in photos:
+            labels[photo].append(group.label)
+        for claim in group.claims:
+            corrections[claim.step] = sorted([*corrections[claim.step], *photos])
+    _check_were_learnt(before, labels, dict(zip(given.photos, given.paths, strict=True)))
+    history = before.without_photos(ids, given.features_of(before.needs_features_of(ids)))
+    history = replace(history, undone=history.undone.plus(given.photos, PICKED_OUT))
+    return _corrected(state, history, corrections)
+
+
+def _undoable_step(state: State, number: int) -> Step:
+    check_can_undo(state)
+    by_number = {step.record.number: step for step in state.steps}
+    if number in state.data.undone.values() and number not in by_number:
+        raise InputError(f"Step {number} has been undone already. See cilkit history.")
+    if number not in by_number:
+        raise InputError(
+            f"The model has no step {number}. Its last is {max(by_number, default=0)}: see cilkit "
+            "history."
+        )
+    if not by_number[number].record.undoable:
+        raise InputError(f"Step {number} {_WITHOUT_HISTORY} {OTHER_WAYS}")
+    return by_number[number]
+
+
+def _remembering(before: History, after: History, step_id: str, mark: int) -> History:
+    """With the hashes of the photos that the step held, and that have now lost their label."""
+    held = [group for group in before.groups if group.holder.step == step_id]
+    now = after.names_of([int(photo) for group in held for photo in group.ids])
+    photos = [Photo(int(photo), group.label) for group in held for photo in group.ids]
+    gone = [photo for photo in photos if now.get(photo.id) != photo.label]
+    return replace(after, undone=after.undone.plus(gone, mark))
+
+
+def _corrected(
+    state: State,
+    history: History,
+    corrections: Mapping[str, object],
+    relabelled: Mapping[str, str] | None = None,
+) -> State:
+    """`corrections` says, by a step's id, how that step was corrected. A merge goes by it."""
+    steps = [
+        replace(step, record=step.record.corrected(corrections[step.record.id]))
+        if step.record.id in corrections
+        else step
+        for step in state.steps
+    ]
+    after = following(state, history.tidied(), steps)
+    ended = [step for step in state.steps if step.record.id != OPEN]
+    data = data_after_correcting(state.data, ended, after.steps, relabelled)
+    _say_what_changed(state, after)
+    checksum = after.open_checksum if after.has_open_step else 0
+    changed = max(1, len(state.recent))
+    return replace(after, data=data, uncalibrated=changed, open_checksum=checksum)
+
+
+def _class_to_move_to(state: State, typed: str) -> str:
+    name = checked_name(typed)
+    if today := names_today(state.data, state.classes, [name]).get(name):
+        log.warning("%r was renamed or joined, so it stands for %r.", name, today)
+        name = today
+    if name not in state.classes:
+        log.warning("The model has no class %r, so that becomes a new one.", name)
+        warn_of_lookalikes([*state.classes, name], "classes")
+    return name
+
+
+def _check_were_learnt(
+    history: History, labels: Mapping[int, list[str]], paths: Mapping[Photo, str | int]
+) -> None:
+    if never := [path for photo, path in paths.items() if photo.id not in labels]:
+        is_sealed = any(len(group.ids) < group.count for group in history.groups)
+        or_sealed = ", or not while it kept a history" if is_sealed else ""
+        raise InputError(
+            f"The model never learnt {listing(never, 5)}{or_sealed}. It knows a photo by its "
+            "exact content, so give only the very files that it learnt. Nothing was changed."
+        )
+    rightly = {photo.id for photo in paths if photo.label in labels[photo.id]}
+    if elsewhere := [photo for photo in paths if photo.id not in rightly]:
+        first, *others = elsewhere
+        also = f" Likewise {listing((paths[photo] for photo in others), 5)}." if others else ""
+        raise InputError(
+            f"The model learnt {listing([paths[first]])} as {listing(labels[first.id])}, and "
+            f"never as {first.label!r}.{also} Give each photo under the label that it was learnt "
+            "with. Nothing was changed."
+        )
+
+
+def _say_what_changed(before: State, after: State) -> None:
+    now = {step.record.id: step.record for step in after.steps}
+    earlier = Counter({step.record.id: step.record.images or 0 for step in before.steps})
+    for record in (step.record for step in before.steps):
+        if record.id not in now:
+            log.info("Step %d is gone, with its %s photos.", record.number, record.images)
+        elif (left := now[record.id].images or 0) < earlier[record.id]:
+            log.info("Step %d keeps %s of its %s photos.", record.number, left, record.images)
+    for record in now.values():
+        if (gained := (record.images or 0) - earlier[record.id]) > 0:
+            log.warning(
+                "%d of them stay in the model, as step %d (%s) brought them too.",
+                gained,
+                record.number,
+                record.source,
+            )
+    classes = set(after.classes)
+    if gone := [name for name in before.classes if name not in classes]:
+        log.info("Nothing is left of %s, so the model no longer knows them.", listing(gone))

@@ -1,0 +1,1 @@
+"""The head of `cilkit learn`. docs/learn.md has the maths."""

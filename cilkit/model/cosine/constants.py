@@ -1,0 +1,30 @@
+"""The cosine head's tuned numbers. A model stores its own, so tuning never changes its answers."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Constants:
+    """The defaults are for new models. Whoever changes one also raises the `version`.
+
+    They suit features of unit length, and are scaled for others.
+    """
+
+    version: int = 1
+
+    # A ridge is this multiple of the scatter's mean diagonal, after the floor is added to that.
+    fine_ridge: float = 0.15
+    coarse_ridge: float = 2.0
+    ridge_floor: float = 0.01  # as a share of a feature vector's mean squared length
+    detail_doubt: float = 0.3  # likewise, for inner blocks' features, until classes have photos
+
+    # These put a picture's and a word's coarse cosine on the scale of the fine cosines.
+    rival_share: float = 0.5
+    picture_level: float = 0.45
+    lone_picture_discount: float = 0.19
+    largest_picture_gain: float = 2.0
+    words_gain: float = 4.0
+    words_level: float = 0.32
+
+    off_span_weight: float = 0.1  # for familiarity, of a direction in which no two classes differ
+    usual_temperature: float = 0.03  # it gives a model with no probes a fair confidence

@@ -1,0 +1,276 @@
+"""A sum of statistics that scores classes of many photos, of one picture and of words alike."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, fields
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from cilkit.data.samples import NO_ID
+from cilkit.model.calibration import Confidence
+from cilkit.model.cosine.constants import Constants
+from cilkit.model.cosine.folds import HeldOut, score_held_out
+from cilkit.model.cosine.probes import Probes
+from cilkit.model.cosine.solution import Solution, solve
+from cilkit.model.exposures import Exposure
+from cilkit.model.head import HEAD, Answer, Head, StoredHead, Totals
+from cilkit.model.recent import Recent
+from cilkit.model.statistics import Parts, Statistics, unit
+from cilkit.runtime.memory import check_fits
+from cilkit.storage.artifact import Artifact
+
+if TYPE_CHECKING:
+    import onnx
+
+Arrays = dict[str, np.ndarray]
+_SCATTER = "statistics.scatter"
+_CLASSES_AT_ONCE = 1024
+
+
+class Cosine(Head):
+    name = "cosine"
+    memory_remedy = "Learn the images in several steps, or use a backbone with fewer features."
+
+    def __init__(
+        self,
+        statistics: Statistics,
+        coarse_width: int | None = None,
+        constants: Constants | None = None,
+    ) -> None:
+        """The first `coarse_width` features are the network's own output. By default, all are."""
+        self.coarse_width = coarse_width or statistics.width
+        self.constants = constants or Constants()
+        self.probes = Probes.none()
+        self._statistics = statistics
+        self._words: Mapping[int, np.ndarray] = {}
+        # By label, what a second view adds to the features of a class's only photo, a cut-out.
+        self._views: Mapping[int, np.ndarray] = {}
+        self._confidence: Confidence | None = None
+        self._solution: Solution | None = None
+
+    @classmethod
+    def load(cls, artifact: Artifact) -> Self:
+        model = artifact.model
+        file = artifact.file(HEAD)
+        assert model.constants is not None
+        head = cls(Statistics.empty(0), constants=Constants(**model.constants))
+        head.restore(file.tensors(), lambda: file.tensors()[_SCATTER])
+        if artifact.lost and not artifact.has("history"):  # which alone could follow these ids
+            head.probes = head.probes.without_ids()
+        head._confidence = Confidence(**model.confidence) if model.confidence else None
+        return head
+
+    def restore(self, arrays: Arrays, scatter: Callable[[], np.ndarray] | None = None) -> None:
+        """Become the head that gave these `arrays`. `scatter` can read theirs again."""
+        counts, means = arrays["statistics.counts"], arrays["statistics.means"]
+        words = arrays["words"]
+        self.coarse_width = words.shape[1]
+        columns = [arrays[f"probes.{column.name}"] for column in fields(Probes)]
+        self.probes = Probes(*columns)
+        self._set(
+            Statistics(counts, means, scatter or arrays[_SCATTER]),
+            {label: words[label] for label in np.flatnonzero(words.any(1)).tolist()},
+            dict(zip(map(int, arrays.get("viewed", ())), arrays.get("views", ()), strict=True)),
+        )
+
+    def arrays(self, with_photo_ids: bool) -> Arrays:
+        """What its file holds."""
+        statistics = self._statistics
+        words = np.zeros((len(statistics.counts), self.coarse_width), np.float32)
+        for label, row in self._words.items():
+            words[label] = row
+        probes = self.probes if with_photo_ids else self.probes.without_ids()
+        arrays = {
+            "statistics.counts": statistics.counts,
+            "statistics.means": statistics.means,
+            _SCATTER: statistics.scatter,
+            "words": words,
+            **{f"probes.{name}": column for name, column in vars(probes).items()},
+        }
+        if self._views:
+            arrays["viewed"] = np.array(list(self._views), np.int64)
+            arrays["views"] = np.stack(list(self._views.values()))
+        return arrays
+
+    def stored(self, with_photo_ids: bool) -> StoredHead:
+        confidence = asdict(self.confidence) if self.confidence else None
+        return StoredHead(confidence, asdict(self.constants), {HEAD: self.arrays(with_photo_ids)})
+
+    # What it can do, and what it knows.
+
+    @property
+    def can_learn(self) -> bool:
+        return True
+
+    @property
+    def can_undo(self) -> bool:
+        return True
+
+    @property
+    def can_join(self) -> bool:
+        return True
+
+    def check_can_merge(self, model: str) -> None:
+        pass
+
+    def check_takes_words(self, model: str) -> None:
+        pass
+
+    @staticmethod
+    def working_bytes(classes: int, width: int, images: int) -> int:
+        """Some ten copies of the statistics exist at once, and three of a step's features."""
+        return 10 * 8 * width * (classes + width) + 3 * 4 * images * width
+
+    def check_fits(self, classes: int, images: int) -> None:
+        needed = self.working_bytes(classes, self._statistics.width, images)
+        check_fits(
+            f"Learning {images:,} images into {classes:,} classes", needed, self.memory_remedy
+        )
+
+    @property
+    def confidence(self) -> Confidence | None:
+        return self._confidence
+
+    @property
+    def statistics(self) -> Statistics:
+        return self._statistics
+
+    @property
+    def words(self) -> Mapping[int, np.ndarray]:
+        return self._words
+
+    @property
+    def views(self) -> Mapping[int, np.ndarray]:
+        return self._views
+
+    @property
+    def judge(self) -> Cosine:
+        return self
+
+    def exposures(self) -> Iterator[Exposure]:
+        return self._statistics.exposures()
+
+    # Scoring.
+
+    @property
+    def solution(self) -> Solution:
+        if self._solution is None:
+            self._solution = self._solve_for(self._statistics)
+        return self._solution
+
+    @property
+    def temperature(self) -> float:
+        factor = self._confidence.temperature if self._confidence else 1
+        return factor * self.constants.usual_temperature
+
+    def answer(self, features: np.ndarray) -> Answer:
+        scores, familiarity = self.solution.similarities(features)
+        return Answer(scores / self.temperature, familiarity)
+
+    def held_out(self, photos: Recent, classes: Sequence[str]) -> HeldOut:
+        """What these photos, which it has learnt, would score if it had not."""
+
+        def solve_fold(statistics: Statistics) -> Solution:
+            is_large = len(classes) > _CLASSES_AT_ONCE
+            return self._solve_for(statistics, self.solution.rivals if is_large else None)
+
+        return score_held_out(self._statistics, solve_fold, photos, classes)
+
+    def has_few_photos(self, fewest: int) -> np.ndarray:
+        return self._statistics.counts < fewest
+
+    def threats(self, is_new: np.ndarray, safe_margin: float) -> Iterator[tuple[int, int, float]]:
+        """Each old class whose typical photo a new class comes close to taking, that new class,
+        and the margin that is left."""
+        old = np.flatnonzero(~is_new & (self._statistics.counts > 0))
+        for start in range(0, len(old), _CLASSES_AT_ONCE):
+            labels = old[start : start + _CLASSES_AT_ONCE]
+            scores, _ = self.solution.similarities(self._statistics.means[labels])
+            by = np.flatnonzero(is_new)[scores[:, is_new].argmax(1)]
+            rows = np.arange(len(labels))
+            margins = scores[rows, labels] - scores[rows, by]
+            for row in np.flatnonzero(margins < safe_margin):
+                yield int(labels[row]), int(by[row]), float(margins[row])
+
+    def onnx_graph(self) -> onnx.ModelProto:
+        from cilkit.model.cosine.graph import graph_of  # onnx takes a while to load
+
+        return graph_of(self.solution, self.temperature)
+
+    def onnx_bytes(self) -> int:
+        return sum(np.asarray(part).nbytes for part in vars(self.solution).values())
+
+    # Changing it.
+
+    def add(self, features: np.ndarray, labels: np.ndarray) -> None:
+        self._set(self._statistics.plus(Parts.of_samples(features, labels)))
+
+    def follow(self, totals: Totals) -> None:
+        probes = self.probes
+        as_before = labels_now(totals.places, len(self._statistics.counts))[probes.labels]
+        today = totals.history.labels_of(probes.photos, totals.classes)
+        labels = np.where(probes.photos == NO_ID, as_before, today)
+        self.probes = probes.relabelled(labels, labels != as_before)
+        self._set(totals.statistics, totals.words, totals.views)
+
+    def calibrate(self, recent: Recent, classes: Sequence[str]) -> HeldOut | None:
+        held = self.held_out(recent, classes) if len(recent) else None
+        if held:
+            size = int(np.count_nonzero(self._statistics.counts))
+            scored = (held.top_scores, held.familiarity, held.hits)
+            self.probes = self.probes.plus(Probes.of(held.labels, held.ids, *scored, size))
+        self._confidence = self.probes.confidence(self.constants.usual_temperature)
+        return held
+
+    def keep(self, labels: np.ndarray) -> None:
+        now = labels_now(labels, len(self._statistics.counts))
+        self.probes = self.probes.relabelled(now[self.probes.labels], self.probes.labels < 0)
+        self._set(self._statistics.only(labels), _moved(self._words, now), _moved(self._views, now))
+
+    def join(self, source: int, target: int) -> None:
+        now = np.arange(len(self._statistics.counts))
+        now[source] = target
+        labels = now[self.probes.labels]
+        self.probes = self.probes.relabelled(labels, labels == target)
+        statistics = self._statistics.joined(source, target)
+        self._set(statistics, _moved(self._words, now), _moved(self._views, now))
+
+    def merge(self, other: Cosine, places: np.ndarray) -> None:
+        words = dict(self._words)
+        for label, row in _moved(other.words, places).items():
+            words[label] = unit(words.get(label, 0) + row)
+        self.probes = self.probes.merged(other.probes, places)
+        statistics = self._statistics.merged(other.statistics, places)
+        self._set(statistics, words, {**self._views, **_moved(other.views, places)})
+
+    def _set(
+        self,
+        statistics: Statistics,
+        words: Mapping[int, np.ndarray] | None = None,
+        views: Mapping[int, np.ndarray] | None = None,
+    ) -> None:
+        self._statistics = statistics
+        self._words = self._words if words is None else words
+        views = self._views if views is None else views
+        self._views = {label: row for label, row in views.items() if statistics.counts[label] == 1}
+        if self._words:  # they show the output's width even where a stream did not know it
+            self.coarse_width = len(next(iter(self._words.values())))
+        self._solution = None
+
+    def _solve_for(self, statistics: Statistics, rivals: np.ndarray | None = None) -> Solution:
+        return solve(
+            statistics, self._words, self._views, self.coarse_width, self.constants, rivals
+        )
+
+
+def labels_now(places: np.ndarray, classes_before: int) -> np.ndarray:
+    """For each earlier label its new one, or −1, given each new label's earlier one."""
+    now = np.full(classes_before, -1)
+    now[places[places >= 0]] = np.flatnonzero(places >= 0)
+    return now
+
+
+def _moved(rows: Mapping[int, np.ndarray], now: np.ndarray) -> dict[int, np.ndarray]:
+    return {int(now[label]): rows[label] for label in sorted(rows) if now[label] >= 0}

@@ -1,0 +1,174 @@
+"""From class statistics and words to the matrices that score an image.
+
+The features have two views. The *fine* one whitens all of them strongly, which suits classes
+of many photos. The *coarse* one whitens only the network's own output, and gently. It suits a lone
+picture, whose details mislead, and words, which live in that output's space.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from cilkit.model.cosine.constants import Constants
+from cilkit.model.statistics import Statistics, unit
+
+_CLASSES_AT_ONCE = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A class's score is its fine cosine, plus a linear function of the coarse direction."""
+
+    centre: np.ndarray
+    fine_whitening: np.ndarray
+    directions: np.ndarray  # of the class means in the fine view, at unit length
+    span: np.ndarray  # orthonormal columns that span them; none if that is nothing or everything
+    fine_shares: np.ndarray  # how much of each class's score the fine cosine makes up
+    coarse_whitening: np.ndarray
+    coarse_weight: np.ndarray  # (classes, coarse width)
+    coarse_bias: np.ndarray  # −∞ for a class with no photo and no words
+    off_span_weight: float
+    rivals: np.ndarray  # (2, classes): the closest to each one's pictures, and words, or −1
+
+    def similarities(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The scores, which are about 1 at a class's mean, and each image's familiarity."""
+        centred = features.astype(np.float32, copy=False) - self.centre
+        fine = unit(centred @ self.fine_whitening)
+        coarse = unit(centred[:, : len(self.coarse_whitening)] @ self.coarse_whitening)
+        scores = self.fine_shares * (fine @ self.directions.T)
+        scores += coarse @ self.coarse_weight.T + self.coarse_bias
+        if not self.span.size:
+            return scores, scores.max(1)
+        # The top score, as if the image's background and other oddities were mostly absent.
+        inside = np.square(fine @ self.span).sum(1)
+        return scores, scores.max(1) / np.sqrt(inside + self.off_span_weight * (1 - inside))
+
+
+def solve(
+    statistics: Statistics,
+    words: Mapping[int, np.ndarray],
+    views: Mapping[int, np.ndarray],
+    coarse_width: int,
+    constants: Constants,
+    rivals: np.ndarray | None = None,
+) -> Solution:
+    """A live model solves after every photo. The ridges keep that sound in float32.
+
+    Searching for `rivals` takes time by the square of the classes, so a fold reuses its model's.
+    """
+    counts = statistics.counts.astype(np.float32)
+    has_photos = counts > 0
+    scarcity = 1 / np.maximum(counts, 1)
+    trust = 1 - scarcity  # 0 for a lone picture, and near 1 for many photos
+    means = statistics.means.astype(np.float32)
+    for label, view in views.items():
+        means[label] += view
+
+    # Lone pictures place the centre only when there is nothing better. Half a class at the origin
+    # leaves a lone class a direction from it.
+    weights = (trust + 0.01) * has_photos
+    centre = weights @ means / max(weights.sum() + weights.max() / 2, 1e-9)
+    offsets = means - centre
+
+    fine_whitening, coarse_whitening = _whitenings(statistics, coarse_width, constants)
+    directions = unit(offsets @ fine_whitening)
+    coarse_offsets = offsets[:, :coarse_width] @ coarse_whitening
+    pictures = unit(coarse_offsets)
+    is_described = np.zeros_like(has_photos)
+    coarse_words = np.zeros_like(pictures)
+    if words:
+        is_described[list(words)] = True
+        coarse_words[list(words)] = unit(np.stack(list(words.values())) @ coarse_whitening)
+
+    # A class with fewer photos than the usual photo's class is scored partly as a picture, and
+    # words count as one photo.
+    usual_scarcity = counts.sum() / max(np.square(counts).sum(), 1)
+    word_shares = is_described / (1 + counts)
+    picture_shares = (1 - word_shares) * np.maximum(scarcity - usual_scarcity, 0)
+
+    # A catalogue picture lies far from all photos, which shrinks its cosines by as much.
+    lengths = np.linalg.norm(coarse_offsets, axis=1)
+    usual_length = max(weights @ lengths / max(weights.sum(), 1e-9), 1e-9)
+    gains = np.clip(lengths / usual_length, 1, constants.largest_picture_gain)
+
+    # Words for an apple suit every apple, so a class must beat its closest rival before it wins.
+    photos = pictures * trust[:, None]
+    if rivals is None:
+        searches = [(pictures, picture_shares), (coarse_words, word_shares)]
+        rivals = np.stack([_closest(own, photos, shares) for own, shares in searches])
+    picture_levels = constants.picture_level - constants.lone_picture_discount * scarcity
+    picture_levels -= gains * constants.rival_share * _cosines(pictures, photos, rivals[0])
+    rival_of_words = constants.rival_share * _cosines(coarse_words, photos, rivals[1])
+    word_levels = constants.words_level - constants.words_gain * rival_of_words
+
+    picture_weight = (picture_shares * gains)[:, None] * pictures
+    word_weight = (word_shares * constants.words_gain)[:, None] * coarse_words
+    levels = picture_shares * picture_levels + word_shares * word_levels
+    return Solution(
+        centre=centre,
+        fine_whitening=fine_whitening,
+        directions=directions,
+        span=_span(directions[has_photos]),
+        fine_shares=1 - picture_shares - word_shares,
+        coarse_whitening=coarse_whitening,
+        coarse_weight=picture_weight + word_weight,
+        coarse_bias=np.where(has_photos | is_described, levels, np.float32(-np.inf)),
+        off_span_weight=constants.off_span_weight,
+        rivals=rivals,
+    )
+
+
+def _whitenings(
+    statistics: Statistics, coarse_width: int, constants: Constants
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those of the fine view and of the coarse."""
+    scatter = statistics.scatter.astype(np.float32)
+    # It is 1 for the features of `best` and `fast`. With it, a backbone's scale does not matter.
+    of_means = statistics.counts @ np.einsum("ij,ij->i", statistics.means, statistics.means)
+    mean_squared_length = float(scatter.trace() + of_means) / max(statistics.counts.sum(), 1) or 1
+    floor = constants.ridge_floor * mean_squared_length
+    coarse = whitening_of(
+        scatter[:coarse_width, :coarse_width].copy(), constants.coarse_ridge, floor
+    )
+
+    # Until photos show how the inner blocks' features vary, those mostly tell backgrounds apart.
+    inner = np.arange(coarse_width, len(scatter))
+    scatter[inner, inner] += constants.detail_doubt * mean_squared_length / (1 + statistics.freedom)
+    return whitening_of(scatter, constants.fine_ridge, floor), coarse
+
+
+def whitening_of(scatter: np.ndarray, ridge: float, floor: float) -> np.ndarray:
+    """The upper triangular W for which WᵀSW = I, where S is the ridged scatter. It is used up."""
+    from scipy.linalg import cholesky, lapack
+
+    scatter[np.diag_indices_from(scatter)] += ridge * (scatter.diagonal().mean() + floor)
+    factor = cholesky(scatter.T, overwrite_a=True, check_finite=False)
+    return lapack.strtri(factor, overwrite_c=True)[0]
+
+
+def _span(directions: np.ndarray) -> np.ndarray:
+    from scipy.linalg import qr
+
+    classes, width = directions.shape
+    if not 0 < classes < width:
+        return np.zeros((width, 0), np.float32)
+    return qr(directions.T, mode="economic", check_finite=False)[0]
+
+
+def _closest(directions: np.ndarray, photos: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """For each class with a share, the other class whose photos give it the highest cosine."""
+    closest = np.full(len(shares), -1)
+    wanted = np.flatnonzero(shares)
+    for start in range(0, len(wanted), _CLASSES_AT_ONCE):
+        classes = wanted[start : start + _CLASSES_AT_ONCE]
+        cosines = directions[classes] @ photos.T
+        cosines[np.arange(len(classes)), classes] = 0
+        closest[classes] = np.where(cosines.max(1) > 0, cosines.argmax(1), -1)
+    return closest
+
+
+def _cosines(directions: np.ndarray, photos: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+    return np.maximum(np.einsum("ij,ij->i", directions, photos[rivals]), 0) * (rivals >= 0)

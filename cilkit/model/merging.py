@@ -1,0 +1,136 @@
+"""Joining models that were learnt apart, as if one had seen all their photos."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+
+from cilkit.data.checking import warn_of_lookalikes
+from cilkit.errors import InputError, listing
+from cilkit.model import overlap
+from cilkit.model.history.groups import SEALED
+from cilkit.model.history.history import History
+from cilkit.model.history.lineage import in_one_sequence, marks_of
+from cilkit.model.history.merging import merged_history
+from cilkit.model.history.undone import PICKED_OUT, Photo
+from cilkit.model.overlap import Member
+from cilkit.model.state import State, following
+from cilkit.storage.inheritance import data_after_merging
+from cilkit.storage.steps import Step, next_record, sealed
+
+log = logging.getLogger(__name__)
+
+
+def merge(members: Sequence[Member]) -> State:
+    """They must have one backbone, and no open step. The first one's settings apply."""
+    first, *others = members
+    for member in members:
+        member.state.head.check_can_merge(member.name)
+    for other in others:
+        _check_heads_match(first, other)
+    warn_of_lookalikes((name for member in members for name in member.state.classes), "classes")
+    overlap.align_names(members)
+    histories = [member.state.history for member in members]
+    is_by_step = all(h.width for h in histories) and not all(h.is_blank for h in histories)
+    merged = _by_step(members) if is_by_step else _by_model(members)
+    # Otherwise the next step would drop a history that only a later model brought.
+    keeps_history = first.state.data.keeps_history or not merged.history.is_blank
+    data = replace(merged.data, keeps_history=keeps_history)
+    return replace(merged, data=data, uncalibrated=max(1, len(merged.recent)))
+
+
+def _by_step(members: Sequence[Member]) -> State:
+    """Each step can then still be undone."""
+    first = members[0].state
+    overlap.check_names_agree(members)
+    kept = overlap.counted_once(members)
+    steps = in_one_sequence(first.lineage, kept)
+    step_ids = [step.record.id for step in steps]
+    histories = map(_only, [member.state.history for member in members], kept)
+    history = reduce(lambda one, other: merged_history(one, other, step_ids), histories)
+    overlap.warn_of_common_photos(members, history)
+
+    data = data_after_merging([(member.state.data, member.state.classes) for member in members])
+    numbers = {step.record.id: step.record.number for step in first.steps}
+    undone = {step_id: numbers.get(step_id, number) for step_id, number in data.undone.items()}
+    pooled = reduce(_with_head_of, members[1:], first)  # for the confidence
+    pooled = replace(pooled, data=replace(data, undone=undone))
+    return following(pooled, _without_revived(history).tidied(), steps, afresh=True)
+
+
+def _by_model(members: Sequence[Member]) -> State:
+    """A model that another holds whole, such as its ancestor, is left out."""
+    for member in members:
+        state = member.state
+        if any(step.record.undoable for step in state.steps):
+            log.warning("The steps of %s cannot be undone after this merge.", member.name)
+        steps = list(map(sealed, state.steps))
+        member.state = replace(state, steps=steps, past=state.history.photos_alone())
+    kept = overlap.counted_once(members)
+    members = [member for member, steps in zip(members, kept, strict=True) if steps]
+    merged = reduce(_with_head_of, members[1:], members[0].state)
+    history = History(0, [group for member in members for group in member.state.history.groups])
+    overlap.warn_of_common_photos(members, history)
+    if history.is_blank:
+        history = History.starting_from(merged.head, merged.classes)
+    data = data_after_merging([(member.state.data, member.state.classes) for member in members])
+    return replace(merged, data=data, past=history.tidied())
+
+
+def _only(history: History, steps: Sequence[Step]) -> History:
+    counting = {step.record.id if step.record.undoable else SEALED for step in steps}
+    counting.update(history.repeats)
+    return history.with_each_claim(lambda claim: claim if claim.step in counting else None)
+
+
+def _without_revived(history: History) -> History:
+    """A photo that one model has picked out stays out, unless it is in a sum with others."""
+    held = history.find(history.undone.rows[:, 0])
+    photos = [Photo(photo, group.label) for group, ids in held.items() for photo in ids]
+    steps = history.undone.steps_of(photos)
+    picked = {photo.id: photo for photo, step in steps.items() if step == PICKED_OUT}
+    gone = {
+        group
+        for group, ids in history.find(picked).items()
+        if len(ids) == group.count and not group.shares_spread
+    }
+    history = history.with_groups([group for group in history.groups if group not in gone])
+    if back := history.names_of(picked):
+        log.warning(
+            "%d photos that were undone in one model come back with the other. Take them out of "
+            "the result with undo --data.",
+            len(back),
+        )
+    return history
+
+
+def _with_head_of(state: State, member: Member) -> State:
+    """With one more step, which stands for all of the other model's."""
+    other = member.state
+    known = set(state.classes)
+    if both := [name for name in other.classes if name in known]:
+        log.info("Pooling the images of classes that both know: %s.", listing(both))
+    brought = [step.record for step in other.steps]
+    marks = sorted(marks_of(other.steps))
+    record = next_record(state.steps, state.data.undone, Path(member.name).resolve().name, marks)
+    if all(step.per_class is not None for step in brought):
+        record = record.with_counts(sum((Counter(step.per_class) for step in brought), Counter()))
+    described = list(dict.fromkeys(name for step in brought for name in step.described))
+    record = replace(record, marks=[record.id, *marks], described=described)
+    step = Step([name for name in other.classes if name not in known], "merge", record=record)
+    merged = replace(state, head=state.head.copy(), steps=[*state.steps, step])
+    merged.head.merge(other.head, merged.labels(other.classes))
+    return merged
+
+
+def _check_heads_match(first: Member, second: Member) -> None:
+    one, other = first.state.head, second.state.head
+    if one.name != other.name:
+        raise InputError(
+            f"{first.name} has the head {one.name}, and {second.name} has {other.name}. Learn "
+            "both with the same --head."
+        )
+    if one.settings() != other.settings():
+        log.warning("The heads' settings differ, and those of %s apply.", first.name)

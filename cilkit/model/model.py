@@ -1,0 +1,634 @@
+"""The one `Model`, behind the commands, the API and the server.
+
+It holds a `State` and swaps it for the next. The rules for the next state are in lessons.py,
+corrections.py, editing.py and merging.py. The examples follow on from those of `cilkit.api`.
+"""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cilkit.data.catalog import Catalog
+from cilkit.data.descriptions import Described, Descriptions, as_descriptions
+from cilkit.data.names import warn_of_single_class
+from cilkit.errors import InputError, listing
+from cilkit.features.choosing import stored_extractor
+from cilkit.features.extractor import Extractor
+from cilkit.features.inputs import Inputs, check_input_width, read_inputs
+from cilkit.features.passes import Pass
+from cilkit.features.resuming import SavedFeatures
+from cilkit.model import arguments, corrections, editing, health, lessons, look_alikes, merging
+from cilkit.model.arguments import Images, Labels
+from cilkit.model.backbone_rules import check_same_backbone, mixing_refusal, would_mix_precisions
+from cilkit.model.cosine.head import Cosine
+from cilkit.model.embeddings import Embeddings
+from cilkit.model.head import Answer, Head
+from cilkit.model.health import Health
+from cilkit.model.history.lineage import descends_from, marks_of
+from cilkit.model.history.undone import Photo
+from cilkit.model.lessons import LIVE_SOURCE, Lesson, Photos
+from cilkit.model.overlap import Member
+from cilkit.model.predictions import Prediction, Question, predictions_of
+from cilkit.model.state import State, calibrated, photos_at_hand
+from cilkit.model.statistics import Statistics, unit
+from cilkit.model.storing import Store, new_state
+from cilkit.runtime import ranks
+from cilkit.settings.run_options import RunOptions
+from cilkit.storage import prepared
+from cilkit.storage.artifact import MODEL_KINDS, Artifact
+from cilkit.storage.destination import Destination
+from cilkit.storage.feature_cache import cache_at
+from cilkit.storage.inheritance import StepData
+from cilkit.storage.manifest import DataRecord, RunRecord
+from cilkit.storage.steps import Step, listed
+
+log = logging.getLogger(__name__)
+
+_MOST_OPEN_PHOTOS = 10_000  # their features are in memory until the step ends
+_MOST_REDOS = 10
+_MOST_SCORES = 2**22  # at a time
+_STALE_SHARE = 0.1  # of the recent photos, at which a prediction waits for a new calibration
+
+
+class Model:
+    """A model in memory, which answers and learns. `load` and `new` make one.
+
+    An image is a path, an image file's bytes, a PIL image or a uint8 array in RGB order. Each
+    method takes one or several, or what `embed` returned. Several threads may use one model at
+    once, and a prediction never waits for a lesson.
+
+    >>> model = api.load("shop-v2")
+    >>> [answer.label for answer in model.predict(["photo.jpg", "checks/weed/0.png"])]
+    ['rose', 'weed']
+    """
+
+    def __init__(
+        self, extractor: Extractor, state: State, store: Store, options: RunOptions
+    ) -> None:
+        self.extractor = extractor
+        self.state = state
+        self.cache = cache_at(options.feature_cache)
+        self.checkpoint: SavedFeatures | None = None  # for the next lesson, if it may be long
+        self.store = store
+        self._options = options
+        origin = store.parents[0] if store.parents else None
+        self.name = str(origin.path) if origin else "The model"
+        self._mixes_precisions = would_mix_precisions(origin, state.head, extractor)
+        self._old_classes = set(state.classes)
+        self._must_warn = origin is not None  # if it is not calibrated
+        self._has_embedded = False
+        self._has_removed = False  # since it was saved
+        self._redos: list[State] = []
+        self._lock = threading.RLock()  # for changing the state; reading it needs none
+
+    # Answering
+
+    @property
+    def classes(self) -> list[str]:
+        """The names of the classes, in the order of the model's outputs."""
+        return list(self.state.classes)
+
+    @property
+    def counts(self) -> dict[str, int | None]:
+        """How many images each class has learnt from, or None where the model does not say."""
+        state = self.state
+        if state.head.counts is None:
+            return dict.fromkeys(state.classes)
+        return dict(zip(state.classes, state.head.counts.tolist(), strict=True))
+
+    @property
+    def can_learn(self) -> bool:
+        """Whether `learn` and `save` work, which they do unless the network must be trained."""
+        return self.state.head.can_learn and not self._mixes_precisions
+
+    @property
+    def can_reject(self) -> bool:
+        """Whether it is calibrated, and so has a threshold of its own."""
+        return self._settled().head.confidence is not None
+
+    @property
+    def keeps_history(self) -> bool:
+        """Whether a save keeps what `undo` needs, and a hash of each photo."""
+        return self.state.data.keeps_history
+
+    def predict(
+        self,
+        images: Images,
+        *,
+        top: int = 5,
+        reject: bool = False,
+        threshold: float | None = None,
+        skip_bad: bool = False,
+    ) -> list[Prediction]:
+        """Name the class of each image.
+
+        Args:
+            images: One image or several. A folder stands for the images in it.
+            top: How many of the likeliest classes each prediction lists.
+            reject: Answer "unknown" for an image of no class that was taught.
+            threshold: Reject below this familiarity, instead of the model's own.
+            skip_bad: Leave out unreadable files, instead of raising `InputError`.
+
+        Returns:
+            A prediction for each image, in order.
+
+        >>> [answer] = api.load("shop-v2").predict("photo.jpg", top=2)
+        >>> answer.path, answer.label, answer.rejected
+        ('photo.jpg', 'rose', False)
+        >>> len(answer.top), answer.top[0].label
+        (2, 'rose')
+        """
+        question = Question(top, reject, threshold)
+        return [prediction for prediction, _ in self.predictions(images, question, skip_bad)]
+
+    def embed(self, images: Images) -> Embeddings:
+        """The features of each image, as the model sees it.
+
+        Args:
+            images: One image or several. A folder stands for the images in it.
+
+        Returns:
+            A float32 array with a row for each image, which the other methods take too.
+
+        >>> len(api.load("shop-v2").embed(["photo.jpg", "checks/weed/0.png"]))
+        2
+        """
+        inputs = self.read(images)
+        embedded = self._pass(with_views=True).whole(inputs, "Reading")
+        return arguments.embeddings_of(inputs, embedded, self.extractor)
+
+    def group(self, images: Images) -> list[int]:
+        """Each image's group of look-alikes. They count from 0, and the largest comes first.
+
+        >>> photos = ["checks/aster/0.png", "autumn/weed/0.png", "checks/weed/0.png"]
+        >>> api.load("learnt-v1").group(photos)
+        [1, 0, 0]
+        """
+        features = self._pass().whole(self.read(images), "Reading").features
+        return look_alikes.group(self.state.head.statistics, features)
+
+    # Learning
+
+    def learn(self, images: Images, labels: Labels, *, relearn: bool = False) -> int:
+        """Learn these images at once. One that it has learnt before is skipped.
+
+        Args:
+            images: One image or several. A folder stands for the images in it.
+            labels: The name of their class, which may be new, or a name for each.
+            relearn: Take those too that `forget` or `undo` picked out under that name.
+
+        Returns:
+            How many of them were new.
+
+        >>> model = api.load("learnt-v1")
+        >>> model.learn("checks/weed/0.png", "weed"), model.learn("checks/weed/0.png", "weed")
+        (1, 0)
+        >>> model.predict("autumn/weed/0.png")[0].label
+        'weed'
+        """
+        return self.teach(images, labels, relearn=relearn).learnt
+
+    def teach(
+        self,
+        images: Images,
+        labels: Labels,
+        *,
+        move: bool = False,
+        relearn: bool = False,
+        paths: Sequence[str] | None = None,
+    ) -> Lesson:
+        """As `learn`, and say what became of the images.
+
+        Args:
+            images: One image or several. A folder stands for the images in it.
+            labels: The name of their class, which may be new, or a name for each.
+            move: Move an image that it has under another name. Undoing the step puts it back.
+            relearn: Take those too that `forget` or `undo` picked out under that name.
+            paths: What messages and `health` call each image, if not its file or its position.
+
+        >>> api.load("learnt-v2").teach(["autumn/weed/0.png", "photo.jpg"], "rose", move=True)
+        Lesson(learnt=1, moved=1, skipped=0, left_out=0)
+        """
+        self.check_can_learn()
+        with self._lock:
+            photos = self.photos(images, labels, paths)
+            if self.state.has_open_step and len(self.state.recent) >= _MOST_OPEN_PHOTOS:
+                self.end_step()
+            state, lesson = lessons.teach(self.state, photos, move, relearn)
+            self._become(state)
+            self._has_embedded |= lesson.learnt > 0
+        return lesson
+
+    def describe(self, described: Described) -> None:
+        """Learn classes from words: a text for each name, or names, or "NAME=TEXT".
+
+        >>> model = api.load("learnt-v1")
+        >>> model.describe({"violet": "dark purple"})
+        >>> model.counts["violet"]
+        0
+        """
+        self.learn_words(self.embed_words(as_descriptions(described)))
+
+    def end_step(self, source: str | StepData = LIVE_SOURCE) -> int | None:
+        """Make what was learnt since the last step a step of its own, as `save` does.
+
+        Args:
+            source: What the history calls it.
+
+        Returns:
+            The step's number, or None if nothing was learnt.
+
+        >>> model = api.load("learnt-v2")
+        >>> model.learn("photo.jpg", "rose"), model.end_step("camera")
+        (1, 3)
+        """
+        if not isinstance(source, str | StepData):  # in a record, it would make every save fail
+            raise TypeError(f"A source is a name, as a str, not of type {type(source).__name__}.")
+        with self._lock:
+            self.state, number = lessons.end_step(self.state, source)
+        return number
+
+    def health(self, classes: Iterable[str] | None = None) -> dict[str, Any]:
+        """What `cilkit learn --json` lists as `health`, for all that it has learnt since loading.
+
+        Args:
+            classes: Those to look for `weak_classes` among. By default, all.
+
+        >>> model = api.load("learnt-v1")
+        >>> model.learn("checks/weed/0.png", "weed")
+        1
+        >>> [entry["label"] for entry in model.health()["weak_classes"] if entry["too_few"]]
+        ['weed']
+        """
+        return asdict(self.check_up(classes))
+
+    # Looking back, and correcting
+
+    def learnt_as(self, images: Images) -> list[str | None]:
+        """The label that each image has in the model, or None for one that its history lacks.
+
+        >>> api.load("learnt-v2").learnt_as(["autumn/weed/0.png", "photo.jpg"])
+        ['weed', None]
+        """
+        ids = self.read(images).ids()
+        return list(map(self.state.history.names_of(ids).get, ids))
+
+    def history(self) -> list[dict[str, Any]]:
+        """The steps, as `cilkit history --json` lists them, with the open one last.
+
+        >>> [(step["step"], step["source"]) for step in api.load("learnt-v2").history()]
+        [(1, 'spring'), (2, 'autumn')]
+        """
+        state = self.state
+        steps = state.steps
+        return listed(steps[:-1] if state.has_open_step and not steps[-1].taught else steps)
+
+    def undo(
+        self, step: int, *, names: str | Iterable[str] = (), relabel_as: str | None = None
+    ) -> None:
+        """Become the model that it would be without the step of this number.
+
+        Args:
+            step: Its number in the `history`.
+            names: Take back only its photos and words of these classes.
+            relabel_as: Move those to this class, instead of taking them out.
+
+        >>> model = api.load("learnt-v2")
+        >>> model.undo(1)
+        >>> model.classes
+        ['aster', 'weed']
+        """
+        names = [names] if isinstance(names, str) else list(names)
+        if relabel_as is not None and not names:
+            raise InputError("--as needs the class whose photos move. Add --class NAME.")
+        with self._lock:
+            if names:
+                self._correct(corrections.undo_classes(self.state, step, names, relabel_as))
+            else:
+                self._correct(corrections.undo_step(self.state, step))
+
+    def forget(self, images: Images, labels: Labels) -> None:
+        """Take these images out, as if they had never been learnt. They then stay out.
+
+        Args:
+            images: The very images that it learnt.
+            labels: The name that they have in the model, or a name for each.
+
+        Raises:
+            InputError: It does not have one of them under that name. Then it forgets none.
+
+        >>> model = api.load("learnt-v2")
+        >>> model.forget("autumn/weed", "weed")
+        >>> model.classes
+        ['rose', 'tulp', 'aster']
+        """
+        corrections.check_has_history(self.state)
+        self.check_can_learn()
+        with self._lock:
+            photos = self.photos(images, labels)
+            if photos.photos:
+                self._correct(corrections.forget(self.state, photos))
+
+    @property
+    def can_redo(self) -> bool:
+        """Whether `redo` has anything to bring back."""
+        return bool(self._redos)
+
+    def redo(self) -> None:
+        """Take back the last `undo` or `forget`, up to ten of them, unless it has changed since.
+
+        That works from memory, also after a save. A saved model holds nothing to redo.
+
+        >>> model = api.load("learnt-v2")
+        >>> model.undo(2)
+        >>> model.redo()
+        >>> model.classes
+        ['rose', 'tulp', 'aster', 'weed']
+        """
+        with self._lock:
+            if not self._redos:
+                raise InputError(
+                    "There is nothing to redo: no undo has come since the last change."
+                )
+            self.state = self._redos.pop()
+
+    def edit_classes(
+        self,
+        *,
+        rename: Mapping[str, str] | None = None,
+        remove: str | Iterable[str] = (),
+        join: Mapping[str, str] | None = None,
+    ) -> None:
+        """Rename, remove or join classes, as `api.edit_classes` does for a stored model.
+
+        >>> model = api.load("learnt-v2")
+        >>> model.edit_classes(rename={"tulp": "tulip"}, remove="weed")
+        >>> model.classes
+        ['rose', 'tulip', 'aster']
+        """
+        removed = [remove] if isinstance(remove, str) else list(remove)
+        with self._lock:
+            names = editing.new_names_of(self.classes, rename or {}, removed, join or {})
+            self.end_step()
+            self._become(editing.edit(self.state, names))
+            self._old_classes = {names[name] for name in self._old_classes if name in names}
+            self._has_removed |= bool(removed)
+
+    def merge(self, *others: Model) -> None:
+        """Take in all that these models have learnt. What it shares with them counts once.
+
+        >>> model = api.load("learnt-v1")
+        >>> model.merge(api.load("learnt-v2"))
+        >>> model.counts == api.load("learnt-v2").counts
+        True
+        """
+        with self._lock:
+            for model in (self, *others):
+                model.state.head.check_can_merge(model.name)
+                model.end_step()
+            for other in others:
+                check_same_backbone(self.name, self.extractor, other.name, other.extractor)
+            self._become(merging.merge([Member(m.name, m.state) for m in (self, *others)]))
+            for other in others:
+                for parent in other.store.parents:
+                    self.store.note(parent)
+
+    def take_up(self, folder: str | PathLike[str]) -> bool:
+        """Gain what another program has added to this model in that folder, and lose nothing.
+
+        After that, `save` may replace the folder.
+
+        Returns:
+            Whether there was anything to gain.
+
+        Raises:
+            InputError: The model there shares no past with this one, or cannot be merged with it.
+
+        >>> model = api.load("learnt-v1")
+        >>> model.take_up("learnt-v2"), model.classes
+        (True, ['rose', 'tulp', 'aster', 'weed'])
+        """
+        other = load(Artifact.open(Path(folder), *MODEL_KINDS), self._options)
+        with self._lock:
+            self.end_step()
+            ours, theirs = self.state, other.state
+            shared = {*marks_of(ours.steps), *ours.data.undone}
+            if shared.isdisjoint({*marks_of(theirs.steps), *theirs.data.undone}):
+                raise InputError(f"{folder} did not grow out of {self.name}, nor from its past.")
+            check_same_backbone(self.name, self.extractor, other.name, other.extractor)
+            has_gained = not _holds_all_of(ours, theirs)
+            if has_gained and not _holds_all_of(theirs, ours):
+                self.merge(other)
+                return True
+            if has_gained:
+                self._become(theirs)
+            self.store.note(other.store.parents[0])
+        return has_gained
+
+    def save(
+        self, out: str | PathLike[str], *, force: bool = False, source: str = LIVE_SOURCE
+    ) -> Path:
+        """Write the model as it is now. What it has learnt since the last step becomes a step.
+
+        Args:
+            out: The folder to write.
+            force: Replace an existing model, such as an earlier save.
+            source: What the history calls the step.
+
+        Returns:
+            The folder.
+
+        >>> model = api.load("learnt-v1")
+        >>> model.learn("autumn/weed", "weed") > 0
+        True
+        >>> api.load(model.save("learnt-live")).classes
+        ['rose', 'tulp', 'weed']
+        """
+        with self._lock:
+            destination = Destination.claim(Path(out), "learn", force)
+            self.end_step(source)
+            run = self.store.run_record(self.extractor, self.state.head, self._options.seed)
+            return self.write(destination, run)
+
+    # The rest is for the commands, and is no part of the API.
+
+    def read(self, images: Images, skip_bad: bool = False) -> Inputs:
+        if isinstance(images, Inputs):
+            return images
+        sources = arguments.as_sources(images)
+        if isinstance(sources, Embeddings):
+            return arguments.inputs_of(sources, self.extractor)
+        if not sources:
+            return arguments.no_inputs(self.extractor)
+        return read_inputs(sources, self.extractor, self.name, skip_bad, self.cache)
+
+    def photos(self, images: Images, labels: Labels, paths: Sequence[str] | None = None) -> Photos:
+        """The images under the names that their classes have today."""
+        given = arguments.as_names(labels)
+        if not isinstance(images, Inputs):  # a command has sorted these out
+            arguments.check_are_classes([given] if isinstance(given, str) else given, self.classes)
+        inputs = self.read(images)
+        names = lessons.under_todays_names(self.state, arguments.one_name_each(given, len(inputs)))
+        learning = self._pass(with_views=self.state.head.judge is not None)
+        return Photos(
+            list(map(Photo, inputs.ids(), names)),
+            paths or inputs.paths,
+            lambda positions: learning.whole(inputs.at(positions), "Learning", self.checkpoint),
+            inputs.clips,
+        )
+
+    def embed_words(self, descriptions: Descriptions) -> dict[str, np.ndarray]:
+        if not descriptions:
+            return {}
+        self.state.head.check_takes_words(self.name)
+        shown = [f"{name} ({text})" for name, text in descriptions.items()]
+        log.info("From words, read as English: %s.", listing(shown))
+        rows = unit(self.extractor.embed_words(list(descriptions.values()))).astype(np.float32)
+        return dict(zip(descriptions, rows, strict=True))
+
+    def learn_words(self, words: Mapping[str, np.ndarray]) -> None:
+        with self._lock:
+            if names := lessons.under_todays_names(self.state, list(words), "words"):
+                renamed = dict(zip(names, words.values(), strict=True))
+                self._become(lessons.describe(self.state, renamed))
+
+    def predictions(
+        self, images: Images, question: Question, skip_bad: bool = False
+    ) -> Iterator[tuple[Prediction, np.ndarray]]:
+        """Yield each image's prediction as it comes, with its features."""
+        state = self._settled()
+        if not state.classes:
+            raise InputError("The model knows no class yet. Let it learn some photos first.")
+        threshold = question.threshold_for(state.head.confidence, self.name)
+        if self._must_warn:
+            self._must_warn = False
+            warn_of_single_class(state.classes)
+            if state.head.confidence is None:
+                log.warning("%s is not calibrated: do not trust its confidence.", self.name)
+        inputs = self.read(images, skip_bad)
+        ranks.agree(([step.record.marks for step in state.steps], len(inputs)), "images or models")
+        for batch, features, answer in self.answers(inputs, "Predicting", state):
+            found = predictions_of(answer, batch.paths, state.classes, question.top, threshold)
+            yield from zip(found, features, strict=True)
+
+    def answers(
+        self, inputs: Inputs, description: str, state: State | None = None
+    ) -> Iterator[tuple[Inputs, np.ndarray, Answer]]:
+        """Yield the inputs a batch at a time, with their features and the head's answer."""
+        state = state or self._settled()
+        most = max(4, _MOST_SCORES // len(state.classes))
+        for batch, embedded in self._pass().batches(inputs, description, most):
+            yield batch, embedded.features, state.head.answer(embedded.features)
+
+    def check_up(self, classes: Iterable[str] | None = None) -> Health:
+        with self._lock:
+            state = self.state = calibrated(self.state)
+        wanted = set(state.classes if classes is None else classes)
+        among = (state.classes, wanted, self._old_classes)
+        if not state.classes:
+            return Health()
+        if judge := state.head.judge:
+            return health.check_up(judge, state.held_out, *among)
+        return health.check_up_other_head(state.head.statistics, photos_at_hand(state), *among)
+
+    def check_takes(self, catalog: Catalog) -> None:
+        own_width = None if self.extractor.preprocessing else self.extractor.spec["width"]
+        check_input_width(self.name, own_width, catalog.vector_width)
+
+    def check_can_learn(self) -> None:
+        if not self.state.head.can_learn:
+            raise InputError(
+                "This model learns by training its network, so it cannot learn live. Add photos "
+                "to it with api.learn or cilkit learn."
+            )
+        if self._mixes_precisions:
+            raise mixing_refusal(self.name)
+
+    def weigh(self, unlabelled: Inputs | None, balance: float | None) -> None:
+        """For an imported head: the unlabelled photos become part of its last step."""
+        with self._lock:
+            head = self.state.head.copy()
+            if balance is not None:
+                head.set_balance(balance)
+            if unlabelled is not None:
+                features = self._pass().whole(unlabelled, "Labelling").features
+                head.take_unlabelled(features, self.state.steps[-1].record.id)
+            self._become(replace(self.state, head=head))
+
+    def keep_history(self, wanted: bool) -> None:
+        """Whether this save and later ones keep it."""
+        self.state = replace(self.state, data=replace(self.state.data, keeps_history=wanted))
+
+    def write(self, destination: Destination, run: RunRecord, is_sealed: bool = False) -> Path:
+        with self._lock:
+            self.end_step()
+            if not self.state.classes:
+                raise InputError("The model knows no class, so there is nothing to save.")
+            is_removal = self._has_removed or is_sealed
+            self.store.write(
+                self.state,
+                self.extractor,
+                destination,
+                run,
+                has_embedded=self._has_embedded,
+                is_sealed=is_sealed,
+                is_removal=is_removal,
+            )
+            self._has_removed = False
+        if is_removal:
+            prepared.tidy()
+        return destination.path
+
+    def _pass(self, with_views: bool = False) -> Pass:
+        return Pass(self.extractor, self.cache, with_views)
+
+    def _become(self, state: State) -> None:
+        self.state = state
+        self._redos = []
+
+    def _correct(self, corrected: State) -> None:
+        self._redos = [*self._redos, self.state][-_MOST_REDOS:]
+        self.state = corrected
+        self._has_removed = True
+
+    def _settled(self) -> State:
+        """The state to answer from. Calibrating takes several solves, so it lags a little."""
+        state = self.state
+        is_stale = state.uncalibrated > _STALE_SHARE * len(state.recent)
+        if is_stale and self._lock.acquire(blocking=state.head.confidence is None):
+            try:
+                state = self.state = calibrated(self.state)
+            finally:
+                self._lock.release()
+        return state
+
+
+def load(artifact: Artifact, options: RunOptions) -> Model:
+    """The model in an artifact that has been opened."""
+    store = Store()
+    state = store.load(artifact)
+    return Model(stored_extractor(artifact, options), state, store, options)
+
+
+def start(
+    extractor: Extractor, options: RunOptions, head: Head | None = None, steps: Sequence[Step] = ()
+) -> Model:
+    """A model that has never been saved. By default it has the cosine head, and no class."""
+    spec = extractor.spec
+    # The first readout is the network's own output.
+    coarse_width = spec["width"] // len(spec.get("readouts", [None]))
+    head = head or Cosine(Statistics.empty(spec["width"]), coarse_width)
+    return Model(extractor, new_state(head, spec["width"], DataRecord(), steps), Store(), options)
+
+
+def _holds_all_of(state: State, other: State) -> bool:
+    has_names = other.data.former_names.keys() <= state.data.former_names.keys()
+    return has_names and descends_from(state.lineage, other.lineage)

@@ -1,1 +1,0 @@
-"""The head of `cilkit learn`. docs/learn.md has the maths, and where its constants come from."""
