@@ -1,6 +1,6 @@
 """The peer of cilkit's everyday commands: what one would write by hand to embed photos.
 
-Usage: python script.py CHECKPOINT PHOTO...
+Usage: python script.py CHECKPOINT@REVISION PHOTO...
 It prints the seconds that the photos took, once the model was loaded.
 """
 
@@ -13,9 +13,11 @@ from transformers import AutoImageProcessor, AutoModel, SiglipVisionModel
 
 BATCH = 8
 
-checkpoint, *photos = sys.argv[1:]
-processor = AutoImageProcessor.from_pretrained(checkpoint)
-model = (SiglipVisionModel if "siglip" in checkpoint else AutoModel).from_pretrained(checkpoint)
+pinned, *photos = sys.argv[1:]
+checkpoint, _, revision = pinned.partition("@")
+processor = AutoImageProcessor.from_pretrained(checkpoint, revision=revision)
+kind = SiglipVisionModel if "siglip" in checkpoint else AutoModel
+model = kind.from_pretrained(checkpoint, revision=revision)
 
 began = time.perf_counter()
 features = []

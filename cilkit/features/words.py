@@ -36,32 +36,33 @@ def embed_with_siglip(
     texts: Sequence[str],
 ) -> np.ndarray:
     """A row for each text. `image_side` gives the weights that the model holds."""
-    from sentencepiece import SentencePieceProcessor
-
     from cilkit.features.graphs.text import text_graph
 
     with fetching_text_side(spec) as checkpoint:
+        config = tower_config(spec["config"], "text_config")
         vocabulary = checkpoint_file(checkpoint, "spiece.model").read_bytes()
-        tokenizer = SentencePieceProcessor(model_proto=vocabulary)
+        tokens = siglip_tokens(vocabulary, texts, config["max_position_embeddings"])
+        if not same_weights(Tower(checkpoint, VISION_TOWER).tensors(), image_side()):
+            raise other_image_side(checkpoint)
+        text_side = Tower(checkpoint, TEXT_TOWER)
+    graph, feeds = text_graph(config, without_tower_name(text_side.tensors()))
+    session = open_session(graph.SerializeToString(), thread_count())
+    batches = np.split(tokens, range(TEXTS_AT_ONCE, len(tokens), TEXTS_AT_ONCE))
+    return np.concatenate([session.run(None, {**feeds, "tokens": batch})[0] for batch in batches])
 
-    config = tower_config(spec["config"], "text_config")
-    # SigLIP was trained on such texts: with no punctuation, and filled up with the end token.
-    length = config["max_position_embeddings"]
+
+def siglip_tokens(vocabulary: bytes, texts: Sequence[str], length: int) -> np.ndarray:
+    """As SigLIP was trained: with no punctuation, and filled up with the end token."""
+    from sentencepiece import SentencePieceProcessor
+
+    tokenizer = SentencePieceProcessor(model_proto=vocabulary)
     tokens = np.full((len(texts), length), tokenizer.eos_id(), np.int64)
     for row, text in zip(tokens, texts, strict=True):
         plain = " ".join(text.lower().translate(_WITHOUT_PUNCTUATION).split())
         ids = [*tokenizer.encode(plain), tokenizer.eos_id()]
         check_readable(text, tokenizer.id_to_piece(ids), tokenizer.unk_id() in ids, length)
         row[: len(ids)] = ids
-
-    with fetching_text_side(spec) as checkpoint:
-        if not same_weights(Tower(checkpoint, VISION_TOWER).tensors(), image_side()):
-            raise other_image_side(checkpoint)
-        text_side = Tower(checkpoint, TEXT_TOWER)
-    graph = text_graph(config, without_tower_name(text_side.tensors())).SerializeToString()
-    session = open_session(graph, thread_count())
-    batches = np.split(tokens, range(TEXTS_AT_ONCE, len(tokens), TEXTS_AT_ONCE))
-    return np.concatenate([session.run(None, {"tokens": batch})[0] for batch in batches])
+    return tokens
 
 
 def check_has_words(spec: Mapping[str, Any]) -> None:

@@ -52,8 +52,10 @@ class Transformer:
     `config` and `weights` are those of one tower, as a checkpoint names them.
     """
 
-    def __init__(self, config: Mapping[str, Any], weights: Mapping[str, np.ndarray]) -> None:
-        self.graph = Builder("backbone")
+    def __init__(
+        self, graph: Builder, config: Mapping[str, Any], weights: Mapping[str, np.ndarray]
+    ) -> None:
+        self.graph = graph
         self.config = config
         self.weights = weights
         self._names = _DINOV2 if config["model_type"] == "dinov2" else _SIGLIP

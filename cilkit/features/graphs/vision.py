@@ -9,7 +9,7 @@ from onnx import ModelProto, TensorProto, helper
 
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.features.checkpoints import tower_config, without_tower_name
-from cilkit.features.graphs.builder import integers, number
+from cilkit.features.graphs.builder import Builder, integers, number
 from cilkit.features.graphs.transformer import Int8Transformer, Transformer
 from cilkit.settings.backbones import Readout
 
@@ -24,7 +24,7 @@ def vision_graph(
 ) -> ModelProto:
     """In 8 bits it takes one image at a time, so that no image's rounding depends on another."""
     kind = Int8Transformer if in_int8 else Transformer
-    network = kind(tower_config(spec["config"]), without_tower_name(weights))
+    network = kind(Builder("backbone"), tower_config(spec["config"]), without_tower_name(weights))
     add = network.graph.add
     after_block = network.blocks(_first_tokens(network, preprocessing))
 
