@@ -13,6 +13,8 @@ pytest.register_assert_rewrite("support")
 
 from support import cilkit, eager_anchor, photo_tree, standing_for, tiny_timm, undrawn_figures  # noqa: E402
 
+collect_ignore = ["slim"]  # .ci/slim runs those, where there is no torch
+
 
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):

@@ -12,17 +12,19 @@ stored without them is read as it always was.
 """
 
 import inspect
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 import torch
 import transformers
+from huggingface_hub.errors import RemoteEntryNotFoundError
 from PIL import Image
 from torch import Tensor
 
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.errors import InputError
-from cilkit.features.downloads import download_failure
+from cilkit.features.downloads import checkpoint_file
 from cilkit.networks.backbones import checks, hf_checkpoints, hf_classifiers
 from cilkit.networks.backbones.base import Backbone, Spec
 from cilkit.networks.backbones.hf_preprocessing import gives_bgr, preprocessing_of
@@ -142,9 +144,9 @@ def _timm() -> Any:
 def image_processor(name: str, model: str) -> Any:
     try:
         processor = hf_checkpoints.from_hub(transformers.AutoImageProcessor, model)
-    except (OSError, ValueError) as error:
-        if download_failure(model, error):
-            raise
+    except (OSError, ValueError):
+        with suppress(RemoteEntryNotFoundError):  # transformers hides a failed download
+            checkpoint_file(model, "preprocessor_config.json")
         raise InputError(
             f"{name} has no image processor that transformers can load. Choose a model for "
             "images. If it is your own, save its processor beside it (preprocessor_config.json)."
