@@ -20,14 +20,9 @@ from torch.nn.functional import linear, normalize
 from benchmarks.imported.prepare import CLASSIFIERS, shuffled_classes
 from benchmarks.measuring import record
 from cilkit import api
-from cilkit.data.catalog import Catalog
-from cilkit.jobs.job import Job
-from cilkit.papers.heads.cosine.head import Cosine
-from cilkit.papers.heads.statistics import ClassStatistics
-from cilkit.papers.store import load_head, load_learner
-from cilkit.papers.training.extractors import extractor_for
-from cilkit.papers.training.images import images_of
-from cilkit.papers.training.passes import extract_all
+from cilkit.model.cosine.head import Cosine
+from cilkit.model.statistics import Parts, Statistics
+from cilkit.model.storing import load_head
 from cilkit.storage.artifact import Artifact
 
 IMAGENET = ("hf:microsoft/resnet-50", "hf:google/vit-base-patch16-224")
@@ -65,11 +60,9 @@ class Bench:
         return api.learn(data, model=model, **options, **self.options(name))
 
     def embedded(self, photos: list[tuple[Path, str]]) -> Photos:
-        runtime = Job(feature_cache=self.cache).runtime()
-        learner = load_learner(Artifact.read(self.model), runtime)
-        catalog = Catalog.of("photos", *zip(*photos, strict=True))
-        images = images_of(catalog, self.classes, learner.backbone.preprocessing)
-        return Photos(extract_all(extractor_for(learner, runtime), images, ""), images.labels)
+        paths, names = zip(*photos, strict=True)
+        features = api.load(self.model, feature_cache=self.cache).embed(paths)
+        return Photos(torch.tensor(features), torch.tensor(list(map(self.classes.index, names))))
 
     def scored(self, scores: Tensor, test: Photos) -> list[str]:
         hits = (scores.argmax(1) == test.labels).float()
@@ -79,16 +72,17 @@ class Bench:
     def of_model(self, model: Path, test: Photos) -> list[str]:
         stored = Artifact.read(model)
         head = load_head(stored)
-        scores = head(test.features)
-        rejected = head.familiarity(test.features, scores) < stored.model.confidence["threshold"]
+        scores, familiarity = map(torch.tensor, head.answer(test.features.numpy()))
+        rejected = familiarity < stored.model.confidence["threshold"]
         in_order = scores[:, [stored.classes.index(name) for name in self.classes]]
         return [*self.scored(in_order, test), f"{100 * rejected.float().mean():.1f}"]
 
     def baselines(self, new: Photos, test: Photos) -> dict[str, list[str]]:
-        old_logits = self.head(test.features)
-        means = cosine_head(new).statistics.means[len(self.old) :].float()
-        rows = normalize(means) * self.head.weight.norm(dim=1).mean()
-        imprinted = linear(test.features, rows, self.head.bias.mean().expand(len(rows)))
+        old_logits = logits_of(self.head, test)
+        means = torch.tensor(cosine_head(new).statistics.means[len(self.old) :]).float()
+        weight, bias = self.head.layer()
+        rows = normalize(means) * weight.norm(dim=1).mean()
+        imprinted = linear(test.features, rows, bias.mean().expand(len(rows)))
         second = LogisticRegression(max_iter=1000).fit(*new).decision_function(test.features)
         # scikit-learn's logits have a mean of 0, so the old ones get that too.
         side_by_side = [old_logits - old_logits.mean(1, keepdim=True), torch.tensor(second)]
@@ -101,9 +95,12 @@ class Bench:
 
 def cosine_head(photos: Photos) -> Cosine:
     """The head of a model that `learn` starts."""
-    statistics = ClassStatistics(photos.features.shape[1])
-    statistics.add(*photos)
-    return Cosine.of(statistics)
+    features, labels = (part.numpy() for part in photos)
+    return Cosine(Statistics.empty(features.shape[1]).plus(Parts.of_samples(features, labels)))
+
+
+def logits_of(head: Cosine, test: Photos) -> Tensor:
+    return torch.tensor(head.answer(test.features.numpy()).logits)
 
 
 def photos_of(folder: Path, classes: list[str], most: int | None = None) -> list[tuple[Path, str]]:
@@ -128,7 +125,11 @@ def on_imagenet(data: Path, work: Path, source: str) -> dict[str, list[str]]:
     training = photos_of(flowers / "train", bench.new, 10)
     new = bench.embedded(training)
     rows = bench.baselines(new, test)
-    rows["the new classes alone"] = ["", "", bench.scored(cosine_head(new)(test.features), test)[2]]
+    rows["the new classes alone"] = [
+        "",
+        "",
+        bench.scored(logits_of(cosine_head(new), test), test)[2],
+    ]
 
     folder = linked(training, work / "twenty-flowers")
     rows["**`learn`**"] = bench.of_model(bench.learnt(bench.model, "once", folder), test)
@@ -167,7 +168,7 @@ def on_related(work: Path, name: str) -> dict[str, list[str]]:
     rows["`learn`, given all old photos too"] = added(bench.model, photos / "train")
 
     head = cosine_head(bench.embedded(old + new))
-    rows["a new head on all photos"] = bench.scored(head(test.features), test)
+    rows["a new head on all photos"] = bench.scored(logits_of(head, test), test)
     retrained = Bench(work, f"timm:{work / RETRAINED[name]}", [])
     logits = retrained.head(retrained.embedded(tested).features)
     rows["the network retrained on all"] = bench.scored(logits, test)

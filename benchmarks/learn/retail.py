@@ -4,18 +4,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
+from cilkit.papers.heads.cosine.head import Cosine
+from cilkit.papers.training.piles import PilingExtractor
 from torch import Tensor
 
 from cilkit.data.catalog import Catalog
 from cilkit.jobs.data_choice import DataChoice
 from cilkit.networks.backbones.words import embed_words
 from cilkit.networks.runtime.device import Runtime
-from cilkit.papers.heads.cosine.head import Cosine
 from cilkit.papers.stages.backbone_choice import new_cosine_learner
 from cilkit.papers.training.extractors import extractor_for
 from cilkit.papers.training.images import ImageSet, images_of
 from cilkit.papers.training.passes import extract_all
-from cilkit.papers.training.piles import PilingExtractor
 from cilkit.settings.schemas import Network
 from cilkit.storage.feature_cache import FeatureCache
 

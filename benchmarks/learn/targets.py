@@ -10,6 +10,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import torch
+from cilkit.papers.heads.cosine.head import Cosine
+from cilkit.papers.training.cluster_folds import assign_folds, calibrate_by_clusters, score_held_out
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.pipeline import make_pipeline
@@ -19,10 +21,8 @@ from torch import Tensor
 from benchmarks.learn.retail import Photos, Retail
 from benchmarks.measuring import record
 from cilkit.papers.calibration import Confidence
-from cilkit.papers.heads.cosine.head import Cosine
 from cilkit.papers.learner import Learner
 from cilkit.papers.training import health
-from cilkit.papers.training.cluster_folds import assign_folds, calibrate_by_clusters, score_held_out
 
 ORDERS = 3
 INVERSE_PENALTIES = (0.01, 0.1, 1, 10)

@@ -15,7 +15,6 @@ from benchmarks.measuring import record
 from cilkit import api
 from cilkit.jobs.data_choice import DataChoice
 from cilkit.jobs.evaluate import evaluate
-from cilkit.jobs.job import Job
 from cilkit.networks.runtime.device import Runtime
 from cilkit.networks.tensors import as_arrays
 from cilkit.papers.gan.sampling import Shortlist
@@ -23,6 +22,7 @@ from cilkit.papers.store import load_learner
 from cilkit.papers.training.extractors import TorchExtractor
 from cilkit.papers.training.images import images_of
 from cilkit.papers.training.passes import extract_all
+from cilkit.settings.run_options import RunOptions
 from cilkit.settings.schemas import Sampling
 from cilkit.storage.artifact import Artifact
 from cilkit.storage.destination import Destination
@@ -73,7 +73,7 @@ def scored(base: Path, replay: Path, labelled: bool) -> str:
         base, "cifar100", classes="50-99", replay=[replay], settings=settings, out=out, **SHARED
     )
     out = api.calibrate_beta(out, out=out.with_name(f"{out.name}-beta"), force=True)
-    scores = evaluate(out, DataChoice("cifar100"), Job(device="cpu"), "test")
+    scores = evaluate(out, DataChoice("cifar100"), RunOptions(device="cpu"), "test")
     return f"{100 * scores.summary['top1']:.1f} ({100 * max(scores.by_beta.values()):.1f})"
 
 

@@ -17,7 +17,7 @@ _ONLY_ON = dict.fromkeys(("everyday", "accuracy"), "cpu")
 _ONLY_ON |= dict.fromkeys(("large", "learn"), "cuda")
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--peer", required=True, help="a Python that has avalanche-lib")
+parser.add_argument("--peer", help="a Python that has avalanche-lib; everyday needs none")
 parser.add_argument("--only", nargs="+", choices=PARTS)
 parser.add_argument("--device", choices=("cpu", "cuda"))
 parser.add_argument("--threads", type=int, default=torch.get_num_threads())

@@ -1,10 +1,12 @@
 """`learn`, `predict` and `eval` on `best` and `fast`, beside a hand-written script."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -47,7 +49,6 @@ class Contest:
         self.alias = alias
         self.count = PHOTOS[alias]
         self.model = sides.folder / f"everyday-{alias}"
-        self.out = f"--out {sides.folder / 'everyday-result'} --force"
         self.many = flowers(sides, FEW + self.count)
         earlier = sides.folder / f"earlier-{alias}"
         for photo in find_images(self.many):
@@ -60,6 +61,12 @@ class Contest:
         self.photo = find_images(self.five)[0]
         self.seconds(f"predict --model {self.model} {self.photo}")  # fills the user's cache
 
+    def learning(self) -> str:
+        """The command, which must not be timed replacing the result of another."""
+        out = self.sides.folder / "everyday-result"
+        shutil.rmtree(out, ignore_errors=True)
+        return f"learn --model {self.model} --out {out} --data"
+
     def script(self, photos: list[Path]) -> tuple[float, str]:
         checkpoint = ALIASES[self.alias].checkpoint.removeprefix("hf:")
         return whole_process(Path(__file__).with_name("script.py"), checkpoint, *photos)
@@ -71,11 +78,11 @@ class Contest:
         with tempfile.TemporaryDirectory() as empty:
             return self.seconds(command, XDG_CACHE_HOME=empty)
 
-    def rate(self, command: str, size: tuple[int, int] | None = None) -> float:
+    def rate(self, command: Callable[[], str], size: tuple[int, int] | None = None) -> float:
         """Of the photos that a larger folder adds, which leaves out the start."""
         few, many = (flowers(self.sides, count, size) for count in (FEW, FEW + self.count))
-        short = self.sides.ours("command", words=f"{command} {few}")
-        return self.count / (self.sides.ours("command", words=f"{command} {many}") - short)
+        short = self.sides.ours("command", words=f"{command()} {few}")
+        return self.count / (self.sides.ours("command", words=f"{command()} {many}") - short)
 
     def script_rate(self) -> float:
         return self.count / float(self.script(find_images(self.many)[: self.count])[1])
@@ -83,13 +90,17 @@ class Contest:
     def groups(self) -> list[dict]:
         """In each group, the first row is what the others are compared with."""
         predict = f"predict --model {self.model}"
-        learn_five = f"learn --model {self.model} --data {self.five} {self.out}"
+        folder = self.sides.folder
+        sorting = f"--csv {folder / 'answers.csv'} --sort-into {folder / 'sorted'} --force"
         live = partial(self.sides.ours, "live_rate", model=str(self.model), count=self.count)
         return [
             {
                 "Seconds for one photo: the script": lambda: self.script([self.photo])[0],
                 "`predict`": partial(self.seconds, f"{predict} {self.photo}"),
-                "with nothing cached": partial(
+                "with `--csv` and `--sort-into`": partial(
+                    self.seconds, f"{predict} {self.photo} {sorting}"
+                ),
+                "with nothing prepared": partial(
                     self.seconds_with_no_cache, f"{predict} {self.photo}"
                 ),
             },
@@ -97,21 +108,18 @@ class Contest:
                 "Seconds for five photos: the script": lambda: self.script(find_images(self.five))[
                     0
                 ],
-                "`learn --model`": partial(self.seconds, learn_five),
+                "`learn --model`": lambda: self.seconds(f"{self.learning()} {self.five}"),
             },
             {
                 "Photos a second: the script": self.script_rate,
-                "`learn`": partial(self.rate, f"learn --model {self.model} {self.out} --data"),
-                "`predict`": partial(self.rate, predict),
-                "`eval`": partial(self.rate, f"eval --model {self.model} --data"),
+                "`learn`": partial(self.rate, self.learning),
+                "`predict`": partial(self.rate, lambda: predict),
+                "`eval`": partial(self.rate, lambda: f"eval --model {self.model} --data"),
                 "`Model.predict`, which `serve` calls": partial(live, folder=str(self.many)),
             },
             {
                 "Photos a second: the backbone alone": partial(live, folder=None),
-                "`predict` on 12 MP": partial(self.rate, predict, TWELVE_MEGAPIXELS),
-                "decoded twice, by `--skip-bad`": partial(
-                    self.rate, f"{predict} --skip-bad", TWELVE_MEGAPIXELS
-                ),
+                "`predict` on 12 MP": partial(self.rate, lambda: predict, TWELVE_MEGAPIXELS),
             },
         ]
 

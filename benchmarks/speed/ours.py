@@ -108,7 +108,6 @@ def learning(device, backbone, method, classes, photos, side=224, batch=256):
         return training_rate(method, previous, Lesson(added, images, recipe, runtime), 16)
 
 
-@cache
 def live_rate(device, model, count, folder):
     """Images a second through a loaded model: a folder's, or else ones that need no decoding."""
     loaded = api.load(model, device=device)
@@ -116,10 +115,9 @@ def live_rate(device, model, count, folder):
         images = find_images(Path(folder))[:count]
         run = loaded.predict
     else:
-        size = loaded._predictor.learner.backbone.preprocessing.size
-        pixels = torch.randint(256, (count, 3, *size), dtype=torch.uint8)
-        images = ImageSet.of(pixels, torch.arange(count))
-        run = loaded._predictor.extractor
+        shape = (count, *loaded.extractor.preprocessing.size, 3)
+        images = torch.randint(256, shape, dtype=torch.uint8).numpy()
+        run = loaded.extractor.embed
     run(images[:2])
     start = now()
     run(images)

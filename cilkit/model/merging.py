@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import permutations
 from pathlib import Path
 
 from cilkit.data.checking import warn_of_lookalikes
@@ -57,7 +58,7 @@ def _by_step(members: Sequence[Member]) -> State:
     undone = {step_id: numbers.get(step_id, number) for step_id, number in data.undone.items()}
     pooled = reduce(_with_head_of, members[1:], first)  # for the confidence
     pooled = replace(pooled, data=replace(data, undone=undone))
-    return following(pooled, _without_revived(history).tidied(), steps, afresh=True)
+    return following(pooled, _without_revived(history, members).tidied(), steps, afresh=True)
 
 
 def _by_model(members: Sequence[Member]) -> State:
@@ -85,12 +86,17 @@ def _only(history: History, steps: Sequence[Step]) -> History:
     return history.with_each_claim(lambda claim: claim if claim.step in counting else None)
 
 
-def _without_revived(history: History) -> History:
+def _without_revived(history: History, members: Sequence[Member]) -> History:
     """A photo that one model has picked out stays out, unless it is in a sum with others."""
-    held = history.find(history.undone.rows[:, 0])
-    photos = [Photo(photo, group.label) for group, ids in held.items() for photo in ids]
-    steps = history.undone.steps_of(photos)
-    picked = {photo.id: photo for photo, step in steps.items() if step == PICKED_OUT}
+    picked: set[int] = set()
+    for member, other in permutations(members, 2):
+        if _corrections_of(member.state) <= _corrections_of(other.state):
+            continue  # the other knows of it, so any such photo that it has was learnt again
+        own = member.state.history
+        names = other.state.history.names_of(own.undone.rows[:, 0])
+        steps = own.undone.steps_of([Photo(*pair) for pair in names.items()])
+        ids = {photo.id for photo, step in steps.items() if step == PICKED_OUT}
+        picked |= ids - own.names_of(ids).keys()
     gone = {
         group
         for group, ids in history.find(picked).items()
@@ -104,6 +110,10 @@ def _without_revived(history: History) -> History:
             len(back),
         )
     return history
+
+
+def _corrections_of(state: State) -> set[str]:
+    return {*state.data.undone, *(mark for step in state.steps for mark in step.record.marks[1:])}
 
 
 def _with_head_of(state: State, member: Member) -> State:

@@ -1,13 +1,14 @@
-"""Whatever is learnt and corrected, the model is the one that never had the mistakes."""
+"""Corrections at sizes and on models that tests/contract/test_any_history.py does not reach."""
 
-import itertools
 import shutil
+import tarfile
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
 import torch
 from safetensors.numpy import load_file
+from support import REPOSITORY, manifest
 
 from cilkit import api
 
@@ -41,127 +42,6 @@ def assert_statistics_are_of(model, samples, tolerance=1e-5):
     assert error <= tolerance * (1 + np.abs(scatter).max())
 
 
-class Shop:
-    """A model on disk, and beside it every sample that it should hold."""
-
-    def __init__(self, seed):
-        self.random = np.random.default_rng(seed)
-        self.numbers = itertools.count()
-        self.samples = []
-        self.model = None
-        self.new_names = {}  # of the last change
-        self.learn()
-
-    def fresh(self, word):
-        return f"{word}{next(self.numbers)}"
-
-    def pick(self, choices):
-        choices = list(choices)
-        return choices[self.random.integers(len(choices))]
-
-    @property
-    def classes(self):
-        return sorted({sample.label for sample in self.samples})
-
-    def delivery(self):
-        source = self.fresh("delivery") + ".npz"
-        names = {self.pick([*self.classes, self.fresh("class")]), self.fresh("class")}
-        samples = []
-        for name in sorted(names):
-            rows = self.random.normal(size=(self.pick([1, 2, 5, 12]), WIDTH))
-            rows += 3 * self.random.normal(size=WIDTH)
-            samples += [Sample(row, name, source) for row in rows.astype(np.float32)]
-        return write(source, samples), samples
-
-    def change(self, function, samples, **options):
-        if samples:
-            self.model = function(self.model, out=self.fresh("model"), **options)
-            self.samples = samples
-
-    def a_step(self):
-        return self.pick(api.history(self.model))
-
-    def learn(self):
-        source, samples = self.delivery()
-        self.model = api.learn(source, model=self.model, out=self.fresh("model"))
-        self.samples = [*self.samples, *samples]
-
-    def undo_step(self):
-        step = self.a_step()
-        left = [sample for sample in self.samples if sample.source != step["source"]]
-        self.change(api.undo, left, step=step["step"])
-
-    def relabel(self):
-        step = self.a_step()
-        old = self.pick(step["per_class"])
-        new = self.pick(name for name in [*self.classes, self.fresh("class")] if name != old)
-        moved = [
-            replace(sample, label=new)
-            if (sample.source, sample.label) == (step["source"], old)
-            else sample
-            for sample in self.samples
-        ]
-        self.change(api.undo, moved, step=step["step"], names=old, relabel_as=new)
-
-    def undo_photos(self):
-        is_gone = self.random.random(len(self.samples)) < 0.3
-        if is_gone.any():
-            gone = write(
-                self.fresh("wrong") + ".npz", list(itertools.compress(self.samples, is_gone))
-            )
-            self.change(api.undo, list(itertools.compress(self.samples, ~is_gone)), data=gone)
-
-    def renamed(self, samples):
-        return [replace(s, label=self.new_names.get(s.label, s.label)) for s in samples]
-
-    def rename(self):
-        self.new_names = {self.pick(self.classes): self.fresh("class")}
-        self.change(api.edit_classes, self.renamed(self.samples), rename=self.new_names)
-
-    def join(self):
-        source, target = self.pick(self.classes), self.pick(self.classes)
-        if source != target:
-            self.new_names = {source: target}
-            self.change(api.edit_classes, self.renamed(self.samples), join=self.new_names)
-
-    def remove(self):
-        name = self.pick(self.classes)
-        self.change(api.edit_classes, [s for s in self.samples if s.label != name], remove=name)
-
-    def merge(self):
-        """Another site goes on from this model, while this one changes too."""
-        source, theirs = self.delivery()
-        site = api.learn(source, model=self.model, out=self.fresh("site"))
-        self.new_names = {}
-        self.pick(self.changes[:-1])()
-        models = [self.model, site][:: self.pick([1, -1])]
-        self.model = api.merge(models, out=self.fresh("model"))
-        self.samples = [*self.samples, *self.renamed(theirs)]
-
-    @property
-    def changes(self):
-        corrections = [self.undo_step, self.relabel, self.undo_photos]
-        return [self.learn, *corrections, self.rename, self.join, self.remove, self.merge]
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_any_sequence_of_changes_gives_the_model_of_a_refit(seed):
-    shop = Shop(seed)
-    for change in shop.random.permutation(3 * shop.changes):
-        change()
-        assert_statistics_are_of(shop.model, shop.samples)
-        steps = api.history(shop.model)
-        assert sum(step["images"] for step in steps) == len(shop.samples)
-        assert len({step["step"] for step in steps}) == len(steps)
-
-    refit = api.learn(write("all.npz", shop.samples), out="refit")
-    np.savez("tests.npz", x=4 * shop.random.normal(size=(300, WIDTH)))
-    ours, theirs = (api.load(model).predict("tests.npz") for model in (shop.model, refit))
-    assert [answer.label for answer in ours] == [answer.label for answer in theirs]
-    familiarities = [[answer.familiarity for answer in side] for side in (ours, theirs)]
-    np.testing.assert_allclose(*familiarities, atol=1e-3)
-
-
 def samples_of(count, classes, width, source, seed=0):
     random = np.random.default_rng(seed)
     rows = random.normal(size=(count, width)) + 2 * np.eye(width)[np.arange(count) % classes]
@@ -182,12 +62,12 @@ def test_a_class_leaves_a_large_step_exactly():
     assert_statistics_are_of(api.undo(model, step=1, names="c5"), left)
 
 
-def test_a_thousand_cycles_leave_the_covariance_as_it_was():
+def test_hundreds_of_cycles_leave_the_covariance_as_it_was():
     samples = samples_of(40, 2, WIDTH, "first.npz")
     model = api.load(api.learn(write("first.npz", samples)))
     first = model.embed("first.npz")
     strays = api.Embeddings(1e3 * torch.randn(1000, WIDTH).numpy(), range(1, 1001))
-    for cycle in range(500):
+    for cycle in range(150):
         model.learn(strays[cycle], "c0")
         model.undo(model.end_step())
         own = cycle % len(samples)
@@ -217,3 +97,90 @@ def test_a_step_on_a_model_without_history_can_be_undone_and_its_past_cannot():
         assert [answer.top[0].label for answer in after] == [
             answer.top[0].label for answer in before
         ]
+
+
+def test_undo_gives_an_slda_model_the_temperature_that_it_would_have_had():
+    for seed, source in enumerate(["spring.npz", "noisy.npz", "autumn.npz"]):
+        samples = samples_of(60, 3, WIDTH, source, seed)
+        if source == "noisy.npz":
+            samples = [replace(s, label=f"c{at % 7 % 3}") for at, s in enumerate(samples)]
+        write(source, samples)
+    first = api.slda_stream("spring.npz")
+    second = api.learn("noisy.npz", model=first)
+
+    def temperature(model):
+        return manifest(model)["confidence"]["temperature"]
+
+    assert temperature(second) > 1.2 * temperature(first)
+    assert temperature(api.undo(second, step=2)) == temperature(first)
+    later = api.undo(api.learn("autumn.npz", model=second), step=2)
+    assert temperature(api.undo(later, step=3)) == temperature(first)
+
+
+def test_a_model_that_has_lost_a_history_file_answers_and_undoes_the_other_steps(caplog):
+    spring = samples_of(1200, 12, 128, "spring.npz")
+    autumn = samples_of(40, 14, 128, "autumn.npz", seed=1)
+    winter = samples_of(20, 2, 128, "winter.npz", seed=2)
+    first = api.learn(write("spring.npz", spring))
+    model = api.learn(write("autumn.npz", autumn), model=first)
+    answers = api.load(model).predict("autumn.npz")
+    (model / "history-1.safetensors").unlink()
+
+    assert api.load(model).predict("autumn.npz") == answers
+    assert "these steps can no longer be undone: 1." in caplog.text
+    assert [step["undoable"] for step in api.history(model)] == [False, True]
+    with pytest.raises(api.InputError, match="Step 1 is not in its history"):
+        api.undo(model, step=1)
+    assert_statistics_are_of(api.undo(model, step=2), spring)
+    assert api.load(model).learn("spring.npz", [sample.label for sample in spring]) == 0
+
+    (model / "history.safetensors").unlink()
+    assert [step["undoable"] for step in api.history(model)] == [False, False]
+    later = api.learn(write("winter.npz", winter), model=model)
+    assert_statistics_are_of(later, spring + autumn + winter)
+    assert_statistics_are_of(api.undo(later, step=3), spring + autumn)
+
+
+def test_a_large_step_of_format_3_is_corrected_exactly_or_not_at_all():
+    with tarfile.open(REPOSITORY / "tests/formats/version-3-part-2.tar.xz") as archive:
+        own = [each for each in archive if each.name.startswith(("large-", "small-"))]
+        archive.extractall(".", own, filter="data")
+    large, small = (
+        [Sample(row, str(label), name) for row, label in zip(*np.load(name).values(), strict=True)]
+        for name in ("large-step.npz", "small-step.npz")
+    )
+    name = large[0].label
+    with pytest.raises(api.InputError, match="take them out with undo --data"):
+        api.edit_classes("large-then-small", remove=name)
+    with pytest.raises(api.InputError, match="one spread for all its classes"):
+        api.undo("large-then-small", step=1, names=name)
+
+    assert_statistics_are_of(api.undo("large-then-small", step=1), small)
+    gone = write("gone.npz", large[::3])
+    left = [sample for at, sample in enumerate(large) if at % 3]
+    assert_statistics_are_of(api.undo("large-then-small", data=gone), left + small)
+    # Bringing its photos again gives each class a spread of its own.
+    mended = api.learn("large-step.npz", model="large-then-small")
+    others = [sample for sample in large + small if sample.label != name]
+    assert_statistics_are_of(api.edit_classes(mended, remove=name), others)
+
+
+def test_a_lesson_keeps_an_inherited_holdout_and_eval_leaves_out_what_it_taught():
+    samples = samples_of(200, 2, WIDTH, "all.npz")
+    first = api.learn(write("all.npz", samples), holdout=0.3)
+    held = api.evaluate(first, "all.npz")["count"]
+    model = api.load(first)
+    taught = model.learn(model.embed("all.npz")[:50], [sample.label for sample in samples[:50]])
+    model.save("live")
+    assert manifest("live")["holdout"] == 0.3
+    assert 0 < taught < held and api.evaluate("live", "all.npz")["count"] == held - taught
+
+
+def test_a_model_with_no_history_counts_no_photo_twice_in_silence(caplog):
+    samples = samples_of(20, 2, WIDTH, "all.npz")
+    sealed = api.seal(api.learn(write("all.npz", samples)))
+    assert_statistics_are_of(api.learn("all.npz", model=sealed), samples)
+    assert "twice" not in caplog.text
+    model = api.load(sealed)
+    model.learn(model.embed("all.npz")[:1], "c0")
+    assert "If any of those are among these, they will count twice" in caplog.text

@@ -10,7 +10,8 @@ import pytest
 from support import COLOURS, cilkit, manifest, paint, photo_tree, refused
 
 from cilkit import api
-from cilkit.jobs import quick_predict
+from cilkit.features import inputs
+from cilkit.features.choosing import same_backbone
 
 pytestmark = pytest.mark.usefixtures("tiny_aliases")
 
@@ -30,7 +31,7 @@ def test_the_manifest_says_what_made_the_features_and_other_models_keep_torch(mo
     made_by = {name: manifest(name)["extractor"] for name in (model, "exact", "stream")}
     assert (made_by[model]["engine"], made_by[model]["precision"]) == ("onnxruntime", "int8")
     assert made_by["exact"]["engine"] == made_by["stream"]["engine"] == "torch"
-    assert made_by["exact"]["backbone"] == made_by[model]["backbone"]
+    assert same_backbone(api.load("exact").extractor, api.load(model).extractor)
 
 
 def test_a_model_goes_on_learning_in_the_precision_that_it_began_with(model):
@@ -68,14 +69,14 @@ def test_the_command_answers_as_the_api_does(model):
 
 def test_a_model_that_is_replaced_while_predict_starts_gives_no_mixed_answer(model):
     cilkit(f"classes --model {model} --remove blue --out newer")
-    check_photos = quick_predict.checked_photos
+    check_photos = inputs.readable
 
     def replace_model(*arguments):
         Path(model).rename("older")
         Path("newer").rename(model)
         return check_photos(*arguments)
 
-    with mock.patch.object(quick_predict, "checked_photos", replace_model):
+    with mock.patch.object(inputs, "readable", replace_model):
         assert cilkit(f"predict --model {model} new/blue --json").json["label"] == "blue"
     assert cilkit("predict --model older new/red --json").json["label"] == "red"
 

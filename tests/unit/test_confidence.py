@@ -13,7 +13,6 @@ from cilkit.papers.calibration import (
     Confidence,
     Scored,
     assign_folds,
-    best_temperature,
     probes_among,
     set_aside,
 )
@@ -32,7 +31,8 @@ def test_calibration_error_on_a_case_worked_by_hand():
 def test_the_temperature_that_made_the_labels_is_found(temperature):
     logits = 3 * torch.randn(4000, 8)
     labels = logits.softmax(1).multinomial(1)[:, 0]
-    found = best_temperature(temperature * logits, logits.argmax(1) == labels)
+    probes = Scored(temperature * logits, logits.argmax(1) == labels, logits[:, 0])
+    found = Confidence.estimate([probes]).temperature
     assert found == pytest.approx(temperature, rel=0.1)
 
 
