@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cilkit.data import exports, folders
-from cilkit.data.names import names_no_class, nfc, split_of, splits_among
+from cilkit.data.names import means_no_label, names_no_class, nfc, split_of, splits_among
 from cilkit.data.reading import Doubt, Reading
 from cilkit.data.table_columns import Table, read_rows
 from cilkit.data.table_images import splits_by_folder
@@ -171,7 +171,7 @@ def _labels_by_folder(entries: list[Entry], roots: list[Path]) -> dict[str, set[
     """For each would-be class folder, the table's labels in it. Loose images are under ""."""
     labels: dict[str, set[str]] = defaultdict(set)
     for entry in entries:
-        if entry.file is None or not entry.row.labels:
+        if entry.file is None or (not entry.row.labels and means_no_label(entry.file.parent.name)):
             continue
         root = next((root for root in roots if entry.file.is_relative_to(root)), entry.file.parent)
         parts = entry.file.parent.relative_to(root).parts

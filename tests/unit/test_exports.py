@@ -242,6 +242,7 @@ def test_zips_of_classes_and_of_splits():
         ({"annotations/default.json": datumaro(a=[0, 1])}, "image 1 has the labels 'dog', 'cat'"),
         ({"annotations/default.json": datumaro(a=[2])}, "label 2 is not among its 2 classes"),
         ({"p.json": [task("a.jpg", "cat", "dog")]}, "has the labels 'cat', 'dog'"),
+        ({"t.csv": "path,label\nimages/a.jpg,"}, "No photo in d/t.csv has a label"),
         ({"p.json": [task("z.jpg", "cat")]}, "Put the photos there"),
         ({"annotations.xml": cvat(('name="a.jpg"', ""))}, "no label for a whole image"),
         ({"annotations.xml": cvat(('name="a.jpg"', "cat"))[:-9]}, "as CVAT writes it"),
@@ -261,6 +262,8 @@ def test_a_bad_export_names_the_cause(files, message):
 
 def test_another_column_of_a_parquet_file_can_be_asked_for():
     write({"a.parquet": hub_file([("cat", 1)], breed=["manx"])})
+    write({"test.parquet": as_parquet(pyarrow.table({"image": [b""], "id": [1]}))})
+    assert train().names() == ["cat"]
     assert train("d/a.parquet").names() == ["cat"]
     assert train("d/a.parquet", Reading(Layout(label_column="breed"))).names() == ["manx"]
 
@@ -349,7 +352,7 @@ def test_an_export_of_an_unknown_format_is_doubted():
 
 
 def test_parquet_past_the_limit_or_without_its_extra_names_the_cause(monkeypatch):
-    write({"a.parquet": hub_file([("cat", 1), ("dog", 0)])})
+    write({"a.parquet": hub_file([("cat", 1), ("dog", 0)]), "b.parquet": hub_file([("cat", 1)])})
     monkeypatch.setattr("cilkit.data.exports.parquet.MOST_ENTRIES", 1)
     with pytest.raises(InputError, match="limit of 1 rows"):
         train()

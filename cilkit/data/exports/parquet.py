@@ -33,8 +33,11 @@ def read(file: Path, reading: Reading) -> Table:
         )
     try:
         with _opened(file) as parquet:
-            _check_limits(file, parquet.metadata)
             column = _image_column(file, parquet.schema_arrow, reading)
+            if limit := _limit_passed(parquet.metadata):
+                # One without images may be about something else, and is then passed over.
+                kind = InputError if column else UnknownColumnsError
+                raise kind(f"{file} is over the limit of {limit}. Save it in smaller parts.")
             if column is None:
                 return _without_images(file, parquet, reading)
             return _with_images(file, parquet, column, reading)
@@ -53,15 +56,12 @@ def _opened(file: Path, **options: Any) -> Iterator[Any]:
         raise OSError(errno.EIO, str(error)) from None
 
 
-def _check_limits(file: Path, metadata: Any) -> None:
-    groups = map(metadata.row_group, range(metadata.num_row_groups))
+def _limit_passed(metadata: Any) -> str | None:
     if metadata.num_rows > MOST_ENTRIES:
-        limit = f"{MOST_ENTRIES:,} rows"
-    elif any(group.total_byte_size > MOST_BYTES_AT_ONCE for group in groups):
-        limit = "1 GiB a row group"
-    else:
-        return
-    raise UnknownColumnsError(f"{file} is over the limit of {limit}. Save it in smaller parts.")
+        return f"{MOST_ENTRIES:,} rows"
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    is_too_large = any(group.total_byte_size > MOST_BYTES_AT_ONCE for group in groups)
+    return "1 GiB a row group" if is_too_large else None
 
 
 def _image_column(file: Path, schema: Any, reading: Reading) -> str | None:
@@ -110,11 +110,15 @@ def _without_images(file: Path, parquet: Any, reading: Reading) -> Table:
 def _with_images(file: Path, parquet: Any, images: str, reading: Reading) -> Table:
     class_names = _class_names(parquet.schema_arrow)
     others = [name for name in parquet.schema_arrow.names if name != images]
-    column = chosen_field(file, others, list(class_names), reading)
+    split = _split_of_file(file)
+    try:
+        column = chosen_field(file, others, list(class_names), reading)
+    except InputError as error:
+        # A contest's test split has no labels, and must not stop the training.
+        raise (UnknownColumnsError if split == "test" else InputError)(str(error)) from None
     if not parquet.metadata.num_rows:
         raise UnknownColumnsError(f"{file} has no rows. Fetch it again.")
     values = parquet.read([column]).column(column).to_pylist()
-    split = _split_of_file(file)
     splits = parquet.read(["split"]).column(0).to_pylist() if "split" in others else None
 
     folder = _as_folder(file, parquet.metadata, images)
