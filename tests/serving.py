@@ -18,13 +18,19 @@ PATIENCE = 60  # seconds; only a failing test waits so long
 
 
 def application(model, out="live", inbox=None, token=None):
-    keeper = Keeper(Path(model), out and Path(out), {})
+    keeper = Keeper(Path(model), out and Path(out))
     return create_app(keeper, inbox and Path(inbox), token)
 
 
 def client_of(model, **flags):
-    """Use it in a `with`, which starts and stops the service."""
+    """The service on a model's folder, in this process. A `with` starts and stops it."""
     return TestClient(application(model, **flags), base_url="http://localhost")
+
+
+def caught_up(client):
+    """Have it take up other programs' changes now, and not within a second."""
+    client.app.state.service.keeper.catch_up()
+    return client
 
 
 @contextmanager

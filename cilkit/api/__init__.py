@@ -25,6 +25,7 @@ from cilkit.api.everyday import (
     seal,
     undo,
 )
+from cilkit.api.photos import list_images, why_unreadable
 from cilkit.api.stages import (
     calibrate_beta,
     import_classifier,
@@ -59,6 +60,7 @@ __all__ = [
     "increment",
     "keep_exemplars",
     "learn",
+    "list_images",
     "load",
     "merge",
     "new",
@@ -68,4 +70,5 @@ __all__ = [
     "train_base",
     "train_gan",
     "undo",
+    "why_unreadable",
 ]

@@ -6,6 +6,7 @@ corrections.py, editing.py and merging.py. The examples follow on from those of 
 
 from __future__ import annotations
 
+import copy
 import logging
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,10 +16,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL.Image import Image
 
 from cilkit.data.catalog import Catalog
+from cilkit.data.decoding import decode
 from cilkit.data.descriptions import Described, Descriptions, as_descriptions
-from cilkit.data.names import warn_of_single_class
+from cilkit.data.names import checked_name, warn_of_single_class
 from cilkit.errors import InputError, listing
 from cilkit.features.choosing import stored_extractor
 from cilkit.features.extractor import Extractor
@@ -32,7 +35,6 @@ from cilkit.model.cosine.head import Cosine
 from cilkit.model.embeddings import Embeddings
 from cilkit.model.head import Answer, Head
 from cilkit.model.health import Health
-from cilkit.model.history.lineage import descends_from, marks_of
 from cilkit.model.history.undone import Photo
 from cilkit.model.lessons import LIVE_SOURCE, Lesson, Photos
 from cilkit.model.overlap import Member
@@ -40,6 +42,7 @@ from cilkit.model.predictions import Prediction, Question, predictions_of
 from cilkit.model.state import State, calibrated, photos_at_hand
 from cilkit.model.statistics import Statistics, unit
 from cilkit.model.storing import Store, new_state
+from cilkit.model.taking_up import holds_all_of, taken_up
 from cilkit.runtime import ranks
 from cilkit.settings.run_options import RunOptions
 from cilkit.storage import prepared
@@ -86,6 +89,7 @@ class Model:
         self._must_warn = origin is not None  # if it is not calibrated
         self._has_embedded = False
         self._has_removed = False  # since it was saved
+        self._saved_in = origin.folder if origin else None  # until it changes
         self._redos: list[State] = []
         self._lock = threading.RLock()  # for changing the state; reading it needs none
 
@@ -175,7 +179,34 @@ class Model:
         features = self._pass().whole(self.read(images), "Reading").features
         return look_alikes.group(self.state.head.statistics, features)
 
+    def preview(self, image: str | PathLike[str] | bytes, side: int) -> Image:
+        """A file's picture, upright, in the model's greys, and at most `side` pixels long.
+
+        >>> api.load("shop-v2").preview("photo.jpg", 16).size
+        (16, 16)
+        """
+        preprocessing = self.extractor.preprocessing
+        source = image if isinstance(image, bytes) else Path(image)
+        picture = decode(
+            source, side, preprocessing.pixel_range if preprocessing else None, "contrast"
+        )
+        picture.thumbnail((side, side))
+        picture.info.clear()  # no comment or location from the original
+        return picture
+
     # Learning
+
+    def class_for(self, label: str) -> str:
+        """The class that a lesson under this label would go to. It raises if there can be none.
+
+        >>> model = api.load("learnt-v1")
+        >>> model.edit_classes(rename={"tulp": "tulip"})
+        >>> model.class_for("tulp"), model.class_for("violet")
+        ('tulip', 'violet')
+        """
+        name = checked_name(label)
+        arguments.check_are_classes([name], self.classes)
+        return lessons.under_todays_names(self.state, [name])[0]
 
     def learn(self, images: Images, labels: Labels, *, relearn: bool = False) -> int:
         """Learn these images at once. One that it has learnt before is skipped.
@@ -359,6 +390,7 @@ class Model:
                     "There is nothing to redo: no undo has come since the last change."
                 )
             self.state = self._redos.pop()
+            self._saved_in = None
 
     def edit_classes(
         self,
@@ -402,9 +434,9 @@ class Model:
                     self.store.note(parent)
 
     def take_up(self, folder: str | PathLike[str]) -> bool:
-        """Gain what another program has added to this model in that folder, and lose nothing.
+        """Follow what another program has made of this model in that folder, and lose no lesson.
 
-        After that, `save` may replace the folder.
+        What either has undone or removed stays out. After that, `save` may replace the folder.
 
         Returns:
             Whether there was anything to gain.
@@ -416,22 +448,48 @@ class Model:
         >>> model.take_up("learnt-v2"), model.classes
         (True, ['rose', 'tulp', 'aster', 'weed'])
         """
-        other = load(Artifact.open(Path(folder), *MODEL_KINDS), self._options)
+        path = Path(folder)
+        if self.store.has_seen_all_in(path):
+            return False
+        other = load(Artifact.open(path, *MODEL_KINDS), self._options)
         with self._lock:
-            self.end_step()
-            ours, theirs = self.state, other.state
-            shared = {*marks_of(ours.steps), *ours.data.undone}
-            if shared.isdisjoint({*marks_of(theirs.steps), *theirs.data.undone}):
-                raise InputError(f"{folder} did not grow out of {self.name}, nor from its past.")
             check_same_backbone(self.name, self.extractor, other.name, other.extractor)
-            has_gained = not _holds_all_of(ours, theirs)
-            if has_gained and not _holds_all_of(theirs, ours):
-                self.merge(other)
-                return True
-            if has_gained:
-                self._become(theirs)
+            self.end_step()
+            ours, theirs = Member(self.name, self.state), Member(other.name, other.state)
+            state = taken_up(ours, theirs, is_rewritten=self.store.has_been_in(path))
+            if has_gained := state is not self.state:
+                self._become(state)
+            elif not all(holds_all_of(earlier, other.state) for earlier in self._redos):
+                self._redos = []  # which would bring back what the other has taken out
             self.store.note(other.store.parents[0])
+            if state is other.state:
+                self._saved_in = path.resolve()
+            elif self._saved_in == path.resolve():
+                self._saved_in = None
         return has_gained
+
+    def copy(self) -> Model:
+        """A twin to change while this one answers. It is quick, as they share their numbers.
+
+        Its `health` starts afresh, as after loading.
+
+        >>> model = api.load("learnt-v1")
+        >>> model.copy().learn("autumn/weed", "weed") > 0, model.classes
+        (True, ['rose', 'tulp'])
+        """
+        with self._lock:
+            self.state = replace(self.state, past=self.state.history)  # the store learns its files
+            twin = copy.copy(self)
+            twin._set_apart()  # noqa: SLF001
+        return twin
+
+    def is_saved_in(self, folder: str | PathLike[str]) -> bool:
+        """Whether that folder holds this very model, since neither has changed.
+
+        >>> api.load("learnt-v1").is_saved_in("learnt-v1")
+        True
+        """
+        return self._saved_in == Path(folder).resolve() and self.store.has_seen_all_in(Path(folder))
 
     def save(
         self, out: str | PathLike[str], *, force: bool = False, source: str = LIVE_SOURCE
@@ -566,6 +624,7 @@ class Model:
     def keep_history(self, wanted: bool) -> None:
         """Whether this save and later ones keep it."""
         self.state = replace(self.state, data=replace(self.state.data, keeps_history=wanted))
+        self._saved_in = None
 
     def write(self, destination: Destination, run: RunRecord, is_sealed: bool = False) -> Path:
         with self._lock:
@@ -583,9 +642,19 @@ class Model:
                 is_removal=is_removal,
             )
             self._has_removed = False
+            self._saved_in = None if is_sealed else destination.path.resolve()
         if is_removal:
             prepared.tidy()
         return destination.path
+
+    def _set_apart(self) -> None:
+        """From the model of which this is a shallow copy."""
+        self.store = self.store.copy()
+        self._lock = threading.RLock()
+        self._old_classes = set(self.classes)
+        self._redos = list(self._redos)
+        nameless = replace(self.state.recent, names=np.full(len(self.state.recent), None))
+        self.state = replace(self.state, recent=nameless, held_out=None)
 
     def _pass(self, with_views: bool = False) -> Pass:
         return Pass(self.extractor, self.cache, with_views)
@@ -593,10 +662,12 @@ class Model:
     def _become(self, state: State) -> None:
         self.state = state
         self._redos = []
+        self._saved_in = None
 
     def _correct(self, corrected: State) -> None:
         self._redos = [*self._redos, self.state][-_MOST_REDOS:]
         self.state = corrected
+        self._saved_in = None
         self._has_removed = True
 
     def _settled(self) -> State:
@@ -627,8 +698,3 @@ def start(
     coarse_width = spec["width"] // len(spec.get("readouts", [None]))
     head = head or Cosine(Statistics.empty(spec["width"]), coarse_width)
     return Model(extractor, new_state(head, spec["width"], DataRecord(), steps), Store(), options)
-
-
-def _holds_all_of(state: State, other: State) -> bool:
-    has_names = other.data.former_names.keys() <= state.data.former_names.keys()
-    return has_names and descends_from(state.lineage, other.lineage)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
@@ -20,8 +21,9 @@ from cilkit.model.history.history import History
 from cilkit.model.recent import Recent
 from cilkit.model.state import State
 from cilkit.settings.run_options import RunOptions
-from cilkit.storage.artifact import Artifact
+from cilkit.storage.artifact import MANIFEST, Artifact
 from cilkit.storage.destination import Content, Destination
+from cilkit.storage.files import sha256
 from cilkit.storage.inheritance import data_with_imageless, run_after_adjusting
 from cilkit.storage.manifest import DataRecord, Manifest, ModelRecord, RunRecord
 from cilkit.storage.steps import Step, sealed
@@ -66,7 +68,23 @@ class Store:
     def note(self, artifact: Artifact) -> None:
         """The model now holds all that this one does."""
         self.parents.append(artifact.closed())
-        self._seen[artifact.folder] = self.parents[-1]
+        self._seen = {**self._seen, artifact.folder: self.parents[-1]}  # a copy shares the old one
+
+    def copy(self) -> Store:
+        twin = copy.copy(self)
+        twin.parents = list(self.parents)
+        return twin
+
+    def has_been_in(self, folder: Path) -> bool:
+        return folder.resolve() in self._seen
+
+    def has_seen_all_in(self, folder: Path) -> bool:
+        """Whether the folder is as it last read or wrote it."""
+        seen = self._seen.get(folder.resolve())
+        try:
+            return seen is not None and seen.digest == sha256(folder / MANIFEST)
+        except OSError:
+            return False
 
     def run_record(self, extractor: Extractor, head: Head, seed: int) -> RunRecord:
         """For a save that no command asked for."""

@@ -18,6 +18,7 @@ from cilkit.server.guard import Guard
 from cilkit.server.inbox import Inbox
 from cilkit.server.keeper import Keeper
 from cilkit.server.labelling import Labelling
+from cilkit.server.network import Network
 from cilkit.server.reference import reference_page
 from cilkit.server.routes import Service, router
 
@@ -29,20 +30,24 @@ mimetypes.add_type("text/javascript", ".js")
 
 
 def create_app(keeper: Keeper, inbox: Path | None, token: str | None) -> FastAPI:
-    labelling = Labelling(Inbox(inbox, keeper), keeper) if inbox else None
+    network = Network(keeper)
+    labelling = Labelling(Inbox(inbox, network), keeper) if inbox else None
 
     @asynccontextmanager
-    async def reading_the_inbox(_: FastAPI) -> AsyncIterator[None]:
+    async def background_work(_: FastAPI) -> AsyncIterator[None]:
+        keeper.start()
         if labelling:
             labelling.inbox.start()
         yield
         if labelling:
             labelling.close()
+        network.close()
+        keeper.close()
 
     app = FastAPI(
         title="cilkit serve",
         version=__version__,
-        lifespan=reading_the_inbox,
+        lifespan=background_work,
         docs_url=None,  # FastAPI's own two pages fetch their scripts from the internet
         redoc_url=None,
         form_limits={"max_files": uploads.MOST_FILES, "max_fields": _MOST_FIELDS},
@@ -52,7 +57,7 @@ def create_app(keeper: Keeper, inbox: Path | None, token: str | None) -> FastAPI
             HTTPException: _refused,
         },
     )
-    app.state.service = Service(keeper, uploads.Embedder(keeper), labelling)
+    app.state.service = Service(keeper, network, labelling)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=uploads.MOST_BYTES)
     app.add_middleware(Guard, token=token)
     app.include_router(router)

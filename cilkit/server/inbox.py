@@ -1,24 +1,19 @@
 """The photos of `--inbox`. Each is embedded once, in the background, and is never changed."""
 
+import hashlib
 import io
 import logging
 import os
 import threading
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from cilkit import api
-from cilkit.data.decoding import decode, why_unreadable
-from cilkit.data.folders import is_hidden, is_image
-from cilkit.data.names import natural_key
-from cilkit.data.pixels import PixelRange
-from cilkit.server.keeper import Keeper
 from cilkit.server.messages import Unreadable
-from cilkit.storage.files import digest
+from cilkit.server.network import Network
 
 log = logging.getLogger(__name__)
-_PHOTOS_A_BATCH = 8  # few, because uploads wait for the same network
+_PHOTOS_A_BATCH = 16
 _SECONDS_BETWEEN_LOOKS = 2
 
 
@@ -47,10 +42,10 @@ class Contents:
 
 
 class Inbox:
-    def __init__(self, folder: Path, keeper: Keeper) -> None:
+    def __init__(self, folder: Path, network: Network) -> None:
         self.folder = folder
         self._root = folder.resolve()
-        self._keeper = keeper
+        self._network = network
         self._lock = threading.Lock()
         self._photos: dict[str, Photo] = {}
         self._unreadable: dict[str, Unreadable] = {}
@@ -82,14 +77,12 @@ class Inbox:
         with self._lock:
             return self._photos.get(id)
 
-    def picture(self, id: str, side: int, pixel_range: PixelRange | None) -> bytes | None:
+    def picture(self, id: str, side: int, model: api.Model) -> bytes | None:
         """A JPEG of at most this side, or None if the photo is gone or has changed."""
         photo = self.photo(id)
         if photo is None or not self._is_unchanged(photo.file):
             return None
-        image = decode(photo.file.path, side, pixel_range, "contrast")
-        image.thumbnail((side, side))
-        image.info.clear()  # no comment or location from the original
+        image = model.preview(photo.file.path, side)
         stream = io.BytesIO()
         image.save(stream, "JPEG", quality=85)
         return stream.getvalue()
@@ -102,7 +95,7 @@ class Inbox:
             self._watched.clear()
 
     def _read_new_files(self) -> None:
-        files = {file.id: file for file in self._files()}
+        files = {file.id: file for file in map(self._file, api.list_images(self._root)) if file}
         with self._lock:
             if gone := self._photos.keys() - files.keys():
                 self._photos = {id: photo for id, photo in self._photos.items() if id not in gone}
@@ -123,30 +116,20 @@ class Inbox:
         if not files:
             return
         try:
-            embedded = self._keeper.model.embed([file.path for file in files])
+            embedded = self._network.embed([file.path for file in files])
         except Exception as error:  # whatever it is, the page must say so, and not wait for ever
             if len(files) > 1:
                 for file in files:
                     self._read([file])
             else:
-                cause = why_unreadable(files[0].path) or str(error)
+                cause = api.why_unreadable(files[0].path) or str(error)
                 with self._lock:
                     self._unreadable[files[0].id] = Unreadable(files[0].name, cause)
             return
         with self._lock:
-            for row, file in enumerate(files):
-                self._photos[file.id] = Photo(file, embedded[row : row + 1])
+            for file, features in zip(files, embedded, strict=True):
+                self._photos[file.id] = Photo(file, features)
             self._version += 1
-
-    def _files(self) -> Iterator[File]:
-        for folder, inner, names in os.walk(self._root, onerror=_warn_of_folder):
-            for link in filter(Path.is_symlink, (Path(folder, name) for name in inner)):
-                log.warning("Left out %s: the inbox follows no link to a folder.", link)
-            inner[:] = sorted((name for name in inner if not is_hidden(name)), key=natural_key)
-            for name in sorted(names, key=natural_key):
-                path = Path(folder, name)
-                if is_image(path) and not is_hidden(name) and (file := self._file(path)):
-                    yield file
 
     def _file(self, path: Path) -> File | None:
         """None for what is no ordinary file inside the inbox, such as a link that leads out."""
@@ -163,11 +146,7 @@ class Inbox:
         within = path.relative_to(self._root).as_posix()
         marks = (within, status.st_size, status.st_mtime_ns)
         name = os.fsencode(within).decode(errors="replace")
-        return File(path, name, digest(*marks) + digest(marks))  # one is too short for many photos
+        return File(path, name, hashlib.sha256(ascii(marks).encode()).hexdigest()[:20])
 
     def _is_unchanged(self, file: File) -> bool:
         return self._file(file.path) == file
-
-
-def _warn_of_folder(error: OSError) -> None:
-    log.warning("Left out %s: %s.", error.filename, error.strerror)

@@ -1,99 +1,78 @@
 """The served model, and the rule that a change is on disk before it is acknowledged.
 
-`--out` is always a whole model, with every acknowledged change in it. Changes that arrive during
-one save share the next, and each is still a step of its own.
+A change is made on a copy, which is served once it is saved. So a prediction never waits for one,
+and a failed save has changed nothing. Changes that arrive during one save share the next.
 """
 
 import logging
-from collections.abc import Callable, Mapping
-from functools import partial
+import threading
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import HTTPException
 
 from cilkit import api
-from cilkit.data.names import UNKNOWN, checked_name
-from cilkit.data.preprocessing import Preprocessing
-from cilkit.errors import InputError
-from cilkit.features.engine import recorded_fingerprint
-from cilkit.model.backbone_rules import mixing_refusal
 from cilkit.server.batching import Batcher
-from cilkit.server.messages import Taught
-from cilkit.server.resuming import check_goes_on_from
-from cilkit.storage.artifact import MANIFEST, MODEL_KINDS, Artifact
-from cilkit.storage.destination import Destination
-from cilkit.storage.files import recover, sha256
+from cilkit.server.watching import Watched
 
 log = logging.getLogger(__name__)
-FROM_INBOX = "serve: inbox"
-FROM_UPLOAD = "serve: upload"
-_LONGEST_LABEL = 200
+Outcome = TypeVar("Outcome")
+Change = Callable[[api.Model], Any]
 _CHANGES_A_SAVE = 64
+_MOST_RACES = 10
+_SECONDS_BETWEEN_LOOKS = 1
+_SECONDS_AFTER_FAILURE = 30
 
 
 class Keeper:
-    def __init__(self, origin: Path, out: Path | None, loading: Mapping[str, Any]) -> None:
-        """`loading` has the keywords of `api.load`."""
+    def __init__(
+        self, origin: Path, out: Path | None, load: Callable[[Path], api.Model] = api.load
+    ) -> None:
         self.origin = origin
         self.out = out
         self.version = 0  # it rises whenever the model may have changed
-        self._loading = loading
-        self._changes: Batcher[Callable[[], Any], Any] = Batcher(self._commit, _CHANGES_A_SAVE)
-        self._stored = Artifact.read(origin)
-        self._stored.check_kind(MODEL_KINDS)
-        self._given_steps = {step.record.number for step in self._stored.model.steps}
-        if self._stored.model.preprocessing is None:
-            raise InputError(f"{origin} takes ready vectors. Give a model of photos.")
-        self.pixel_range = Preprocessing.from_json(self._stored.model.preprocessing).pixel_range
-        self.model = self._opened()
+        self._load = load
+        self._changes: Batcher[Change, Any] = Batcher(self._commit, _CHANGES_A_SAVE)
+        self._lock = threading.Lock()  # for changing the model; reading it needs none
+        self._watched_origin = Watched(origin)
+        self._watched_out = Watched(out or origin)
+        self._refusal: str | None = None  # why `--out`, as it is now, cannot be taken up
+        self._closing = threading.Event()
+        self._watcher = threading.Thread(target=self._keep_looking, name="watcher", daemon=True)
+        given = load(origin)
+        self.given_steps = {(step["step"], step["date"]) for step in given.history()}
+        self.model = self._opened(given)
 
-    @property
-    def can_reject(self) -> bool:
-        return self._stored.model.confidence is not None
+    def start(self) -> None:
+        self._watcher.start()
 
-    @property
-    def knows_its_photos(self) -> bool:
-        return self._stored.data.keeps_history
+    def close(self) -> None:
+        self._closing.set()
+        self._watcher.join()
 
-    def checked_label(self, typed: str) -> str:
-        """Raises if nothing can be taught under this name, before any photo is read."""
-        self._check_learns()
-        if typed in self._stored.manifest.classes:
-            return typed
-        label = checked_name(typed.strip())
-        if len(label) > _LONGEST_LABEL or any(ord(each) < 32 for each in label):
-            raise InputError(f"A label is one line of at most {_LONGEST_LABEL} characters.")
-        if label == UNKNOWN and label not in self._stored.manifest.classes:
-            raise InputError(f"{UNKNOWN!r} is the answer for rejected photos. Choose another name.")
-        return label
+    def check_learns(self) -> None:
+        if self.out is None and self.model.can_learn:
+            raise HTTPException(409, "This service only predicts. Start it with --out to teach it.")
+        if self.out is None:
+            raise HTTPException(409, "This model cannot learn live. Use cilkit learn instead.")
 
-    async def teach(self, photos: list[api.Embeddings], label: str, source: str) -> Taught:
-        """`photos` has a row for each."""
-        return await self._changes(partial(self._teach, photos, label, source))
+    async def change(self, change: Callable[[api.Model], Outcome]) -> Outcome:
+        """What it returns, once the model is saved. After a race it is called again, on a copy."""
+        self.check_learns()
+        return await self._changes(change)
 
-    async def undo(self, step: int | None) -> int:
-        self._check_learns()
-        return await self._changes(partial(self._undo, step))
+    def catch_up(self) -> None:
+        """Take up what other programs have written. If they have not, it only lists two folders."""
+        with self._lock:
+            if self._take_up() and self.out and not self._refusal:
+                self._save([], self.out)
 
-    def _opened(self) -> api.Model:
+    def _opened(self, model: api.Model) -> api.Model:
         out = self.out
         if out is None:
             log.info("Without --out, the service only predicts.")
-            return api.load(self.origin, **self._loading)
-        if out.resolve().is_relative_to(self.origin.resolve()):
-            raise InputError(f"The service never changes {self.origin}. Choose another --out.")
-        recover(out.resolve())
-        is_restart = (out / MANIFEST).exists()
-        Destination.claim(out, "serve", force=is_restart)
-        if is_restart:
-            check_goes_on_from(Artifact.read(out), self._stored)
-            self._stored = Artifact.read(out)
-            log.info("Going on from %s, with all that it has learnt.", out)
-
-        model = api.load(self._stored.path, **self._loading)
-        if not model.can_learn and recorded_fingerprint(self._stored.model):
-            raise mixing_refusal(str(self._stored.path))
+            return model
         if not model.can_learn:
             log.warning(
                 "%s cannot learn live, so the service only predicts, and writes nothing to %s. "
@@ -103,88 +82,112 @@ class Keeper:
             )
             self.out = None
             return model
-        if not self.knows_its_photos:
+        if out.exists() and any(out.iterdir()):
+            model = self._resumed(out)
+        if not model.keeps_history:
             log.warning(
                 "%s keeps no history. So after a restart no earlier answer can be undone, and the "
                 "inbox shows labelled photos again, which would count twice.",
                 self.origin,
             )
-        if not is_restart:
-            self._stored = Artifact.read(model.save(out))
+        if not model.is_saved_in(out):
+            model.save(out, force=True)
         return model
 
-    def _check_learns(self) -> None:
-        if self.out is None and self.model.can_learn:
-            raise HTTPException(409, "This service only predicts. Start it with --out to teach it.")
-        if self.out is None:
-            raise HTTPException(409, "This model cannot learn live. Use cilkit learn instead.")
+    def _resumed(self, out: Path) -> api.Model:
+        model = self._load(out)
+        try:
+            model.take_up(self.origin)
+        except api.InputError as error:
+            raise api.InputError(
+                f"{error} Choose a new --out. To go on from {out} instead, give it as --model."
+            ) from None
+        log.info("Going on from %s, with all that it has learnt.", out)
+        return model
 
-    def _teach(self, photos: list[api.Embeddings], label: str, source: str) -> Taught:
-        model = self.model
-        misnamed = [
-            (photo, earlier)
-            for photo, earlier in zip(photos, model.learnt_as(photos), strict=True)
-            if earlier not in (None, label)
-        ]
-        if misnamed:
-            model.forget([photo for photo, _ in misnamed], [earlier for _, earlier in misnamed])
-        moved = len({tuple(photo.photos or ()) for photo, _ in misnamed})
-        added = model.learn(photos, label)
-        return Taught(
-            label=model.learnt_as(photos[0])[0] or label,  # a former name leads to today's
-            learnt=added - moved,
-            moved=moved,
-            skipped=len(photos) - added,
-            step=model.end_step(source),
+    def _keep_looking(self) -> None:
+        pause = _SECONDS_BETWEEN_LOOKS
+        is_last_look = False
+        while not is_last_look:
+            is_last_look = self._closing.wait(pause)
+            try:
+                self.catch_up()
+                pause = _SECONDS_BETWEEN_LOOKS
+            except Exception as error:  # such as a full disk, which may have room later
+                log.error("Cannot take up another program's change yet: %s", error)
+                self._watched_out.forget()
+                pause = _SECONDS_AFTER_FAILURE
+
+    def _take_up(self) -> bool:
+        """Whether either folder has been written since the last look."""
+        has_out_changed = self.out is not None and self._watched_out.has_changed()
+        if self.out and has_out_changed:
+            self._refusal = self._refusal_of(self.out)
+        has_origin_changed = self._watched_origin.has_changed()
+        if has_origin_changed:
+            self._refusal_of(self.origin)
+        return has_out_changed or has_origin_changed
+
+    def _refusal_of(self, folder: Path) -> str | None:
+        """Take up the model in this folder, or say why not."""
+        if self.model.is_saved_in(folder):
+            return None
+        model = self.model.copy()
+        try:
+            if model.take_up(folder):
+                log.info("Took up what another program has written to %s.", folder)
+            # With no lessons of its own to keep, it answers as it would after a restart.
+            if self.out is None and not model.is_saved_in(folder):
+                model = self._load(folder)
+        except api.InputError as error:
+            log.warning("Leaving %s alone: %s", folder, error)
+            return str(error)
+        self._serve(model)
+        return None
+
+    def _commit(self, changes: list[Change]) -> list[Any]:
+        assert self.out is not None
+        with self._lock:
+            try:
+                self._take_up()
+                return self._save(changes, self.out)
+            except OSError as error:
+                log.error("Nothing was saved, so the model is as it was: %s", error)
+                self._watched_out.forget()
+                raise HTTPException(507, f"This was not learnt. {error}") from None
+
+    def _save(self, changes: Sequence[Change], out: Path) -> list[Any]:
+        """Each change's outcome, or the error by which it has changed nothing."""
+        for _ in range(_MOST_RACES):
+            if self._refusal:
+                break
+            model, outcomes = _changed(self.model, changes)
+            try:
+                if not model.is_saved_in(out):
+                    model.save(out, force=True)  # which refuses a version that it has not seen
+                    self._serve(model)
+                return outcomes
+            except api.InputError:
+                if not self._take_up():
+                    raise
+        raise HTTPException(
+            409,
+            f"Another program has changed or removed {out.name}, so this was not learnt. "
+            "Start the service again, to go on from what is there now.",
         )
 
-    def _undo(self, step: int | None) -> int:
-        steps = self.model.history()
-        if step is None:  # never a step that came with the model, whose photos may be gone
-            taught = [each["step"] for each in steps if each["source"] in (FROM_INBOX, FROM_UPLOAD)]
-            step = max(set(taught) - self._given_steps, default=None)
-        if step is None:
-            raise InputError("This service has taught nothing. To undo an earlier step, name it.")
-        if [each["step"] for each in steps] == [step]:
-            raise InputError(f"Step {step} is all that the model knows. Teach it more first.")
-        self.model.undo(step)
-        return step
+    def _serve(self, model: api.Model) -> None:
+        self.model = model
+        self.version += 1
 
-    def _commit(self, changes: list[Callable[[], Any]]) -> list[Any]:
-        assert self.out is not None
-        self._check_untouched(self.out)
-        outcomes = []
+
+def _changed(model: api.Model, changes: Sequence[Change]) -> tuple[api.Model, list[Any]]:
+    outcomes = []
+    for change in changes:
+        draft = model.copy()
         try:
-            for change in changes:
-                try:
-                    outcomes.append(change())
-                except InputError as error:  # it has changed nothing
-                    outcomes.append(error)
-            if any(map(_changed_the_model, outcomes)):
-                self._stored = Artifact.read(self.model.save(self.out, force=True))
-        except Exception as error:
-            log.error("Nothing was saved, so the model is as it was: %s", error)
-            self._stored = Artifact.read(self.out)
-            self.model = api.load(self.out, **self._loading)
-            if isinstance(error, OSError):
-                raise HTTPException(507, f"This was not learnt. {error}") from None
-            raise
-        finally:
-            self.version += 1
-        return outcomes
-
-    def _check_untouched(self, out: Path) -> None:
-        """Saving would silently drop what another command or service has written there."""
-        manifest = out / MANIFEST
-        if not manifest.exists() or sha256(manifest) != self._stored.digest:
-            raise HTTPException(
-                409,
-                f"Another program has changed or removed {out.name}, so this was not learnt. "
-                "Start the service again, to go on from what is there now.",
-            )
-
-
-def _changed_the_model(outcome: object) -> bool:
-    if isinstance(outcome, Taught):
-        return outcome.step is not None
-    return not isinstance(outcome, InputError)
+            outcomes.append(change(draft))
+            model = draft
+        except api.InputError as error:
+            outcomes.append(error)
+    return model, outcomes

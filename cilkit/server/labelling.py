@@ -9,16 +9,17 @@ import time
 from collections import defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from fastapi import HTTPException
 
 from cilkit import api
+from cilkit.server import teaching
 from cilkit.server.inbox import Contents, Inbox, Photo
-from cilkit.server.keeper import FROM_INBOX, Keeper
+from cilkit.server.keeper import Keeper
 from cilkit.server.messages import Answer, InboxState, Sheet, Taught
 from cilkit.server.sheets import Waiting, arrange
 
-_SCORED_AT_ONCE = 512  # the model is free for a correction between two such batches
 _REST_WHILE_READING = 4  # as a multiple of the last sort's time
 
 
@@ -55,7 +56,6 @@ class Labelling:
         self._keeper = keeper
         self._lock = threading.Lock()
         self._answers: list[_Given] = []
-        self._changes = 0
         self._sorted = _Sorted()
         self._sorter = ThreadPoolExecutor(1, "sorting")
         self._sorting: Future[None] | None = None
@@ -73,21 +73,22 @@ class Labelling:
             raise HTTPException(
                 409, "Some of these photos have changed or left the inbox. Look at it again."
             )
-        answer = replace(answer, label=self._keeper.checked_label(answer.label))
+        self._keeper.check_learns()
+        answer = replace(answer, label=teaching.checked_label(self._keeper.model, answer.label))
         taught = Taught(answer.label)
         if photos:
-            features = [photo.features for photo in photos if photo]
-            taught = await self._keeper.teach(features, answer.label, FROM_INBOX)
+            lesson = partial(
+                teaching.teach,
+                label=answer.label,
+                photos=[photo.features for photo in photos if photo],
+                names=[photo.file.name for photo in photos if photo],
+                source=teaching.FROM_INBOX,
+                relearn=True,  # a person is looking at the photo
+            )
+            taught = await self._keeper.change(lesson)
         with self._lock:
-            self._changes += 1
-            self._answers.append(_Given(answer, taught.step, self._changes))
+            self._answers.append(_Given(answer, taught.step, len(self._answers) + 1))
         return taught
-
-    def take_back(self, step: int) -> None:
-        """After an undo, the photos of that step's answer are as they were before it."""
-        with self._lock:
-            self._answers = [given for given in self._answers if given.step != step]
-            self._changes += 1
 
     def state(self, patience: float) -> InboxState:
         """The sheets, after waiting up to this many seconds for them to be up to date."""
@@ -121,7 +122,7 @@ class Labelling:
         )
 
     def _moment(self, contents: Contents) -> _Moment:
-        return _Moment(self._keeper.version, contents.version, self._changes)
+        return _Moment(self._keeper.version, contents.version, len(self._answers))
 
     def _is_current(self, wanted: _Moment, reading: bool) -> bool:
         last = self._sorted
@@ -139,17 +140,21 @@ class Labelling:
                 self._sorting = self._sorter.submit(self._sort)
             return self._sorting
 
-    def _answered_after(self, number: int) -> set[str]:
+    def _standing(self, after: int = 0) -> list[Answer]:
+        """The answers since the one of this number, but for those whose step is undone just now."""
         with self._lock:
-            later = [given.answer for given in self._answers if given.number > number]
-        return {id for answer in later for id in answer.photos}
+            later = [given for given in self._answers if given.number > after]
+        steps = {step["step"] for step in self._keeper.model.history()} if later else ()
+        return [given.answer for given in later if given.step is None or given.step in steps]
+
+    def _answered_after(self, number: int) -> set[str]:
+        return {id for answer in self._standing(number) for id in answer.photos}
 
     def _ruled_out(self) -> dict[str, set[str]]:
         classes = defaultdict(set)
-        with self._lock:
-            for given in self._answers:
-                for id in given.answer.unticked:
-                    classes[id].add(given.answer.label)
+        for answer in self._standing():
+            for id in answer.unticked:
+                classes[id].add(answer.label)
         return classes
 
     def _sort(self) -> None:
@@ -160,12 +165,12 @@ class Labelling:
         photos = contents.photos
         labels = model.learnt_as([photo.features for photo in photos.values()])
         labelled = {id for id, label in zip(photos, labels, strict=True) if label is not None}
-        if not self._keeper.knows_its_photos:
+        if not model.keeps_history:
             labelled |= self._answered_after(0)
         left = {id: photo for id, photo in photos.items() if id not in labelled}
 
-        can_reject = self._keeper.can_reject
-        predictions = self._predictions(left, moment, can_reject)
+        can_reject = model.can_reject
+        predictions = self._predictions(model, left, moment)
         ruled_out = self._ruled_out()
         waiting = [
             Waiting(id, photo.file.name, predictions[id], ruled_out.get(id, ()))
@@ -178,16 +183,13 @@ class Labelling:
         )
 
     def _predictions(
-        self, photos: dict[str, Photo], moment: _Moment, reject: bool
+        self, model: api.Model, photos: dict[str, Photo], moment: _Moment
     ) -> dict[str, api.Prediction]:
         """While the model stays the same, only new photos are scored."""
         last = self._sorted
         is_same_model = last.moment is not None and last.moment.model == moment.model
         predictions = dict(last.predictions) if is_same_model else {}
         new = [id for id in photos if id not in predictions]
-        for start in range(0, len(new), _SCORED_AT_ONCE):
-            some = new[start : start + _SCORED_AT_ONCE]
-            features = [photos[id].features for id in some]
-            answers = self._keeper.model.predict(features, reject=reject)
-            predictions.update(zip(some, answers, strict=True))
+        answers = model.predict([photos[id].features for id in new], reject=model.can_reject)
+        predictions.update(zip(new, answers, strict=True))
         return predictions

@@ -14,12 +14,17 @@ _PhotoIds = Annotated[list[str], Field(max_length=MOST_PHOTOS_AN_ANSWER)]
 
 
 class PredictOptions(BaseModel):
-    model_config = _STRICT
+    model_config = ConfigDict(extra="forbid", frozen=True)
     top: int = Field(5, ge=1, description="How many of the likeliest classes to list.")
     reject: bool = Field(False, description="Answer unknown for what is of no known class.")
     threshold: float | None = Field(
         None, description="Reject below this familiarity, instead of the model's own threshold."
     )
+
+
+class LearnOptions(BaseModel):
+    model_config = _STRICT
+    relearn: bool = Field(False, description="Take back photos that were picked out and undone.")
 
 
 class UndoOptions(BaseModel):
@@ -44,17 +49,22 @@ class Predictions:
 
 @dataclass(frozen=True)
 class Taught:
-    """Of the photos, `learnt` were new, `moved` had another label, and `skipped` had this one."""
+    """Of the photos, `learnt` were new, `moved` had another label, and `skipped` had this one.
+
+    `left_out` had been picked out and undone under it. `health` is that of `cilkit learn --json`.
+    """
 
     label: str
     learnt: int = 0
     moved: int = 0
     skipped: int = 0
+    left_out: int = 0
     step: int | None = None
+    health: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
-class Undone:
+class Step:
     step: int
 
 

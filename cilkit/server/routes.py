@@ -1,7 +1,8 @@
 """One function a route. A docstring here is the route's description at /docs."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,11 +11,11 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import Response
 
 from cilkit import __version__, api
-from cilkit.errors import listing
-from cilkit.server import messages, uploads
-from cilkit.server.keeper import FROM_UPLOAD, Keeper
+from cilkit.server import messages, teaching, uploads
+from cilkit.server.keeper import Keeper
 from cilkit.server.labelling import Labelling
-from cilkit.server.uploads import Embedder, Upload
+from cilkit.server.network import Network
+from cilkit.server.uploads import Upload
 
 _SIDES = {"small": 320, "large": 1400}
 router = APIRouter()
@@ -23,7 +24,7 @@ router = APIRouter()
 @dataclass(frozen=True)
 class Service:
     keeper: Keeper
-    embed: Embedder
+    network: Network
     labelling: Labelling | None
 
 
@@ -53,42 +54,56 @@ async def predict(
 ) -> messages.Predictions:
     """Name the class of each photo. A prediction has the keys of `cilkit predict --json`."""
     photos = await _received(request, files)
-    features = await service.embed(photos)
-    answers = await run_in_threadpool(
-        service.keeper.model.predict, features, **options.model_dump()
-    )
-    return messages.Predictions(
-        [replace(answer, path=photo.name) for answer, photo in zip(answers, photos, strict=True)]
-    )
+    return messages.Predictions(await service.network.predict(photos, options))
 
 
 @router.post("/learn")
 async def learn(
     request: Request,
     service: TheService,
-    files: Files,
+    options: Annotated[messages.LearnOptions, Query()],
     label: Annotated[str, Form(description="The class of all these photos, new or known.")],
+    files: Annotated[list[UploadFile], File(description=uploads.LIMITS, default_factory=list)],
+    text: Annotated[str | None, Form(description="The class in English words.")] = None,
 ) -> messages.Taught:
-    """Teach photos of one class, as one step. It is on disk when the answer comes.
+    """Teach one class by photos, words or both, as one step. It is on disk when the answer comes.
 
     A photo that was learnt under another label moves to this one.
     """
-    label = service.keeper.checked_label(label)
-    photos = await _received(request, files, "label")
-    return await service.keeper.teach(await service.embed(photos), label, FROM_UPLOAD)
+    service.keeper.check_learns()
+    label = teaching.checked_label(service.keeper.model, label)
+    photos = await _received(request, files, "label", "text")
+    if not photos and text is None:
+        raise HTTPException(422, "There is nothing to learn. Send photos as files, or a text.")
+    lesson = partial(
+        teaching.teach,
+        label=label,
+        photos=await service.network.embed_uploads(photos),
+        names=[photo.name for photo in photos],
+        source=teaching.FROM_UPLOAD,
+        relearn=options.relearn,
+        text=text,
+    )
+    return await service.keeper.change(lesson)
 
 
 @router.post("/undo")
 async def undo(
     request: Request, service: TheService, options: Annotated[messages.UndoOptions, Query()]
-) -> messages.Undone:
-    """Take a step out of the model, exactly. Its photos return to the inbox, if they are there."""
+) -> messages.Step:
+    """Become the model that it would be without a step. Its photos go back to where they were."""
     if await request.body() not in (b"", b"{}"):
         raise api.InputError("Give the step in the address, as /undo?step=3, and send no body.")
-    step = await service.keeper.undo(options.step)
-    if service.labelling:
-        service.labelling.take_back(step)
-    return messages.Undone(step)
+    change = partial(teaching.undo, step=options.step, given=service.keeper.given_steps)
+    return messages.Step(await service.keeper.change(change))
+
+
+@router.post("/redo")
+async def redo(request: Request, service: TheService) -> messages.Step:
+    """Take back the last undo, from memory, unless the model has changed in another way since."""
+    if request.query_params or await request.body() not in (b"", b"{}"):
+        raise api.InputError("/redo takes back the last undo. Send it with no option or body.")
+    return messages.Step(await service.keeper.change(teaching.redo))
 
 
 @router.get("/classes")
@@ -106,7 +121,7 @@ def history(service: TheService) -> messages.History:
 
 
 @router.get("/health")
-async def health(service: TheService) -> messages.Status:
+def health(service: TheService) -> messages.Status:
     """That the service is up, what it was started with, and its limits."""
     keeper = service.keeper
     return messages.Status(
@@ -116,7 +131,7 @@ async def health(service: TheService) -> messages.Status:
         out=_name(keeper.out) if keeper.out else None,
         inbox=_name(service.labelling.inbox.folder) if service.labelling else None,
         model_can_learn=keeper.model.can_learn,
-        can_reject=keeper.can_reject,
+        can_reject=keeper.model.can_reject,
         limits=messages.Limits(uploads.MOST_FILES, uploads.MOST_BYTES, uploads.MOST_PIXELS),
     )
 
@@ -146,7 +161,7 @@ def photo(
     size: Literal["small", "large"] = "small",
 ) -> Response:
     """A photo of the inbox, as a JPEG."""
-    picture = labelling.inbox.picture(id, _SIDES[size], service.keeper.pixel_range)
+    picture = labelling.inbox.picture(id, _SIDES[size], service.keeper.model)
     if picture is None:
         raise HTTPException(404, "The inbox has no such photo. Ask /inbox for its ids.")
     return Response(picture, media_type="image/jpeg")
@@ -162,7 +177,7 @@ async def _received(request: Request, files: list[UploadFile], *fields: str) -> 
     form = await request.form()
     if others := set(form) - {"files", *fields}:
         raise api.InputError(
-            f"The form cannot have {listing(sorted(others))}. Options go in the address: see /docs."
+            f"The form cannot have {min(others)!r}. Options go in the address: see /docs."
         )
     for name in fields:
         if len(form.getlist(name)) > 1:

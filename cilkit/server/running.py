@@ -4,15 +4,13 @@ import logging
 import os
 import re
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import uvicorn
 
-from cilkit import progress
-from cilkit.errors import InputError
+from cilkit.api import InputError, Model
 from cilkit.server.app import create_app
 from cilkit.server.guard import is_loopback
 from cilkit.server.keeper import Keeper
@@ -30,7 +28,7 @@ def serve(
     host: str,
     port: int,
     token: str | None,
-    loading: Mapping[str, Any],
+    load: Callable[[Path], Model],
     announce: Callable[[str], None],
 ) -> None:
     """Run until Ctrl-C. `announce` gets the address once it takes requests."""
@@ -38,7 +36,7 @@ def serve(
     if inbox and not (inbox.is_dir() and os.access(inbox, os.R_OK | os.X_OK)):
         raise InputError(f"{inbox} is no folder that can be read. Give one of photos as --inbox.")
     with _listening(host, port) as listener:
-        keeper = Keeper(model, out, loading)
+        keeper = Keeper(model, out, load)
         config = uvicorn.Config(
             create_app(keeper, inbox, token),
             log_level="warning",
@@ -46,7 +44,6 @@ def serve(
             limit_concurrency=_MOST_CONNECTIONS,
             ws="none",
         )
-        progress.display.set(None)  # a bar for each request would help nobody
         announce(_address(host, listener))
         log.info("Open that address in a browser. Ctrl-C stops the service.")
         with suppress(KeyboardInterrupt):  # the usual way to end, and nothing is unsaved
@@ -69,13 +66,16 @@ def _listening(host: str, port: int) -> socket.socket:
     """Opened before the model is, so that a port in use is refused at once."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "No such host"
         raise InputError(
             f"Cannot listen on {host}, port {port}: {cause}. Choose another --host or --port. "
             "--port 0 picks a free one."
         ) from None
+    # Connections inherit it. Without it, an answer's body waits 40 ms for its headers' receipt.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _address(host: str, listener: socket.socket) -> str:

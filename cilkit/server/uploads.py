@@ -2,16 +2,12 @@
 
 import io
 from dataclasses import dataclass
-from itertools import islice
 
 from fastapi import HTTPException
 from PIL import Image
 from starlette.formparsers import MultiPartParser
 
 from cilkit import api
-from cilkit.data.decoding import why_unreadable
-from cilkit.server.batching import Batcher
-from cilkit.server.keeper import Keeper
 
 MOST_FILES = 100
 MOST_BYTES = 64 * 2**20
@@ -23,7 +19,6 @@ LIMITS = (
 TOO_MUCH = f"{LIMITS} Send them in several requests."
 # Pillow reads many more, some of them by starting another program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF")
-_REQUESTS_A_BATCH = 32
 
 # Starlette would put a file of over 1 MiB on the disk.
 MultiPartParser.spool_max_size = MOST_BYTES
@@ -50,36 +45,3 @@ class Upload:
             ) from None
         if pixels > MOST_PIXELS:
             raise too_large
-
-
-class Embedder:
-    """The photos of all waiting requests go through the network together."""
-
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper = keeper
-        self._batcher = Batcher(self._embed_together, _REQUESTS_A_BATCH)
-
-    async def __call__(self, uploads: list[Upload]) -> list[api.Embeddings]:
-        """A row for each."""
-        return await self._batcher(uploads)
-
-    def _embed_together(
-        self, requests: list[list[Upload]]
-    ) -> list[list[api.Embeddings] | Exception]:
-        contents = [upload.content for uploads in requests for upload in uploads]
-        try:
-            embedded = self._keeper.model.embed(contents)
-        except api.InputError as error:
-            if len(requests) == 1:
-                return [_naming_the_file(requests[0], error)]
-            # One client's damaged photo must not fail the others.
-            return [self._embed_together([uploads])[0] for uploads in requests]
-        rows = (embedded[row : row + 1] for row in range(len(embedded)))
-        return [list(islice(rows, len(uploads))) for uploads in requests]
-
-
-def _naming_the_file(uploads: list[Upload], error: api.InputError) -> api.InputError:
-    for upload in uploads:
-        if cause := why_unreadable(upload.content):
-            return api.InputError(f"Cannot read {upload.name} ({cause}). Leave it out.")
-    return error

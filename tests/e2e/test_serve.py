@@ -21,11 +21,12 @@ from support import COLOURS, blobs, cilkit, paint, photo_tree, refused, save_vec
 pytest.importorskip("fastapi", reason="serve is an optional extra")
 
 import httpx2
-from serving import TOKEN, camera, client_of, files, ok, refusal, until
+from serving import TOKEN, camera, caught_up, client_of, files, ok, refusal, until
 
 from cilkit import api
 from cilkit.server import uploads
 from cilkit.server.batching import Batcher
+from cilkit.server.messages import PredictOptions
 
 KNOWN = {"blue": 8, "green": 8, "red": 8}
 
@@ -85,7 +86,9 @@ def test_a_lesson_is_in_out_when_it_is_acknowledged_and_nothing_else_is_kept(cli
     given = contents(stall)
     upload = camera("elsewhere", yellow=3)
     taught = ok(teach(client, " lemon ", *upload.iterdir()))
-    assert taught == {"label": "lemon", "learnt": 3, "moved": 0, "skipped": 0, "step": 2}
+    assert [entry["label"] for entry in taught.pop("health")["weak_classes"]] == ["lemon"]
+    counts = {"learnt": 3, "moved": 0, "skipped": 0, "left_out": 0}
+    assert taught == {"label": "lemon", **counts, "step": 2}
     assert api.load("live").counts == {**KNOWN, "lemon": 3}
     assert api.load("live").learnt_as(upload) == ["lemon"] * 3  # as `cilkit learn` would know them
 
@@ -112,6 +115,29 @@ def test_a_repeat_is_skipped_and_a_new_label_moves_the_photo(client):
     corrected = ok(teach(client, "green", "camera/green-0.png", "camera/green-1.png"))
     assert (corrected["learnt"], corrected["moved"]) == (1, 1)
     assert api.load("live").counts == {"blue": 8, "green": 10, "red": 9}
+    ok(client.post("/undo"))
+    assert api.load("live").counts == {"blue": 8, "green": 8, "red": 10}
+    ok(client.post("/undo?step=2"))  # the repeat was saved too, and keeps its photo
+    assert api.load("live").counts == {"blue": 8, "green": 8, "red": 9}
+
+
+def test_undoing_a_lesson_under_a_former_name_deletes_nothing(client):
+    ok(teach(client, "red", "camera/red-0.png"))
+    cilkit("classes --model live --rename red=tomato --out live --force")
+    taught = ok(teach(client, "red", "camera/red-0.png", "camera/red-1.png"))
+    assert (taught["label"], taught["learnt"], taught["skipped"]) == ("tomato", 1, 1)
+    ok(client.post("/undo"))
+    assert api.load("live").counts["tomato"] == 9
+
+
+def test_a_photo_that_was_picked_out_comes_back_only_when_asked_for(client):
+    ok(teach(client, "red", "camera/red-0.png", "camera/red-1.png"))
+    cilkit("undo --model live --step 2 --class red --out live --force")
+    assert ok(teach(client, "red", "camera/red-0.png"))["left_out"] == 1
+    sent = {"data": {"label": "red"}, "files": files("camera/red-0.png")}
+    assert ok(client.post("/learn?relearn=true", **sent))["learnt"] == 1
+    answer = {"label": "red", "photos": ids(inbox_of(client), "red")}
+    assert ok(client.post("/inbox/label", json=answer))["learnt"] == 2
 
 
 def test_undo_takes_any_step_but_by_default_only_its_own(client):
@@ -164,19 +190,19 @@ def test_requests_share_the_network_and_a_damaged_photo_fails_only_its_own(clien
     service = client.app.state.service
     red, green = (Path(f"camera/{name}-0.png").read_bytes() for name in ("red", "green"))
 
-    async def embed(*requests):
-        asked = [service.embed([uploads.Upload("x.png", each) for each in own]) for own in requests]
+    async def predict(*requests):
+        sent = [[uploads.Upload("x.png", each) for each in own] for own in requests]
+        asked = [service.network.predict(own, PredictOptions()) for own in sent]
         return await asyncio.gather(*asked, return_exceptions=True)
 
-    inbox_of(client)
     model = service.keeper.model
-    with mock.patch.object(model, "embed", wraps=model.embed) as passes:
-        one, two = asyncio.run(embed([red], [green, red]))
+    with mock.patch.object(model, "predict", wraps=model.predict) as passes:
+        one, two = asyncio.run(predict([red], [green, red]))
     assert passes.call_count == 1
-    assert [answer.label for answer in model.predict(one + two)] == ["red", "green", "red"]
-    damaged, sound = asyncio.run(embed([red[:200]], [green]))
+    assert [answer.label for answer in one + two] == ["red", "green", "red"]
+    damaged, sound = asyncio.run(predict([red[:200]], [green]))
     assert "Cannot read x.png (image file is truncated" in str(damaged)
-    assert model.predict(sound)[0].label == "green"
+    assert sound[0].label == "green"
 
 
 def test_a_lesson_survives_a_kill_and_a_restart_goes_on(stall, photos):
@@ -201,24 +227,97 @@ def test_a_lesson_survives_a_kill_and_a_restart_goes_on(stall, photos):
 
 def test_a_failed_save_is_not_acknowledged_and_not_learnt(client):
     full = OSError(errno.ENOSPC, "No space left on device")
-    with mock.patch("cilkit.storage.destination.store", side_effect=full):
+    with mock.patch("cilkit.storage.disk.store", side_effect=full):
         assert "Free some space" in refusal(teach(client, "cyan", "camera/cyan-0.png"), 507)
     assert ok(client.get("/classes"))["counts"] == KNOWN
     assert ok(teach(client, "cyan", "camera/cyan-0.png"))["learnt"] == 1
 
 
-def test_it_does_not_write_over_another_commands_change(client):
-    cilkit("classes --model live --rename red=tomato --out live --force")
+def test_a_nightly_job_that_replaces_out_loses_no_lesson_and_leaves_one_copy(client, stall):
+    for night, colour in enumerate(["cyan", "purple", "red"]):
+        ok(teach(client, f"day-{night}", f"camera/{colour}-0.png"))
+        photo_tree("later", ["yellow"], night + 1)
+        cilkit(f"learn --model {stall} --data later --out live --force")
+        caught_up(client)
+    assert api.load("live").counts == {**KNOWN, "day-0": 1, "day-1": 1, "day-2": 1, "yellow": 3}
+    assert len(list(Path().glob("live.kept-*"))) == 1
+
+
+def test_a_race_with_its_own_save_is_tried_again(client):
+    photo_tree("later", ["yellow"], 2)
+    save = api.Model.save
+
+    def save_too_late(*arguments, **keywords):
+        if "yellow" not in api.load("live").classes:
+            api.learn("later", model="live", out="live", force=True)
+        return save(*arguments, **keywords)
+
+    with mock.patch.object(api.Model, "save", save_too_late):
+        taught = ok(teach(client, "cyan", "camera/cyan-0.png"))
+    assert (taught["learnt"], taught["step"]) == (1, 3)
+    assert api.load("live").counts == {**KNOWN, "yellow": 2, "cyan": 1}
+    assert not list(Path().glob("live.kept-*"))
+
+
+def test_what_another_program_took_out_stays_out(stall, photos):
+    photo_tree("later", ["yellow", "purple"], 2)
+    cilkit(f"learn --model {stall} --data later --out shop")
+    with client_of("shop") as client:
+        assert ok(teach(client, "yellow", "later/yellow/0.png"))["step"] is None
+        ok(teach(client, "cyan", "camera/cyan-0.png"))
+        cilkit("classes --model shop --remove yellow --out shop --force")
+        caught_up(client)
+        assert api.load("live").counts == {**KNOWN, "purple": 2, "cyan": 1}
+
+        ok(client.post("/undo?step=2"))
+        cilkit("undo --model shop --step 2 --class purple --as lilac --out shop --force")
+        assert "nothing to redo" in refusal(client.post("/redo"), 400)
+
+        cilkit("classes --model live --rename red=blue --rename blue=red --out live --force")
+        cilkit("history --model live --seal --out live --force")
+        ok(teach(client, "cyan", "camera/cyan-1.png"))
+    model = api.load("live")
+    assert model.counts == {**KNOWN, "cyan": 2}
+    assert model.predict("camera/red-0.png")[0].label == "blue"
+    assert [step["undoable"] for step in model.history()[:2]] == [False, False]
+
+
+def test_a_service_that_only_predicts_notices_a_later_version_by_itself(stall):
+    shutil.copytree(stall, "shop")
+    photo_tree("later", ["yellow"], 2)
+    with client_of("shop", out=None) as client:
+        cilkit("learn --model shop --data later --out shop --force")
+        until(lambda: "yellow" in ok(client.get("/classes"))["classes"])
+
+
+def test_an_unrelated_model_in_out_is_left_alone(client, stall, tiny):
+    cilkit(
+        f"learn --data {photo_tree('other', ['yellow'], 2)} --backbone {tiny} --out live --force"
+    )
     assert "Another program" in refusal(teach(client, "cyan", "camera/cyan-0.png"), 409)
-    assert api.load("live").classes == ["blue", "green", "tomato"]
+    assert ok(client.get("/classes"))["counts"] == KNOWN
+    assert "did not grow out of" in refused(f"serve --port 0 --model {stall} --out live")
+    assert api.load("live").classes == ["yellow"]
 
 
-@pytest.mark.parametrize("change", ["learn --data later", "classes --rename red=tomato"])
-def test_a_restart_refuses_an_out_that_lacks_what_the_model_has(stall, change):
-    shutil.copytree(stall, "live")
-    photo_tree("later", ["cyan"], 2)
-    cilkit(f"{change} --model {stall} --out newer")
-    assert "did not grow out of newer" in refused("serve --port 0 --model newer --out live")
+def test_a_restart_takes_up_what_the_model_has_gained(stall, photos):
+    with client_of(stall) as client:
+        ok(teach(client, "red", "camera/red-0.png"))
+    cilkit(f"learn --data {photo_tree('later', ['cyan'], 2)} --model {stall} --out newer")
+    cilkit("classes --rename red=tomato --model newer --out newer --force")
+    with client_of("newer") as client:
+        assert api.load("live").counts == {"blue": 8, "green": 8, "tomato": 9, "cyan": 2}
+        assert ok(client.post("/undo")) == {"step": 2}
+
+
+def test_a_model_without_history_is_never_counted_twice(tiny, photos):
+    cilkit(
+        f"learn --data {photo_tree('spring', ['red'], 2)} --backbone {tiny} --no-history --out v1"
+    )
+    with client_of("v1") as client:
+        ok(teach(client, "cyan", "camera/cyan-0.png"))
+    cilkit(f"learn --data {photo_tree('later', ['yellow'], 2)} --model v1 --out v2")
+    assert "cannot be joined exactly" in refused("serve --port 0 --model v2 --out live")
 
 
 def test_without_out_it_only_predicts(stall, photos):
@@ -326,8 +425,14 @@ def test_a_wrong_request_is_explained_and_teaches_nothing(client):
     red = "camera/red-0.png"
     assert "notes.png is not a photo" in refusal(teach(client, "red", red, "notes.png"), 400)
     assert "drawing.eps is not a photo" in refusal(teach(client, "red", "drawing.eps"), 400)
-    for label in (" ", "two\nlines", "x" * 201, "unknown"):
+    for label in (" ", "two\nlines", "x" * 201, "unknown", " No_Label"):
         refusal(teach(client, label, red), 400)
+        refusal(client.post("/learn", data={"label": label, "text": "a thing"}), 400)
+    answer = {"label": "no_label", "photos": ids(inbox_of(client), "red")}
+    assert "has no class" in refusal(client.post("/inbox/label", json=answer), 400)
+    assert "nothing to learn" in refusal(client.post("/learn", data={"label": "red"}), 422)
+    no_words = client.post("/learn", data={"label": "red", "text": "42"}, files=files(red))
+    assert "says nothing" in refusal(no_words, 400)
     assert "several" in refusal(teach(client, ["red", "green"], red, red), 400)
     assert "label" in refusal(client.post("/learn", files=files(red)), 422)
     assert "files" in refusal(client.post("/predict", data={"files": red}), 422)
@@ -363,6 +468,11 @@ def test_an_unticked_photo_is_not_offered_under_that_name_until_an_undo(client):
     assert "red" not in offered()
     ok(client.post("/undo"))
     assert offered()[0] == "red"
+    assert ok(client.post("/redo")) == {"step": 2}
+    assert "red" not in offered()
+    assert ids(inbox_of(client), "red") == red[:1]
+    assert api.load("live").counts == {**KNOWN, "red": 10}
+    assert "nothing to redo" in refusal(client.post("/redo"), 400)
 
 
 def test_the_inbox_follows_its_folder_and_reads_nothing_outside_it(client):

@@ -1,12 +1,12 @@
 """`cilkit serve`."""
 
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from cilkit import progress
 from cilkit.cli import options
 from cilkit.cli.flags import with_flags
 from cilkit.errors import InputError
@@ -50,7 +50,26 @@ def serve(
             "serve needs cilkit's optional extra of that name. In cilkit's folder, run: "
             "pip install '.[serve]'"
         )
+    from cilkit import api
     from cilkit.server.running import serve as run
+    from cilkit.storage.destination import Destination
 
-    announce = partial(print, flush=True)
-    run(options.artifact_path(model), out, inbox, host, port, token, running, announce)
+    origin = options.artifact_path(model)
+    if out and out.resolve().is_relative_to(origin.resolve()):
+        raise InputError(f"The service never changes {origin}. Choose another --out.")
+    if out:
+        Destination.claim(out, "serve", force=True)
+
+    def load(folder: Path) -> api.Model:
+        loaded = api.load(folder, **running)
+        if loaded.extractor.preprocessing is None:
+            raise InputError(f"{folder} takes ready vectors. Give a model of photos.")
+        if out and loaded.state.head.can_learn:
+            loaded.check_can_learn()  # in this precision
+        return loaded
+
+    def announce(address: str) -> None:
+        progress.display.set(None)  # a bar for each request would help nobody
+        print(address, flush=True)
+
+    run(origin, out, inbox, host, port, token, load, announce)

@@ -41,18 +41,18 @@ function draw({ steps }) {
 }
 
 function classesOf(step) {
-  const names = Object.keys(step.per_class ?? {});
+  const names = [...new Set([...Object.keys(step.per_class ?? {}), ...step.described])];
   const rest = names.length - MOST_CLASSES_NAMED;
   return names.slice(0, MOST_CLASSES_NAMED).join(", ") + (rest > 0 ? ` and ${rest} more` : "");
 }
 
-/** A step's photos may be long gone, and then nothing brings it back. */
+/** A step's photos may be long gone, and then only a prompt Redo brings it back. */
 function confirmUndo(step) {
   const dialog = byId("confirm");
   dialog.querySelector("h1").textContent = `Undo step ${step.step}?`;
   dialog.querySelector("p").textContent =
-    `The model forgets ${photos(step.images)} of ${classesOf(step)}. ` +
-    "To teach them again, you will need the photos.";
+    `This takes back ${photos(step.images)} of ${classesOf(step)}. ` +
+    "Redo works only until the model next changes.";
   dialog.returnValue = "";
   dialog.onclose = () => {
     if (dialog.returnValue === "yes") undo([step.step], `Step ${step.step} is undone.`);

@@ -4,7 +4,7 @@ import * as classes from "./classes.js";
 import { byId, showError } from "./dom.js";
 import * as history from "./history.js";
 import * as inbox from "./inbox.js";
-import { canLearn, model, refresh, undoLastAnswer } from "./model.js";
+import { canLearn, model, redo, refresh, undoLastAnswer } from "./model.js";
 import * as service from "./service.js";
 import * as trying from "./try.js";
 
@@ -51,7 +51,7 @@ async function start() {
   const { model: name, out } = model.status;
   document.title = `${out ?? name} · cilkit`;
   byId("saved-to").textContent = canLearn() ? `Saving to ${out}` : `${name}, only predicting`;
-  byId("undo").hidden = !canLearn();
+  byId("undo").hidden = byId("redo").hidden = !canLearn();
   for (const view of Object.values(VIEWS)) view.start();
   window.addEventListener("hashchange", showView);
   document.addEventListener("keydown", onKey);
@@ -62,6 +62,7 @@ service.events.addEventListener("online", () => (byId("offline").hidden = true))
 service.events.addEventListener("offline", () => (byId("offline").hidden = false));
 service.events.addEventListener("locked", askForToken);
 byId("undo").onclick = undoLastAnswer;
+byId("redo").onclick = redo;
 byId("help").onclick = () => byId("keys").showModal();
 byId("sign-in").onsubmit = (event) => {
   event.preventDefault();

@@ -1,5 +1,5 @@
 // What the page knows of the model, and the answers that can be taken back.
-// `changes` fires "change" when the classes are fetched anew, and "undone" after an undo.
+// `changes` fires "change" when the classes are fetched anew, and "undone" after an undo or a redo.
 
 import { byId, photos, showError, toast } from "./dom.js";
 import * as service from "./service.js";
@@ -9,6 +9,7 @@ export const model = { status: null, classes: [], counts: {}, weak_classes: [] }
 export const canLearn = () => model.status.out !== null;
 
 let answers = []; // those given on this page, oldest first: each has a label and its steps
+let undos = []; // those that can be redone, oldest first: each has its steps, and the answers before it
 let isUndoing = false;
 
 export async function refresh() {
@@ -26,8 +27,10 @@ export function noteTaught(results) {
   if (steps.length) news.push(`Saved ${photos(total("learnt") + total("moved"))} as “${label}”.`);
   if (total("moved")) news.push(`Moved from another class: ${total("moved")}.`);
   if (total("skipped")) news.push(`Already learnt as “${label}”: ${photos(total("skipped"))}.`);
+  if (total("left_out")) news.push(`Left out, as undone earlier: ${photos(total("left_out"))}.`);
   toast(news.join(" ") || `Noted: these are not “${label}”.`);
   if (steps.length) answers.push({ label, steps });
+  if (results.some((result) => result.health)) undos = [];
   showUndo();
   refresh().catch(showError);
 }
@@ -37,11 +40,9 @@ export async function undoLastAnswer() {
   if (last) await undo(last.steps, `Took back your answer “${last.label}”.`);
 }
 
-export async function undo(steps, news) {
-  if (isUndoing) return;
-  isUndoing = true;
-  showUndo();
-  try {
+export function undo(steps, news) {
+  return whileBusy(async () => {
+    const done = { steps: [], answers: structuredClone(answers) };
     for (const step of steps.toReversed()) {
       await service.post(`undo?step=${step}`).then(
         () => dropStep(step),
@@ -50,8 +51,36 @@ export async function undo(steps, news) {
           throw error;
         },
       );
+      if (!done.steps.length) undos.push(done);
+      done.steps.push(step);
     }
     toast(news);
+  });
+}
+
+export function redo() {
+  return whileBusy(async () => {
+    const last = undos.at(-1);
+    const redone = [];
+    while (last.steps.length) {
+      const { step } = await service.post("redo").catch((error) => {
+        if (error.status === 400) undos = []; // the model has changed since
+        throw error;
+      });
+      last.steps.pop();
+      redone.push(step);
+    }
+    answers = undos.pop().answers;
+    toast(`Step ${redone.join(", ")} is back.`);
+  });
+}
+
+async function whileBusy(work) {
+  if (isUndoing) return;
+  isUndoing = true;
+  showUndo();
+  try {
+    await work();
     await refresh();
   } catch (error) {
     showError(error);
@@ -68,4 +97,5 @@ function dropStep(step) {
 
 function showUndo() {
   byId("undo").disabled = isUndoing || !answers.length;
+  byId("redo").disabled = isUndoing || !undos.length;
 }

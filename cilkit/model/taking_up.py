@@ -1,0 +1,78 @@
+"""Two versions of a model as one, with what either added, and without what either took out."""
+
+from dataclasses import replace
+
+from cilkit.errors import InputError
+from cilkit.model import merging
+from cilkit.model.history.lineage import descends_from, marks_of, steps_that_count
+from cilkit.model.overlap import Member
+from cilkit.model.state import State, calibrated
+
+
+def taken_up(ours: Member, theirs: Member, is_rewritten: bool) -> State:
+    """One of the two states itself, if that holds all of the other. No step may be open.
+
+    Steps do not show every change: not a swap of two names, nor sealing. So where they are the
+    same, theirs wins if it `is_rewritten` since this model was last in that folder.
+    """
+    if _past_of(ours.state).isdisjoint(_past_of(theirs.state)):
+        raise InputError(f"{theirs.name} did not grow out of {ours.name}, nor from its past.")
+    we_hold_all = holds_all_of(ours.state, theirs.state)
+    if holds_all_of(theirs.state, ours.state) and (is_rewritten or not we_hold_all):
+        return theirs.state
+    if we_hold_all:
+        return ours.state
+
+    _check_shared_steps_can_be_told_apart(ours, theirs)
+    pairs = [(ours, theirs), (theirs, ours)]
+    merged = merging.merge([Member(a.name, _reviving_nothing(a.state, b.state)) for a, b in pairs])
+    classes = set(merged.classes)
+    data = replace(
+        merged.data,
+        keeps_history=ours.state.data.keeps_history and theirs.state.data.keeps_history,
+        former_names={old: new for old, new in merged.data.former_names.items() if new in classes},
+    )
+    return calibrated(replace(merged, data=data))
+
+
+def holds_all_of(state: State, other: State) -> bool:
+    has_names = other.data.former_names.keys() <= state.data.former_names.keys()
+    if not has_names or not descends_from(state.lineage, other.lineage):
+        return False
+    if state.history.is_blank:
+        return True
+    history = _reviving_nothing(other, state).history
+    repeats = {claim.step for group in history.groups for claim in group.claims}
+    repeats.intersection_update(history.repeats)
+    return repeats <= {*state.history.repeats, *_past_of(state)}
+
+
+def _past_of(state: State) -> set[str]:
+    return {*marks_of(state.steps), *state.data.undone}
+
+
+def _reviving_nothing(state: State, other: State) -> State:
+    """A lesson that brought nothing new must not bring back what the other has taken out."""
+    history = state.history
+    if not history.repeats:
+        return state
+    shared_steps = _past_of(other)
+    shared_photos = history.find(other.history.ids)
+    groups = []
+    for group in history.groups:
+        if group.holder.step in shared_steps and len(shared_photos.get(group, ())) < len(group.ids):
+            claims = tuple(claim for claim in group.claims if claim.step not in history.repeats)
+            group = replace(group, claims=claims)
+        groups.append(group)
+    return replace(state, past=replace(history, groups=groups))
+
+
+def _check_shared_steps_can_be_told_apart(ours: Member, theirs: Member) -> None:
+    """`merge` only warns of this, since a person has asked for it and reads the warning."""
+    one, other = ours.state, theirs.state
+    our_marks, their_marks = map(marks_of, steps_that_count([one.lineage, other.lineage]))
+    if our_marks & {*their_marks, *other.data.undone} or their_marks & {*one.data.undone}:
+        raise InputError(
+            f"{ours.name} and {theirs.name} have each changed, and no history holds the steps "
+            "that they share, so they cannot be joined exactly."
+        )

@@ -1,0 +1,91 @@
+"""The backbone's turns. A prediction waits for a few photos of a lesson, and never for them all.
+
+Predictions, lessons and the inbox each ask for one turn at a time, and get them in that order.
+"""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from cilkit import api
+from cilkit.server.batching import Batcher
+from cilkit.server.keeper import Keeper
+from cilkit.server.messages import PredictOptions
+from cilkit.server.uploads import Upload
+
+Result = TypeVar("Result")
+_REQUESTS_A_BATCH = 32
+_PHOTOS_A_TURN = 16
+_PHOTOS_A_SHORT_TURN = 2
+_SECONDS_OF_SHORT_TURNS = 10  # after a prediction, as another is then likely
+
+
+class Network:
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper = keeper
+        self._turns = ThreadPoolExecutor(1, "network")
+        self._predictions = Batcher(self._predict_together, _REQUESTS_A_BATCH)
+        self._lessons = Batcher(partial(_together, self.embed), _REQUESTS_A_BATCH)
+        self._last_prediction = -math.inf
+
+    def close(self) -> None:
+        self._turns.shutdown()
+
+    async def predict(self, uploads: list[Upload], options: PredictOptions) -> list[api.Prediction]:
+        self._last_prediction = time.monotonic()
+        answers = await self._predictions((uploads, options))
+        return [replace(each, path=own.name) for each, own in zip(answers, uploads, strict=True)]
+
+    async def embed_uploads(self, uploads: list[Upload]) -> list[api.Embeddings]:
+        return await self._lessons(uploads)
+
+    def embed(self, images: Sequence[Path | bytes]) -> list[api.Embeddings]:
+        """A row for each, with all that learning it needs."""
+        rows: list[api.Embeddings] = []
+        while len(rows) < len(images):
+            is_wanted = time.monotonic() < self._last_prediction + _SECONDS_OF_SHORT_TURNS
+            some = images[len(rows) :][: _PHOTOS_A_SHORT_TURN if is_wanted else _PHOTOS_A_TURN]
+            embedded = self._turns.submit(self._keeper.model.embed, some).result()
+            rows += [embedded[row : row + 1] for row in range(len(some))]
+        return rows
+
+    def _predict_together(
+        self, requests: list[tuple[list[Upload], PredictOptions]]
+    ) -> list[list[api.Prediction] | Exception]:
+        alike = defaultdict(list)
+        for position, (_, options) in enumerate(requests):
+            alike[options].append(position)
+        outcomes = {}
+        for options, positions in alike.items():
+            predict = partial(self._keeper.model.predict, **options.model_dump())
+            turn = self._turns.submit(_together, predict, [requests[at][0] for at in positions])
+            outcomes.update(zip(positions, turn.result(), strict=True))
+        return [outcomes[position] for position in range(len(requests))]
+
+
+def _together(
+    work: Callable[[list[bytes]], list[Result]], requests: list[list[Upload]]
+) -> list[list[Result] | Exception]:
+    """The photos of all these requests go through the network together."""
+    try:
+        results = iter(work([upload.content for uploads in requests for upload in uploads]))
+    except api.InputError as error:
+        if len(requests) == 1:
+            return [_naming_the_file(requests[0], error)]
+        # One client's damaged photo must not fail the others.
+        return [_together(work, [uploads])[0] for uploads in requests]
+    return [list(islice(results, len(uploads))) for uploads in requests]
+
+
+def _naming_the_file(uploads: list[Upload], error: api.InputError) -> api.InputError:
+    for upload in uploads:
+        if cause := api.why_unreadable(upload.content):
+            return api.InputError(f"Cannot read {upload.name} ({cause}). Leave it out.")
+    return error
