@@ -108,6 +108,16 @@ def test_a_generator_is_kept_unless_its_images_are_learnt_again(weak_gan):
     assert [manifest(copy)["counted"] for copy in copies()] == [["a"]]
 
 
+def test_a_model_is_kept_for_words_that_the_result_lacks(learnt):
+    model = Artifact.open(learnt)
+    history = model.tensors("history")
+    for mark, sign, expected in [("a", 1, 0), ("b", 1, 0), ("c", -1, 1)]:
+        records = [record | {"marks": [mark]} for record in model.stored["step_records"]]
+        tensors = {"history": history | {"words": sign * history["words"]}}
+        Destination(Path("shop"), True).write(model.stored | {"step_records": records}, tensors)
+        assert len(copies()) == expected
+
+
 def remove(command, caplog):
     """Do to `shop` what the command does, as a removal. Gives the copies that were named."""
     cilkit(f"{command} --model shop --out edited --force")
