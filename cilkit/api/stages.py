@@ -20,7 +20,7 @@ from cilkit.api.options import (
     paths_of,
 )
 from cilkit.errors import InputError
-from cilkit.settings.importing import Source
+from cilkit.settings.importing import Source, as_outputs
 
 Arguments = ParamSpec("Arguments")
 
@@ -43,6 +43,8 @@ def import_classifier(
     *,
     weights: Where | None = None,
     names: Where | Iterable[str] | None = None,
+    outputs: str | Iterable[int] | None = None,
+    transform_input: bool | None = None,
     data: Where | None = None,
     feature_cache: Where | None = None,
     **options: Unpack[ImportingOptions],
@@ -53,6 +55,8 @@ def import_classifier(
         source: "hf:" or "timm:" with a hub name or a folder, or "timm:ARCH" or "torchvision:ARCH".
         weights: For an architecture: a safetensors or torch file.
         names: The classes in output order, or a file with one a line. By default, the source's.
+        outputs: The outputs that are classes, in the names' order. By default, all.
+        transform_input: As torchvision's googlenet or inception_v3 was built.
         data: Any labelled photos that remain of its own classes.
         feature_cache: A file that keeps each image's features, for quicker later runs.
         options: Data options, running options but `preset`, and `settings` of the preprocessing.
@@ -72,7 +76,8 @@ def import_classifier(
     is_file = names is None or isinstance(names, str | PathLike)
     given = path_of(cast(Where | None, names)) if is_file else tuple(many(names))
     choice = None if data is None else data_choice(data, options)
-    return stage(Source(source, path_of(weights), given), choice, job)
+    classifier = Source(source, path_of(weights), given, as_outputs(outputs), transform_input)
+    return stage(classifier, choice, job)
 
 
 @_in_torch

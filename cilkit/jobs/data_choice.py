@@ -20,6 +20,7 @@ from cilkit.data.holdout import hold_out
 from cilkit.data.names import nfc, warn_of_single_class
 from cilkit.data.reading import Layout, Reading
 from cilkit.data.sources import find_splits
+from cilkit.data.unnamed_outputs import check_not_numbered
 from cilkit.errors import InputError, listing
 from cilkit.jobs.holdouts import Earlier, holdout_of, warn_of_split_clips
 from cilkit.model.model import Model
@@ -117,6 +118,7 @@ class DataChoice(DataOptions):
             classes = list(dict.fromkeys(new_names.get(name, name) for name in classes))
             catalog = catalog.renamed(new_names)
         known = parent.classes if parent else []
+        check_not_numbered(known, classes)
         warn_of_lookalikes([*known, *classes], "classes")
 
         catalog = self._without_holdout(catalog, parent, classes)
@@ -234,6 +236,7 @@ class DataChoice(DataOptions):
         # A position means the same class as in training, even if this split lacks some.
         numbered = splits["train"]() if self.classes and split in ("test", "val") else source
         classes = numbered.choose(self.order(model), self.classes, self.names)
+        check_not_numbered(known, classes)
         unknown = self._unknown_classes(classes, known)
         warn_of_single_class(known)
         catalog = without_faults(source.only(set(known).intersection(classes)), self.skip_bad)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cilkit.data.checking import warn_of_lookalikes
+from cilkit.data.unnamed_outputs import check_not_numbered
 from cilkit.errors import listing
 from cilkit.features.embedded import Embedded
 from cilkit.model.history.groups import SEALED, Claim
@@ -269,6 +270,7 @@ def _with_open_step(state: State, names: Sequence[str]) -> list[Step]:
     known = set(state.classes)
     new_classes = [name for name in dict.fromkeys(names) if name not in known]
     if new_classes:
+        check_not_numbered(state.classes, new_classes)
         warn_of_lookalikes([*state.classes, *new_classes], "classes")
     step = steps.pop()
     record = step.record.with_counts(Counter(step.record.per_class) + Counter(names))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cilkit.data.catalog import Catalog
+from cilkit.data.unnamed_outputs import check_not_numbered
 from cilkit.errors import InputError, listing
 from cilkit.features.inputs import Inputs, check_input_width
 from cilkit.features.passes import Pass
@@ -91,6 +92,7 @@ def _short_name(source: Source) -> str:
 
 
 def _check_classes(source: Source, classes: list[str], catalog: Catalog) -> None:
+    check_not_numbered(classes, catalog.present())
     known = set(classes)
     if unknown := [name for name in catalog.present() if name not in known]:
         raise InputError(

@@ -1,5 +1,7 @@
 """What `import` is told of a classifier, and how `learn` weighs its classes against new ones."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -60,6 +62,8 @@ class Source:
     name: str  # such as hf:google/vit-base-patch16-224
     weights: Path | None = None
     names: Path | tuple[str, ...] | None = None  # the classes in output order, or a file of them
+    outputs: tuple[int, ...] | None = None  # the outputs to keep, where only some are classes
+    transform_input: bool | None = None  # of torchvision's googlenet and inception_v3
 
     def __post_init__(self) -> None:
         if not is_source(self.name):
@@ -67,6 +71,9 @@ class Source:
                 f"Cannot tell which library made {self.name!r}. Write hf: or timm: before a hub "
                 "name or a folder, or give timm:ARCH or torchvision:ARCH with --weights FILE."
             )
+        takes_transform = self.name in ("torchvision:googlenet", "torchvision:inception_v3")
+        if self.transform_input is not None and not takes_transform:
+            raise InputError(f"{self.name} has no transform_input. Leave that option out.")
 
     @property
     def library(self) -> str:
@@ -76,6 +83,21 @@ class Source:
     def model(self) -> str:
         """A hub name, a folder or an architecture."""
         return self.name.partition(":")[2]
+
+
+def as_outputs(given: str | Iterable[int] | None) -> tuple[int, ...] | None:
+    """`0-2,7` stands for the outputs 0, 1, 2 and 7."""
+    if given is None:
+        return None
+    outputs: list[int] = []
+    for part in as_list(given):
+        match = re.fullmatch(r"\s*([0-9]{1,6})(?:\s*-\s*([0-9]{1,6}))?\s*", str(part))
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise InputError(f"--outputs cannot be {part!r}. Give numbers or ranges, as in 0-2,7.")
+        outputs += range(int(match[1]), int(match[2] or match[1]) + 1)
+    if not 1 < len(outputs) == len(set(outputs)):
+        raise InputError("--outputs needs two outputs or more, and none twice.")
+    return tuple(outputs)
 
 
 def is_source(text: str) -> bool:

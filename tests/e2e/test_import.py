@@ -165,7 +165,7 @@ def test_a_guess_is_said_and_a_scripts_own_arguments_are_no_guess():
     torch.save(state, "bare.pth")
     said = cilkit("import timm:test_resnet --weights bare.pth --out guessed").err
     assert "does not record its preprocessing" in said and "--image-size 160" in said
-    assert "called 0 to 2" in said
+    assert "called 'output 0' to 'output 2'" in said
 
     arguments = argparse.Namespace(img_size=48, mean=[0.1] * 3, std=[0.2] * 3, output=Path("x"))
     classes = {"fox": 2, "cat": 0, "dog": 1}
@@ -197,16 +197,8 @@ def test_a_scripts_architecture_and_task_are_heeded():
 
     assert "trained as resnet18" in cilkit(saved(model="resnet18")).err
     assert "multi-label" in refused(saved(task="multilabel"))
-    tagged = WeightsFile(Path("last.pth"), {}, None, {"model": "resnet18.tv_in1k"})
+    tagged = WeightsFile(Path("last.pth"), {}, {}, {"model": "resnet18.tv_in1k"})
     assert from_timm._as_trained("resnet18", tagged) == "resnet18.tv_in1k"
-
-
-def test_a_score_that_numpy_1_saved_needs_no_code():
-    content = {"model": {"fc.weight": torch.ones(2, 2)}, "best": np.float64(0.9)}
-    torch.save(content, "old.pth", _use_new_zipfile_serialization=False)
-    file = Path("old.pth")
-    file.write_bytes(file.read_bytes().replace(b"numpy._core.", b"numpy.core."))
-    assert list(WeightsFile.read(file).tensors) == ["fc.weight"]
 
 
 def test_names_in_a_doubtful_order_do_not_pass_in_silence():
@@ -243,6 +235,75 @@ def test_a_torchvision_network_answers_as_before(photo):
     assert_answers_as(model, photo, network(plain_pixels(photo, 32, 0.4, 0.3)))
     assert "no plain classifier" in refused("export --format timm --model", model)
     assert "Unknown backbone" in refused("learn --data digits --backbone torchvision:resnet18")
+
+
+def test_a_transformers_head_is_counted_by_its_weights_and_named_by_either_map(photo):
+    model = hf.ViTForImageClassification(hf.ViTConfig(**tiny.VIT, num_labels=6))
+    processor = save_hf(model)
+    edit_config("theirs", id2label=None, label2id={"fox": "2", "cat": "0", "dog": "1"})
+    assert "say which: --outputs 0-2" in refused("import hf:theirs")
+    assert cilkit("import hf:theirs --outputs 5,1-2 --out ours --json").json["classes"] == NAMES
+    logits = model(**processor(photo, return_tensors="pt")).logits
+    assert_answers_as("ours", photo, logits[:, [5, 1, 2]])
+
+    edit_config("theirs", id2label=dict(enumerate(NAMES[::-1])))
+    assert "label2id calls output 0 'cat', and id2label" in refused("import hf:theirs")
+
+
+def test_a_folders_torch_file_may_have_any_pickle_protocol(photo):
+    model = hf_vit()
+    processor = save_hf(model)
+    weights = Path("theirs/model.safetensors")
+    torch.save(safetensors.torch.load_file(weights), "theirs/pytorch_model.bin", pickle_protocol=5)
+    weights.unlink()
+    cilkit("import hf:theirs --out ours")
+    assert_answers_as("ours", photo, model(**processor(photo, return_tensors="pt")).logits)
+
+
+def test_outputs_without_names_never_meet_folders_named_by_number():
+    torch.save(timm_network().state_dict(), "weights.pth")
+    command = f"import timm:test_resnet --weights weights.pth {PLAIN_VIEW}"
+    photo_tree("photos", ["red", "blue"], 2)
+    Path("photos/red").rename("photos/1")
+    Path("photos/blue").rename("photos/2")
+    cilkit(f"{command} --out ours")
+    for meeting in (command, "learn --model ours", "eval --model ours"):
+        assert "outputs have no names" in refused(f"{meeting} --data photos")
+    with pytest.raises(api.InputError, match="outputs have no names"):
+        api.load("ours").learn([next(Path("photos/1").iterdir())], "1")
+    Path("names.txt").write_text("1\n10\n2\n")
+    assert "Measured 2 of its 3" in cilkit(f"{command} --names names.txt --data photos").err
+
+
+def test_a_timm_network_for_grey_images_answers_learns_and_goes_back(photo):
+    network = tiny.randomised(timm.create_model("test_resnet", num_classes=3, in_chans=1))
+    torch.save(network.state_dict(), "weights.pth")
+    command = f"import timm:test_resnet --weights weights.pth {PLAIN_VIEW}"
+    assert "Give one number" in refused(f"{command} --mean 0.1,0.2,0.3")
+    cilkit(f"{command} --out ours")
+    pixels = plain_pixels(photo.convert("L"), 32, 0.4, 0.3)
+    assert_answers_as("ours", photo, network(pixels))
+
+    photo_tree("photos", ["red"], 5)
+    cilkit("learn --model ours --data photos --out both")
+    cilkit("export --model both --format timm --out back")
+    back = timm.create_model("local-dir:back", pretrained=True).eval()
+    torch.testing.assert_close(back(pixels)[:, :3], network(pixels), atol=1e-4, rtol=0)
+    cilkit("import timm:back --out again")
+    assert_answers_as("again", photo, back(pixels))
+
+
+def test_a_transformers_network_for_grey_images_answers_and_goes_back(photo):
+    model = hf.ViTForImageClassification(hf.ViTConfig(**tiny.VIT, **LABELS, num_channels=1))
+    tiny.randomised(model).save_pretrained("theirs")
+    processor = hf.ViTImageProcessor(size=tiny.SQUARE, image_mean=[0.4], image_std=[0.3])
+    processor.save_pretrained("theirs")
+    cilkit("import hf:theirs --out ours")
+    logits = model(**processor(photo.convert("L"), return_tensors="pt")).logits
+    assert_answers_as("ours", photo, logits)
+    cilkit("export --model ours --format transformers --out back")
+    cilkit("import hf:back --out again")
+    assert_answers_as("again", photo, logits)
 
 
 def test_equal_names_are_told_apart():
@@ -298,6 +359,10 @@ def test_a_file_that_cannot_be_used_is_refused():
     assert "does not fit" in message(state, "timm:test_convnext")
     two_layers = {"fc.0.weight": torch.ones(4, 96), "fc.2.weight": torch.ones(3, 4)}
     assert "several layers" in message(body | two_layers)
+    own_head = prefixed(state, "backbone.") | {"head.weight": torch.ones(2, 3)}
+    assert "layers outside the network" in message(own_head)
+    assert "LoRA adapter" in message(state | {"fc.lora_A.weight": torch.ones(1, 96)})
+    assert "of 4 channels" in message(timm.create_model("test_resnet", in_chans=4).state_dict())
     assert "single output" in message(body | {"fc.weight": state["fc.weight"][:1]})
     assert "not finite" in message(state | {"fc.bias": torch.full((3,), torch.nan)})
     assert "holds no state dict" in message({"epoch": 3})

@@ -9,7 +9,7 @@ from cilkit.cli import options
 from cilkit.cli.flags import setting_flags, with_flags, without
 from cilkit.cli.results import announce
 from cilkit.errors import InputError
-from cilkit.settings.importing import Source, View
+from cilkit.settings.importing import Source, View, as_outputs
 from cilkit.settings.schemas import Values
 
 
@@ -38,6 +38,20 @@ def import_(
             help="A class's name on each line, in output order. Default: the checkpoint's.",
         ),
     ] = None,
+    outputs: Annotated[
+        str | None,
+        Option(
+            metavar="LIST",
+            help="The outputs that are classes, in the names' order, such as 0-2,7. Default: all.",
+        ),
+    ] = None,
+    transform_input: Annotated[
+        bool | None,
+        Option(
+            "--transform-input/--no-transform-input",
+            help="As torchvision's googlenet or inception_v3 was built.",
+        ),
+    ] = None,
     data: Annotated[
         str | None,
         Option(metavar="SOURCE", help="Any labelled photos that remain of its own classes."),
@@ -53,7 +67,7 @@ def import_(
     """
     if data is None and any(choices.values()):
         raise InputError("The data options choose among photos. Add --data, or drop them.")
-    classifier = Source(source, weights, class_names)
+    classifier = Source(source, weights, class_names, as_outputs(outputs), transform_input)
     from cilkit.networks import importing as stage
 
     choice = None if data is None else options.data_choice({"data": data, **choices})

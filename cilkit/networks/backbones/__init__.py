@@ -9,7 +9,7 @@ from torch import Tensor
 
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.features.downloads import explaining_failures
-from cilkit.networks.backbones import checks, vectors
+from cilkit.networks.backbones import adapters, checks, vectors
 from cilkit.networks.backbones.base import Backbone, FamilyModule, Spec
 from cilkit.networks.backbones.scratch import SCRATCH
 from cilkit.settings.backbones import Family, check_name, family_of
@@ -74,5 +74,9 @@ def _module(family: Family) -> FamilyModule:
 def _create_in_family(network: Network, data_side: int) -> Backbone:
     family = family_of(network.backbone)
     module = _module(family)
-    with explaining_failures(network.backbone, "backbone") if family.pretrained else nullcontext():
-        return module.create(family.model_name(network.backbone), network, data_side)
+    model = family.model_name(network.backbone)
+    with (
+        explaining_failures(network.backbone, "backbone") if family.pretrained else nullcontext(),
+        adapters.merged(model) if family.pattern else nullcontext(model) as plain,
+    ):
+        return module.create(plain, network, data_side)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections import OrderedDict
 from types import MethodType
 from typing import Any, Protocol
 
@@ -13,6 +14,7 @@ from cilkit.features.extractor import Extractor
 from cilkit.settings.schemas import Network
 
 Spec = dict[str, Any]  # JSON: enough to build a network again, offline
+_LUMA = (0.299, 0.587, 0.114)  # how Pillow makes grey of red, green and blue
 
 
 class Backbone(nn.Module):
@@ -25,6 +27,7 @@ class Backbone(nn.Module):
 
     mean: Tensor  # of each channel, in levels of 255
     std: Tensor
+    luma: Tensor
     engine: Extractor | None = None  # if it has one, that gives its features, and not torch
 
     def __init__(self, network: nn.Module, spec: Spec, preprocessing: Preprocessing | None) -> None:
@@ -35,6 +38,7 @@ class Backbone(nn.Module):
         if preprocessing is not None:
             self.register_buffer("mean", _in_levels(preprocessing.mean), persistent=False)
             self.register_buffer("std", _in_levels(preprocessing.std), persistent=False)
+            self.register_buffer("luma", torch.tensor(_LUMA)[:, None, None], persistent=False)
         for layer in network.modules():
             if isinstance(layer, nn.Conv2d) and layer.stride[1] > 1:
                 layer.forward = MethodType(_strided_forward, layer)  # type: ignore[method-assign]
@@ -75,8 +79,13 @@ class Backbone(nn.Module):
         return features
 
     def standardise(self, batch: Tensor) -> Tensor:
-        """From a uint8 batch to the pixels that the network takes."""
-        return (batch.contiguous(memory_format=torch.channels_last).float() - self.mean) / self.std
+        """From a uint8 batch to the pixels that the network takes: with `grey`, one channel."""
+        pixels = (
+            batch.contiguous(memory_format=torch.channels_last).float() - self.mean
+        ) / self.std
+        if self.spec.get("grey"):  # then the three channels have one mean and one deviation
+            return (pixels * self.luma).sum(1, keepdim=True)
+        return pixels
 
     def embed(self, pixels: Tensor) -> Tensor:
         """The features of standardised pixels."""
@@ -124,6 +133,22 @@ class FamilyModule(Protocol):
         self, spec: Spec, preprocessing: Preprocessing | None, weights: dict[str, Tensor]
     ) -> Backbone:
         """A stored backbone, from its `spec` and `weights()`. It reads no file and no network."""
+
+
+def last_linear(network: nn.Module) -> str | None:
+    """The name of the network's last linear layer."""
+    names = [name for name, layer in network.named_modules() if isinstance(layer, nn.Linear)]
+    return names[-1] if names else None
+
+
+def versioned(weights: dict[str, Tensor], network: nn.Module) -> dict[str, Tensor]:
+    """The weights with the network's own version, without which MNASNet refuses them.
+
+    Its layers get none, so each still looks for its older keys.
+    """
+    state: Any = OrderedDict(weights)
+    state._metadata = {"": {"version": network._version}}  # noqa: SLF001
+    return state
 
 
 def _in_levels(channels: tuple[float, ...]) -> Tensor:

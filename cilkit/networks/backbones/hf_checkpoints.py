@@ -12,13 +12,19 @@ import torch
 import transformers
 from torch import Tensor, nn
 
+from cilkit.errors import InputError
 from cilkit.settings.backbones import split_revision
+
+# Its report on the classifier weights that we leave behind would read as a fault.
+transformers.logging.set_verbosity_error()
+transformers.logging.disable_progress_bar()
 
 # What DistributedDataParallel and torch.compile put before every name.
 _WRAPPERS = re.compile(r"^(?:module\.|_orig_mod\.)+")
 _WRAPPERS_AND_TOWER = re.compile(r"^(?:module\.|_orig_mod\.)*vision_model\.")
 # Weights that a checkpoint may lack, because our features do not depend on them.
 _OPTIONAL = re.compile(r"pooler|mask_token|num_batches_tracked")
+_OF_AN_ADAPTER = re.compile(r"(^|[._])(loras?|adapters?|ia3|lokr|hada|oft|boft)[._]")
 _SIDES = ("vision_config", "text_config")
 
 
@@ -28,6 +34,7 @@ class Loaded:
 
     network: Any
     unfilled: frozenset[str]
+    other_shapes: dict[str, tuple[int, ...]]  # the checkpoint's, where they are not the network's
 
     @property
     def missing(self) -> list[str]:
@@ -53,6 +60,24 @@ def from_hub(kind: Any, model: str, **options: Any) -> Any:
     """`kind.from_pretrained`, for a folder or a hub name that may end in `@REVISION`."""
     name, revision = split_revision(model)
     return kind.from_pretrained(name, revision=revision, trust_remote_code=False, **options)
+
+
+def config_of(model: str, saved: dict[str, Any]) -> Any:
+    """The config of a `saved` config.json, less its label maps, which transformers may refuse."""
+    model_type = "timm_wrapper" if "pretrained_cfg" in saved else saved.get("model_type")
+    if model_type not in transformers.CONFIG_MAPPING:
+        return from_hub(transformers.AutoConfig, model)  # which says what is wrong
+    count = len(saved.get("id2label") or ()) or saved.get("num_classes") or saved.get("num_labels")
+    settings = {**without_labels(saved), "num_labels": max(count or 0, 2)}
+    return transformers.CONFIG_MAPPING[model_type].from_dict(settings)
+
+
+def without_labels(saved: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: without_labels(value) if key == "pretrained_cfg" else value
+        for key, value in saved.items()
+        if key not in ("id2label", "label2id", "label_names", "num_labels")
+    }
 
 
 def has_text_side(config: Any) -> bool:
@@ -137,9 +162,15 @@ def _from_pretrained(
         )
     if prefix:
         network = _without_renaming(network)
-    misshapen = [name for name, *_shapes in report["mismatched_keys"]]
-    unfilled = frozenset([*report["missing_keys"], *misshapen])
-    return Loaded(network, unfilled), list(report["unexpected_keys"])
+    other_shapes = {name: tuple(shape) for name, shape, _wanted in report["mismatched_keys"]}
+    unfilled = frozenset([*report["missing_keys"], *other_shapes])
+    unused = list(report["unexpected_keys"])
+    if adapters := sorted(name for name in unused if _OF_AN_ADAPTER.search(name)):
+        raise InputError(
+            f"The checkpoint has an adapter's weights among its own, such as {adapters[0]!r}, and "
+            "does not say how to apply them. Merge the adapter, and save the model again."
+        )
+    return Loaded(network, unfilled, other_shapes), unused
 
 
 def _without_renaming(network: Any) -> Any:

@@ -32,10 +32,6 @@ from cilkit.networks.backbones.readouts import read_out
 from cilkit.settings.backbones import FAMILIES, Readout, split_revision
 from cilkit.settings.schemas import Network
 
-# Its report on the classifier weights that we leave behind would read as a fault.
-transformers.logging.set_verbosity_error()
-transformers.logging.disable_progress_bar()
-
 _CLASS_TOKENS = ("cls_token", "class_embedding")
 
 
@@ -85,7 +81,7 @@ class _Transformers(Backbone):
 
 def create(model: str, options: Network, data_size: int) -> Backbone:
     """Load a checkpoint by its hub name or folder, and check that we feed it as its makers do."""
-    name = f"hf:{model}"
+    name = options.backbone
     repository, revision = split_revision(model)
     saved_config, _ = transformers.PreTrainedConfig.get_config_dict(repository, revision=revision)
     if "pretrained_cfg" in saved_config:  # a timm checkpoint, such as hf:timm/resnet18.a1_in1k
@@ -151,6 +147,9 @@ def image_processor(name: str, model: str) -> Any:
             f"{name} has no image processor that transformers can load. Choose a model for "
             "images. If it is your own, save its processor beside it (preprocessor_config.json)."
         ) from None
+    for key in ("image_mean", "image_std"):  # a grey model's, since we try it with colour images
+        if isinstance(values := getattr(processor, key, None), list | tuple) and len(values) == 1:
+            setattr(processor, key, tuple(values) * 3)
     if pixels_of(processor, Image.new("RGB", (480, 360))).ndim != 3:
         raise InputError(
             f"{name} takes each image as a list of patches or tiles, as NaFlex models do, and "

@@ -87,14 +87,17 @@ def source_and_arguments(model: str) -> tuple[str, dict[str, Any]]:
         source = f"local-dir:{model}"
         saved = json.loads(Path(model, "config.json").read_bytes()).get("model_args") or {}
     elif "/" in model or "@" in model:  # timm reads an @REVISION, but only after a hub name
-        repository = model.removeprefix("hf-hub:").removeprefix("hf_hub:")
-        if "/" not in repository.partition("@")[0]:
-            repository = f"timm/{repository}"
+        repository = hub_name(model)
         source = f"hf-hub:{repository}"
         _config, _architecture, saved = timm.models.load_model_config_from_hf(repository)
     else:
         return model, {}
     return source, storable(saved)
+
+
+def hub_name(model: str) -> str:
+    repository = model.removeprefix("hf-hub:").removeprefix("hf_hub:")
+    return repository if "/" in repository.partition("@")[0] else f"timm/{repository}"
 
 
 def storable(arguments: dict[str, Any]) -> dict[str, Any]:

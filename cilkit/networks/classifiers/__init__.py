@@ -1,6 +1,8 @@
 """A classifier that was made elsewhere, split into a backbone and its output layer."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 
@@ -9,10 +11,11 @@ from torch import Tensor
 from torch.nn.functional import linear
 
 from cilkit.errors import InputError
-from cilkit.networks import backbones
-from cilkit.networks.backbones import Backbone, checks
+from cilkit.features.downloads import explaining_failures
+from cilkit.networks.backbones import Backbone, adapters, checks
 from cilkit.networks.classifiers.base import Original, logit_error, trial_batch
 from cilkit.networks.classifiers.names import class_names, read_names
+from cilkit.networks.classifiers.weights_files import with_safetensors
 from cilkit.settings.importing import Source, View
 
 log = logging.getLogger(__name__)
@@ -32,8 +35,8 @@ def load(source: Source, view: View) -> Classifier:
     """Load and check a classifier. One that cannot be used raises `InputError`."""
     given_names = read_names(source.names)
     reader = import_module(f"{__name__}.from_{source.library}")  # each library takes seconds
-    with backbones.explaining_failures(source.name, "classifier"):
-        original: Original = reader.load(source, view)
+    with explaining_failures(source.name, "classifier"), _plain_checkpoint(source) as model:
+        original: Original = reader.load(source, model, view)
     weight = original.layer.weight.detach().flatten(1).float().clone()
     bias = original.layer.bias
     bias = torch.zeros(len(weight)) if bias is None else bias.detach().float().clone()
@@ -42,14 +45,30 @@ def load(source: Source, view: View) -> Classifier:
             f"{source.name} has a single output, so it gives a score or a yes or no, and does not "
             "choose among classes. Import a classifier with an output for each class."
         )
-    classes = class_names(source.name, len(weight), given_names, original.names)
+    classes = class_names(source, len(weight), given_names, original.saved)
 
     backbone = original.backbone
     width = checks.measure_width(source.name, backbone)
     backbone.spec = {"name": source.name, "width": width, **backbone.spec, "mirror": False}
     error = _checked_error(source, original, weight, bias)
     log.info("Checked: it gives the same logits as its own library does.")
-    return Classifier(backbone, weight, bias, classes, error)
+    kept = list(source.outputs or range(len(weight)))
+    return Classifier(backbone, weight[kept], bias[kept], classes, error)
+
+
+@contextmanager
+def _plain_checkpoint(source: Source) -> Iterator[str]:
+    """What the library is to load: the source's model, or a folder that stands for it."""
+    if source.weights is None and source.library != "torchvision":
+        with adapters.merged(source.model) as merged, with_safetensors(merged) as model:
+            yield model
+        return
+    if source.weights and source.weights.with_name(adapters.SETTINGS).exists():
+        raise InputError(
+            f"An adapter lies beside {source.weights}, and --weights would not apply it. Import "
+            "the folder with its config.json, or move the file to import it without the adapter."
+        )
+    yield source.model
 
 
 @torch.no_grad()

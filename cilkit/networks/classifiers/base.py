@@ -1,6 +1,6 @@
 """What the readers and writers of the libraries' classifiers share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,14 +17,8 @@ class Original:
 
     logits: Callable[[Tensor], Tensor]  # by the library alone, of standardised pixels
     layer: Any  # its output layer, with a `weight` and a `bias`
-    names: Sequence[str] | None  # of the classes, where the checkpoint has them
+    saved: Mapping[Any, Any]  # the part of the checkpoint that may hold the classes' names
     backbone: Backbone
-
-
-def last_linear(network: nn.Module) -> str | None:
-    """The name of the network's last linear layer."""
-    names = [name for name, layer in network.named_modules() if isinstance(layer, nn.Linear)]
-    return names[-1] if names else None
 
 
 def no_head(name: str) -> InputError:
@@ -44,6 +38,14 @@ def check_single_label(name: str, config: dict[str, Any]) -> None:
             f"{name} is multi-label: it may give an image several classes or none, and cilkit "
             "gives each image one. Import a single-label classifier."
         )
+
+
+def is_grey(name: str, channels: int) -> bool:
+    if channels not in (1, 3):
+        raise InputError(
+            f"{name} takes images of {channels} channels. Import one for colour or grey images."
+        )
+    return channels == 1
 
 
 def trial_batch(backbone: Backbone) -> Tensor:

@@ -1,6 +1,7 @@
 """A transformers image classifier, from the hub or from a folder."""
 
 import copy
+import json
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -10,24 +11,25 @@ from torch import nn
 
 from cilkit.data.preprocessing import Preprocessing
 from cilkit.errors import InputError
+from cilkit.features.downloads import checkpoint_file
 from cilkit.networks.backbones import checks, hf_checkpoints, hf_classifiers, hf_models
-from cilkit.networks.backbones.base import Spec
+from cilkit.networks.backbones.base import Spec, last_linear
 from cilkit.networks.backbones.hf_preprocessing import gives_bgr, preprocessing_of
 from cilkit.networks.classifiers import views
-from cilkit.networks.classifiers.base import Original, check_single_label, last_linear, no_head
+from cilkit.networks.classifiers.base import Original, check_single_label, is_grey, no_head
 from cilkit.settings.importing import Source, View
 
 
-def load(source: Source, view: View) -> Original:
+def load(source: Source, model: str, view: View) -> Original:
     name = source.name
-    if source.weights or Path(source.model).is_file():
+    if source.weights or Path(model).is_file():
         raise InputError(
             "A transformers checkpoint is a folder with its config.json: write hf:FOLDER. "
             "--weights FILE goes with timm:ARCH or torchvision:ARCH."
         )
-    saved, _ = transformers.PreTrainedConfig.get_config_dict(source.model)
+    saved = json.loads(checkpoint_file(model, "config.json").read_bytes())
     if "pretrained_cfg" in saved:  # a timm checkpoint, such as hf:timm/resnet18.a1_in1k
-        return import_module(f"{__package__}.from_timm").load(source, view)
+        return import_module(f"{__package__}.from_timm").load(source, model, view)
     check_single_label(name, saved)
     if "auto_map" in saved and saved.get("model_type") not in transformers.CONFIG_MAPPING:
         raise InputError(
@@ -35,13 +37,18 @@ def load(source: Source, view: View) -> Original:
             "architecture that transformers has."
         )
 
-    config = transformers.AutoConfig.from_pretrained(source.model, trust_remote_code=False)
+    config = hf_checkpoints.config_of(model, saved)
     kind = hf_classifiers.classifier_class(config)
     if kind is None:
         raise no_head(name)
-    loaded = hf_checkpoints.load_as(kind, config, source.model)
+    loaded = hf_checkpoints.load_as(kind, config, model)
+    layer = last_linear(loaded.network)
+    if shape := loaded.other_shapes.get(
+        f"{layer}.weight"
+    ):  # the head, not its names, says how many
+        config.num_labels = shape[0]
+        loaded = hf_checkpoints.load_as(kind, config, model)
     network = loaded.network
-    layer = last_linear(network)
     if layer is None or "classifier" not in layer or f"{layer}.weight" in loaded.missing:
         raise no_head(name)
     checks.check_complete(name, loaded.missing)
@@ -49,18 +56,20 @@ def load(source: Source, view: View) -> Original:
     body = copy.deepcopy(network)
     body.set_submodule(layer, nn.Identity())
     spec: Spec = {"config": hf_checkpoints.as_json(network.config), "output_layer": layer}
+    if is_grey(name, getattr(getattr(config, "vision_config", config), "num_channels", 3)):
+        spec["grey"] = True
     return Original(
         logits=lambda pixels: network(pixel_values=pixels).logits,
         layer=network.get_submodule(layer),
-        names=[config.id2label[output] for output in sorted(config.id2label)],
-        backbone=_backbone(source, body, spec, view),
+        saved={key: value for key, value in saved.items() if not key.endswith("_config")},
+        backbone=_backbone(name, model, body, spec, view),
     )
 
 
-def _backbone(source: Source, body: Any, spec: Spec, view: View) -> hf_classifiers.Headless:
-    name = source.name
+def _backbone(name: str, model: str, body: Any, spec: Spec, view: View) -> hf_classifiers.Headless:
+    grey = "grey" in spec
     try:
-        processor = hf_models.image_processor(name, source.model)
+        processor = hf_models.image_processor(name, model)
     except InputError:
         if not (view.image_size and view.mean and view.std):
             raise InputError(
@@ -69,12 +78,13 @@ def _backbone(source: Source, body: Any, spec: Spec, view: View) -> hf_classifie
                 "--image-size, --mean and --std."
             ) from None
         plain = Preprocessing.square(view.image_size)
-        return hf_classifiers.Headless(body, spec, views.settled(name, plain, view, ()))
+        return hf_classifiers.Headless(body, spec, views.settled(name, plain, view, (), grey))
 
     if gives_bgr(processor):
         spec["bgr"] = True
     own = preprocessing_of(processor)
-    backbone = hf_classifiers.Headless(body, spec, views.settled(name, own, view, views.ESSENTIAL))
+    preprocessing = views.settled(name, own, view, views.ESSENTIAL, grey)
+    backbone = hf_classifiers.Headless(body, spec, preprocessing)
     views.check_against_library(
         name, backbone, own, view, lambda image: hf_models.pixels_of(processor, image)
     )

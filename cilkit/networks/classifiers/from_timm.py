@@ -2,6 +2,11 @@
 
 import json
 import logging
+import re
+import sys
+from collections.abc import Mapping
+from functools import partial
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +15,12 @@ from timm.data import create_transform, resolve_data_config
 from torch import nn
 
 from cilkit.errors import InputError, unknown
+from cilkit.features.downloads import checkpoint_file
 from cilkit.networks.backbones import checks, timm_models
 from cilkit.networks.backbones.base import Spec
 from cilkit.networks.classifiers import views
-from cilkit.networks.classifiers.base import Original, check_single_label, no_head
-from cilkit.networks.classifiers.weights_files import WeightsFile
+from cilkit.networks.classifiers.base import Original, check_single_label, is_grey, no_head
+from cilkit.networks.classifiers.weights_files import State, WeightsFile, input_channels
 from cilkit.settings.importing import Source, View
 
 log = logging.getLogger(__name__)
@@ -23,14 +29,18 @@ log = logging.getLogger(__name__)
 _VIEW_KEYS = {"image_size": "input_size", "mean": "mean", "std": "std"}
 # The constructor's argument for each flag of timm's training script.
 _NETWORK_KEYS = {"gp": "global_pool", "bn_eps": "bn_eps"}
+# What timm's modules call the function that brings older checkpoints up to date.
+_FILTERS = ("checkpoint_filter_fn", "_filter_fn", "_filter_torchvision_pretrained")
+# Tensors that older checkpoints hold, and that no answer depends on.
+_NOT_LEARNT = re.compile("attn_mask|relative_position_index|relative_coords|_idxs|mask_token")
 
 
-def load(source: Source, view: View) -> Original:
+def load(source: Source, model: str, view: View) -> Original:
     if source.weights:
         return _from_file(source, WeightsFile.read(source.weights), view)
-    saved = _saved_config(source)
+    saved = _saved_config(model)
     check_single_label(source.name, saved)
-    location, arguments = timm_models.source_and_arguments(source.model)
+    location, arguments = timm_models.source_and_arguments(model)
     network = _pretrained(source, location)
     if view.image_size and network.pretrained_cfg.get("fixed_input_size"):
         arguments["img_size"] = view.image_size
@@ -39,22 +49,21 @@ def load(source: Source, view: View) -> Original:
     own = saved.get("pretrained_cfg", saved) or network.pretrained_cfg
     recorded = [ours for ours, theirs in _VIEW_KEYS.items() if theirs in own]
     config = resolve_data_config(model=network)
-    names = _names(saved) or _names(network.pretrained_cfg)  # older releases kept them there
-    return _split(source, network, arguments, config, recorded, view, names)
+    # As in timm, names at the top replace those in pretrained_cfg, where older releases kept them.
+    with_names = {**network.pretrained_cfg, **saved, "pretrained_cfg": None}
+    return _split(source, network, arguments, config, recorded, view, with_names)
 
 
-def _saved_config(source: Source) -> dict[str, Any]:
+def _saved_config(model: str) -> dict[str, Any]:
     """The checkpoint's config.json. A name that timm knows by itself needs none."""
-    model = source.model
     if Path(model).is_dir():
         return dict(json.loads(Path(model, "config.json").read_bytes()))
     if Path(model).is_file():
         raise InputError(f"{model} is a file. Write timm:ARCH --weights {model}.")
-    if "/" in model:
-        from transformers import PreTrainedConfig  # timm's reader drops the keys that it ignores
-
-        repository, _, revision = model.rpartition(":")[2].partition("@")
-        return dict(PreTrainedConfig.get_config_dict(repository, revision=revision or None)[0])
+    if "/" in model or "@" in model:  # timm's own reader drops the keys that it ignores
+        return dict(
+            json.loads(checkpoint_file(timm_models.hub_name(model), "config.json").read_bytes())
+        )
     return {}
 
 
@@ -72,13 +81,6 @@ def _pretrained(source: Source, location: str, **arguments: Any) -> Any:
     return network
 
 
-def _names(saved: dict[str, Any]) -> list[str] | None:
-    names = saved.get("label_names") or saved.get("id2label")
-    if isinstance(names, dict):
-        return [names[output] for output in sorted(names, key=int)]
-    return names
-
-
 def _from_file(source: Source, file: WeightsFile, view: View) -> Original:
     architecture = source.model
     if not timm.is_model(architecture) or "/" in architecture:
@@ -93,6 +95,7 @@ def _from_file(source: Source, file: WeightsFile, view: View) -> Original:
 
     # Another activation or pooling has the same weights, so nothing else would show it.
     arguments = timm_models.storable(script.get("model_kwargs", {}))
+    arguments.pop("in_chans", None)  # the weights tell
     if usual.get("fixed_input_size"):
         arguments["img_size"] = view.image_size or list(config["input_size"][1:])
     arguments |= {ours: script[flag] for flag, ours in _NETWORK_KEYS.items() if flag in script}
@@ -103,11 +106,35 @@ def _from_file(source: Source, file: WeightsFile, view: View) -> Original:
     }
     network = timm_models.build(spec, classes=2)
     layer = _output_layer(source, network)
-    state = file.for_network(network, layer)
+    state = file.for_network(network, layer, partial(_updated, network))
+    if (channels := input_channels(network, state)) != 3:
+        arguments["in_chans"] = channels
     network = timm_models.build(spec, file.outputs(state, layer, network))
     file.fill(network, state)
     recorded = [ours for ours, theirs in _VIEW_KEYS.items() if theirs in script]
-    return _split(source, network, arguments, config, recorded, view, file.names)
+    return _split(source, network, arguments, config, recorded, view, file.content)
+
+
+def _updated(network: Any, state: State) -> State:
+    """By timm's own function for the architecture, unless that would change the answers.
+
+    It is made for starting a training, so it may also resize a tensor or drop a layer.
+    """
+    wanted = network.state_dict()
+    module = sys.modules[type(network).__module__]
+    update = next((getattr(module, name) for name in _FILTERS if hasattr(module, name)), None)
+    if update is None or all(name in wanted for name in state):
+        return state
+    takes_network = len(signature(update).parameters) > 1
+    try:
+        updated: State = update(dict(state), network) if takes_network else update(dict(state))
+    except (LookupError, *checks.SIZE_ERRORS):
+        return state  # which `fill` refuses, with the names that do not fit
+    return updated if _learnt_values(updated) == _learnt_values(state) else state
+
+
+def _learnt_values(state: State) -> int:
+    return sum(tensor.numel() for name, tensor in state.items() if not _NOT_LEARNT.search(name))
 
 
 def _as_trained(architecture: str, file: WeightsFile) -> str:
@@ -149,11 +176,12 @@ def _split(
     config: dict[str, Any],
     recorded: list[str],
     view: View,
-    names: list[str] | None,
+    saved: Mapping[Any, Any],
 ) -> Original:
     """The backbone is built as a stored one will be, so the check of the logits covers that."""
-    if config["input_size"][0] != 3 or arguments.get("in_chans", 3) != 3:
-        raise InputError(f"{source.name} does not take colour images. Import one that does.")
+    grey = is_grey(source.name, arguments.get("in_chans", config["input_size"][0]))
+    colours = {key: (tuple(config[key]) * 3)[:3] for key in ("mean", "std")}
+    config = config | colours | {"input_size": (3, *config["input_size"][1:])}
     layer = network.get_submodule(_output_layer(source, network))
     own = timm_models.preprocessing_of(config)
     spec: Spec = {
@@ -161,9 +189,11 @@ def _split(
         "arguments": arguments,
         "input_size": list(network.pretrained_cfg["input_size"]),
     }
+    if grey:
+        spec |= {"arguments": {**arguments, "in_chans": 1}, "grey": True}
     body = timm_models.build(spec, classes=0)
     body.load_state_dict(network.state_dict(), strict=False)
-    preprocessing = views.settled(source.name, own, view, recorded)
+    preprocessing = views.settled(source.name, own, view, recorded, grey)
     backbone = timm_models.Timm(body, spec, preprocessing)
     views.check_against_library(source.name, backbone, own, view, create_transform(**config))
-    return Original(network.eval(), layer, names, backbone)
+    return Original(network.eval(), layer, saved, backbone)

@@ -3,11 +3,16 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from cilkit.data.names import nfc
+from cilkit.data.unnamed_outputs import unnamed
 from cilkit.errors import InputError, listing
+from cilkit.networks.classifiers.saved_names import saved_names
+from cilkit.settings.importing import Source
 
 log = logging.getLogger(__name__)
 _MAX_FILE_BYTES = 16 * 2**20
@@ -28,33 +33,60 @@ def read_names(names: Path | Sequence[str] | None) -> Sequence[str] | None:
         raise InputError(f"{names} is not UTF-8 text. Save it as UTF-8.") from None
     if text.lstrip().startswith(("{", '["', "[\n")):
         raise InputError(f"{names} looks like JSON. Write one name on each line, in output order.")
+    text = text.replace("\xa0", " ")  # a no-break space, from a web page
+    if control := re.search(r"[\x00-\x08\x0b-\x1f]", text):
+        raise InputError(
+            f"{names} has the control character {control[0]!a}. Save plain UTF-8 text."
+        )
     return text.strip().split("\n") if text.strip() else []
 
 
 def class_names(
-    source: str, count: int, given: Sequence[str] | None, own: Sequence[str] | None
+    source: Source, count: int, given: Sequence[str] | None, saved: Mapping[Any, Any]
 ) -> list[str]:
-    """`count` different names: those `given`, else the checkpoint's `own`."""
-    if given is not None:
-        names, whose = given, "--names"
-    elif own and not all(re.fullmatch(r"LABEL_\d+", str(name)) for name in own):
-        names, whose = own, "The checkpoint"
-    else:
-        names, whose = _stand_ins(source, count), "cilkit"
-    names = [nfc(str(name)).strip() for name in names]
-    if "" in names:
+    """A different name for each kept output of `count`: those `given`, else the checkpoint's."""
+    outputs = source.outputs or range(count)
+    if max(outputs) >= count:
         raise InputError(
-            f"{whose} has an empty name in place {names.index('') + 1}. Give --names FILE with a "
+            f"{source.name} has no output {max(outputs)}. Give --outputs from 0 to {count - 1}."
+        )
+    if given is None:
+        own = saved_names(source.name, saved) or _stand_ins(source.name, count)
+        return _told_apart(_in_order(source, count, own, "The checkpoint"), outputs)
+
+    typed = [nfc(str(name)).strip() for name in given]
+    places = outputs if len(typed) == len(outputs) else range(len(typed))
+    names = _in_order(source, count, dict(zip(places, typed, strict=True)), "--names")
+    with suppress(InputError):  # --names is the remedy for maps that disagree
+        if own := saved_names(source.name, saved):
+            _warn_of_another_order(source.name, names, [own.get(output, "") for output in outputs])
+    return _told_apart(names, outputs)
+
+
+def _in_order(source: Source, count: int, by_output: dict[int, str], whose: str) -> list[str]:
+    outputs = source.outputs or range(count)
+    if empty := [output for output, name in by_output.items() if not name]:
+        raise InputError(
+            f"{whose} has an empty name in place {empty[0] + 1}. Give --names FILE with a "
             "name on each line, and no blank line between them."
         )
-    if len(names) != count:
-        raise InputError(
-            f"{whose} has {len(names)} names, and {source} has {count} outputs. Give --names FILE "
-            "with one name a line, in the order of the outputs."
+    if all(output in by_output for output in outputs) and max(by_output) < count:
+        return [by_output[output] for output in outputs]
+    if source.outputs and len(by_output) == len(outputs) < count:
+        return list(by_output.values())
+
+    found = f"{len(by_output)} names, and {source.name} has {count} outputs"
+    remedy = "Give --names FILE with one name a line, in the order of the outputs."
+    if len(by_output) == count:
+        found = f"a name for output {max(by_output)}, and the outputs are 0 to {count - 1}"
+    elif source.outputs:
+        found += f", of which --outputs keeps {len(outputs)}"
+    elif 1 < len(by_output) < count:
+        remedy += (
+            " If only some outputs were trained, say which: --outputs "
+            f"0-{len(by_output) - 1} for the first."
         )
-    if own and given is not None:
-        _warn_of_another_order(source, names, [nfc(str(name)).strip() for name in own])
-    return _told_apart(names)
+    raise InputError(f"{whose} has {found}. {remedy}")
 
 
 def _warn_of_another_order(source: str, given: list[str], own: list[str]) -> None:
@@ -71,15 +103,16 @@ def _warn_of_another_order(source: str, given: list[str], own: list[str]) -> Non
         )
 
 
-def _stand_ins(source: str, count: int) -> list[str]:
+def _stand_ins(source: str, count: int) -> dict[int, str]:
     if count != _IMAGENET_CLASSES:
         log.warning(
-            "%s does not name its classes, so they are called 0 to %d. To name them, import it "
+            "%s does not name its classes, so they are called %r to %r. To name them, import it "
             "with --names FILE.",
             source,
-            count - 1,
+            unnamed(0),
+            unnamed(count - 1),
         )
-        return [str(output) for output in range(count)]
+        return {output: unnamed(output) for output in range(count)}
     from timm.data import ImageNetInfo  # timm takes seconds to load
 
     log.warning(
@@ -87,15 +120,15 @@ def _stand_ins(source: str, count: int) -> list[str]:
         "import it with --names FILE.",
         source,
     )
-    return list(ImageNetInfo().label_descriptions())
+    return dict(enumerate(ImageNetInfo().label_descriptions()))
 
 
-def _told_apart(names: list[str]) -> list[str]:
+def _told_apart(names: list[str], outputs: Sequence[int]) -> list[str]:
     """ImageNet's two cranes become `crane (134)` and `crane (517)`, after their outputs."""
     uses = Counter(names)
     taken = set(names)
     distinct = []
-    for output, name in enumerate(names):
+    for output, name in zip(outputs, names, strict=True):
         own = name
         while uses[name] > 1 and own in taken:
             own = f"{own} ({output})"

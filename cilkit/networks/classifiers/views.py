@@ -1,6 +1,7 @@
 """An imported classifier's preprocessing: the flags, then the checkpoint, then a stated guess."""
 
 import logging
+import statistics
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -15,10 +16,18 @@ ESSENTIAL = ("image_size", "mean", "std")  # with one of these wrong, every answ
 
 
 def settled(
-    name: str, usual: Preprocessing, view: View, recorded: Collection[str]
+    name: str, usual: Preprocessing, view: View, recorded: Collection[str], grey: bool
 ) -> Preprocessing:
     """`usual` with the flags applied. Of `View`'s keys, the checkpoint vouches for `recorded`."""
     preprocessing = with_view(usual, view)
+    if grey:
+        if any(len(set(given)) > 1 for given in (view.mean, view.std) if given):
+            raise InputError(f"{name} takes grey images. Give one number for --mean and --std.")
+        mean, std = _for_grey(preprocessing.mean), _for_grey(preprocessing.std)
+        if (mean, std) != (preprocessing.mean, preprocessing.std):
+            recorded = set(recorded) - {"mean", "std"}  # those are of its colour ancestor
+        preprocessing = replace(preprocessing, mean=mean, std=std)
+        log.info("%s takes one channel, so photos are made grey.", name)
     known = {*recorded, *(key for key, value in vars(view).items() if value is not None)}
     if guessed := [key for key in ESSENTIAL if key not in known]:
         log.warning(
@@ -32,6 +41,11 @@ def settled(
     else:
         log.info("Preprocessing: %s.", as_flags(preprocessing))
     return preprocessing
+
+
+def _for_grey(channels: tuple[float, ...]) -> tuple[float, ...]:
+    """The mean of the channels' values, as timm's loader takes it."""
+    return (statistics.mean(channels),) * 3
 
 
 def with_view(own: Preprocessing, view: View) -> Preprocessing:
@@ -66,6 +80,9 @@ def as_flags(preprocessing: Preprocessing) -> str:
 def check_against_library(
     name: str, backbone: Backbone, own: Preprocessing, view: View, theirs: checks.LibraryTransform
 ) -> None:
-    """Refuse unless our reading of the checkpoint's `own` preprocessing is its library's."""
-    unchanged = type(backbone)(backbone.network, backbone.spec, own)
+    """Refuse unless our reading of the checkpoint's `own` preprocessing is its library's.
+
+    `theirs` is for colour images, even if the network is not.
+    """
+    unchanged = type(backbone)(backbone.network, {**backbone.spec, "grey": False}, own)
     checks.check_preprocessing(name, unchanged, theirs, view.fit)

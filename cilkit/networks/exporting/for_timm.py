@@ -32,7 +32,7 @@ def write(model: Plain, folder: Path) -> None:
         **classes,
         "label_names": model.classes,
         "model_args": arguments,
-        "pretrained_cfg": settings | classes | _data_config(model.preprocessing),
+        "pretrained_cfg": settings | classes | _data_config(model.preprocessing, model.channels),
     }
     (folder / "config.json").write_text(json.dumps(config, indent=1))
     weights = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
@@ -54,8 +54,9 @@ def _timm_spec(model: Plain) -> Spec:
     architecture = spec.get("architecture", spec["name"])
     if not timm.is_model(architecture):
         raise _unknown_network(model)
+    arguments = {"in_chans": 1} if model.channels == 1 else {}
     size = [3, *model.preprocessing.size]
-    return {"architecture": architecture, "arguments": {}, "input_size": size}
+    return {"architecture": architecture, "arguments": arguments, "input_size": size}
 
 
 def _whole_network(model: Plain, spec: Spec) -> Any:
@@ -77,17 +78,17 @@ def _unknown_network(model: Plain) -> NoCheckpoint:
     return NoCheckpoint(f"has the backbone {name}, of which the library has no plain classifier")
 
 
-def _data_config(preprocessing: Preprocessing) -> dict[str, Any]:
+def _data_config(preprocessing: Preprocessing, channels: int) -> dict[str, Any]:
     side, resized = preprocessing.size[0], preprocessing.resize[0]
     share = side / resized
     if int(side / share) != resized:  # timm rounds down
         share = side / (resized + 0.5)
     is_square = len(set(preprocessing.size)) == 1
     return {
-        "input_size": [3, *preprocessing.size],
+        "input_size": [channels, *preprocessing.size],
         "interpolation": preprocessing.interpolation.removesuffix("-exact"),
         "crop_pct": share,
         "crop_mode": "center" if len(preprocessing.resize) == 1 or not is_square else "squash",
-        "mean": preprocessing.mean,
-        "std": preprocessing.std,
+        "mean": preprocessing.mean[:channels],
+        "std": preprocessing.std[:channels],
     }

@@ -11,7 +11,8 @@ from torch import nn
 from torch.nn.functional import pad
 
 from cilkit.networks.backbones import checks, hf_checkpoints, hf_classifiers, hf_models
-from cilkit.networks.classifiers.base import last_linear, logit_error, trial_batch
+from cilkit.networks.backbones.base import last_linear
+from cilkit.networks.classifiers.base import logit_error, trial_batch
 from cilkit.networks.exporting.plain import TOLERANCE, NoCheckpoint, Plain
 
 _FILTERS = {
@@ -84,5 +85,9 @@ def _processor(model: Plain) -> Any:
     }
     if model.backbone.spec.get("bgr"):
         return transformers.MobileViTImageProcessor(**settings)
-    colours = {"image_mean": list(preprocessing.mean), "image_std": list(preprocessing.std)}
-    return transformers.BitImageProcessor(**settings, **colours)
+    return transformers.BitImageProcessor(
+        **settings,
+        image_mean=list(preprocessing.mean[: model.channels]),
+        image_std=list(preprocessing.std[: model.channels]),
+        do_convert_rgb=model.channels == 3,
+    )

@@ -32,6 +32,10 @@ class Plain:
     bias: Tensor
     classes: list[str]
 
+    @property
+    def channels(self) -> int:
+        return 1 if self.backbone.spec.get("grey") else 3
+
     @classmethod
     def of(cls, model: Model) -> "Plain":
         """The model must have been loaded in fp32, which puts its network in torch."""
@@ -57,8 +61,11 @@ class Plain:
         self, logits: Callable[[Tensor], Tensor], transform: checks.LibraryTransform
     ) -> float:
         """How far a loaded checkpoint's `logits` lie from ours. Its `transform` must match."""
+        mode = "L" if self.channels == 1 else "RGB"
         try:
-            checks.check_preprocessing("it", self.backbone, transform, fit=None)
+            checks.check_preprocessing(
+                "it", self.backbone, lambda image: transform(image.convert(mode)), fit=None
+            )
         except InputError:
             raise ExportError("The library would prepare images in another way.") from None
         batch = trial_batch(self.backbone)
