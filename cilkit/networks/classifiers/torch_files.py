@@ -52,7 +52,8 @@ def read(path: Path) -> Any:
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Give a weights file.") from None
     if start[8:9] == b"{" or start.startswith((_ZIP, pickle.PROTO)):
-        return _content(path, start)
+        with warnings.catch_warnings(action="ignore"):  # torch's notes on stand-ins and storages
+            return _content(path, start)
     for mark, cause in _OTHER_FORMATS.items():
         if start.startswith(mark):
             raise InputError(f"{path} is {cause}.")
@@ -190,8 +191,7 @@ class _Array(list[Any]):
 def _tensor(storage: Any, offset: int, size: Any, stride: Any, *more: Any) -> torch.Tensor:
     """Newer dtypes come in `more`, with a storage of bytes."""
     dtype = next((given for given in more if isinstance(given, torch.dtype)), storage.dtype)
-    with warnings.catch_warnings(action="ignore"):  # that typed storages are deprecated
-        return torch.empty(0, dtype=dtype).set_(storage.untyped(), offset, size, stride)
+    return torch.empty(0, dtype=dtype).set_(storage.untyped(), offset, size, stride)
 
 
 def _first(value: Any, *_others: Any) -> Any:
