@@ -1,7 +1,7 @@
 """How many actions the labelling page saves. A script answers through the routes, and never errs.
 
 Usage: python -m benchmarks.serve.labour RETAIL CACHE [--seeds N] [--precision NAME]
-CACHE is the feature cache of benchmarks.learn.targets. It also draws docs/labour.png.
+CACHE is a feature cache. It also draws docs/labour.png.
 """
 
 import argparse
@@ -12,17 +12,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import torch
 from matplotlib.figure import Figure
 
 from benchmarks import tables
-from benchmarks.learn.retail import Photos, Retail
 from benchmarks.measuring import record
 from benchmarks.serve.setting import copied, first_photos, label_of, learnt, serving, sorted_inbox
-from cilkit.data.folders import find_images
-from cilkit.papers.heads.base import Head
-from cilkit.papers.store import load_head
-from cilkit.storage.artifact import Artifact
+from cilkit import api
 
 BACKBONE = "best"
 FIRST_PER_CLASS = 5
@@ -46,18 +41,23 @@ class Curve:
         return self.actions[max(below, default=-1) + 1]
 
 
-def top1(head: Head, classes: list[str], retail: Retail) -> float:
-    """On the test photos of all 40 classes."""
-    answers = np.array(classes)[head(retail.test.features).argmax(1).numpy()]
-    return 100 * float((answers == np.array(retail.classes)[retail.test.labels.numpy()]).mean())
+@dataclass(frozen=True)
+class Test:
+    """The test photos of all 40 classes."""
+
+    features: api.Embeddings
+    labels: list[str]
+
+    def top1(self, model: api.Model) -> float:
+        answers = [answer.label for answer in model.predict(self.features, top=1)]
+        return 100 * float(np.mean(np.array(answers) == self.labels))
 
 
-def by_the_page(flags: str, out: Path, retail: Retail) -> tuple[Curve, Counter]:
+def by_the_page(flags: str, out: Path, test: Test) -> tuple[Curve, Counter]:
     """Always the first sheet: untick all but its commonest class, and give that name."""
 
     def saved_top1() -> float:
-        saved = Artifact.read(out)
-        return top1(load_head(saved), saved.classes, retail)
+        return test.top1(api.load(out))
 
     curve = Curve()
     actions = Counter()
@@ -78,30 +78,30 @@ def by_the_page(flags: str, out: Path, retail: Retail) -> tuple[Curve, Counter]:
     return curve, actions
 
 
-def at_random(first: Photos, inbox: Photos, retail: Retail, seed: int) -> Curve:
-    """A naming for each photo. The head is a sum, so this needs no service to be the same."""
-    order = torch.randperm(len(inbox.labels), generator=torch.Generator().manual_seed(seed))
+def at_random(model: api.Model, inbox: list[Path], test: Test, seed: int) -> Curve:
+    """A naming for each photo. The model is a sum, so this needs no service to be the same."""
+    shuffled = [inbox[at] for at in np.random.default_rng(seed).permutation(len(inbox))]
     curve = Curve()
-    for count in (*RANDOM_COUNTS, len(order)):
-        parts = [first, inbox[order[:count]]] if count else [first]
-        curve.add(count, top1(retail.head(*parts), retail.classes, retail))
+    for count in (*RANDOM_COUNTS, len(inbox)):
+        photos = shuffled[max(curve.actions, default=0) : count]
+        model.learn(photos, map(label_of, photos))
+        curve.add(count, test.top1(model))
     return curve
 
 
-def trial(
-    folder: Path, cache: Path, retail: Retail, seed: int, precision: str
-) -> tuple[Curve, Counter, Curve]:
-    photos = find_images(folder / "train")
-    first = first_photos(folder, FIRST_PER_CLASS, seed)
-    is_first = torch.tensor([photo in first for photo in photos])
-    assert [retail.classes[label] for label in retail.train.labels] == list(map(label_of, photos))
+def trial(retail: Path, cache: Path, seed: int, precision: str) -> tuple[Curve, Counter, Curve]:
+    first = first_photos(retail, FIRST_PER_CLASS, seed)
+    rest = [photo for photo in api.list_images(retail / "train") if photo not in first]
     with TemporaryDirectory() as name:
         scratch = Path(name)
-        model = learnt(first, scratch, BACKBONE, cache, precision)
-        inbox = copied([photo for photo in photos if photo not in first], scratch / "camera")
-        flags = f"--model {model} --inbox {inbox} --feature-cache {cache}"
-        page, actions = by_the_page(flags, scratch / "shop-v2", retail)
-    return page, actions, at_random(retail.train[is_first], retail.train[~is_first], retail, seed)
+        stored = learnt(first, scratch, BACKBONE, cache, precision)
+        model = api.load(stored, feature_cache=cache)
+        test_photos = api.list_images(retail / "test")
+        test = Test(model.embed(test_photos), list(map(label_of, test_photos)))
+        inbox = copied(rest, scratch / "camera")
+        flags = f"--model {stored} --inbox {inbox} --feature-cache {cache}"
+        page, actions = by_the_page(flags, scratch / "shop-v2", test)
+        return page, actions, at_random(model, rest, test, seed)
 
 
 def plot(trials: list[tuple[Curve, Counter, Curve]], file: Path) -> None:
@@ -129,10 +129,8 @@ def main() -> None:
     parser.add_argument("--precision", default="auto")
     given = parser.parse_args()
     start = time.perf_counter()
-    retail = Retail.embed(given.retail, BACKBONE, given.cache, precision=given.precision)
     trials = [
-        trial(given.retail, given.cache, retail, seed, given.precision)
-        for seed in range(given.seeds)
+        trial(given.retail, given.cache, seed, given.precision) for seed in range(given.seeds)
     ]
 
     rows = []

@@ -1,7 +1,8 @@
-"""Clients that predict and teach at once, and then `kill -9` while they are at it.
+"""The service beside `Model.predict`: alone, under 32 clients, and then killed while they teach.
 
-Usage: python -m benchmarks.serve.load RETAIL CACHE [--backbone NAME]
-Uploads never use the feature cache, so each goes through the network.
+Usage: python -m benchmarks.serve.load RETAIL CACHE [--backbone NAME] [--seconds N]
+Uploads never use the feature cache, so each goes through the network. The clients run on the same
+machine, and what they cost counts against the service.
 """
 
 import argparse
@@ -9,23 +10,22 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx2
 import numpy as np
-import psutil
 
 from benchmarks import tables
 from benchmarks.measuring import record
 from benchmarks.serve.setting import Service, first_photos, label_of, learnt, serving
 from cilkit import api
-from cilkit.data.folders import find_images
 
 CLIENTS = 32
-SECONDS = 60
-SECONDS_ALONE = 10
+SECONDS = 20  # of each part with many clients. One with a lone client takes a quarter.
 
 
 @dataclass(frozen=True)
@@ -36,27 +36,70 @@ class Answered:
     reply: dict
 
 
-def ask(service: Service, route: str, photos: Iterator[Path], until: float) -> list[Answered]:
-    """One client: a photo a request, and the next as soon as it has the answer."""
+@dataclass(frozen=True)
+class Part:
+    answered: list[Answered]
+    seconds: float
+
+    def of(self, route: str) -> list[Answered]:
+        return [each for each in self.answered if each.route == route]
+
+    def rate(self, route: str) -> float:
+        return len(self.of(route)) / self.seconds
+
+    def row(self, clients: str, route: str, note: str = "") -> list:
+        waits = [1000 * each.seconds for each in self.of(route)] or [np.nan]
+        quantiles = [f"{wait:.1f}" for wait in np.quantile(waits, [0.5, 0.95])]
+        return [clients, f"`{route}`", f"{self.rate(route):.1f}", *quantiles, note]
+
+
+def ask(client: httpx2.Client, route: str, photos: Iterator[Path], until: float) -> list[Answered]:
+    """One client on one connection: a photo a request, and the next once it has the answer."""
     answered = []
-    with service.client() as client:
-        while (start := time.perf_counter()) < until:
-            photo = next(photos)
-            form = {"label": label_of(photo)} if route == "/learn" else {}
-            try:
+    while (start := time.perf_counter()) < until and (photo := next(photos, None)):
+        form = {"label": label_of(photo)} if route == "/learn" else {}
+        try:
+            if route == "/health":
+                reply = client.get(route)
+            else:
                 reply = client.post(route, data=form, files={"files": photo.read_bytes()})
-            except httpx2.TransportError:
-                if time.perf_counter() < until:  # before the kill, so a failure
-                    raise
-                break
-            answered.append(Answered(route, photo, time.perf_counter() - start, reply.json()))
+        except httpx2.TransportError:
+            if time.perf_counter() < until:  # before the kill, so a failure
+                raise
+            break
+        answered.append(Answered(route, photo, time.perf_counter() - start, reply.json()))
     return answered
 
 
-def row(clients: str, route: str, answered: list[Answered], seconds: float) -> list:
-    waits = [each.seconds for each in answered if each.route == route]
-    quantiles = [f"{wait:.2f}" for wait in np.quantile(waits, [0.5, 0.95, 1])]
-    return [clients, f"`{route}`", len(waits), f"{len(waits) / seconds:.1f}", *quantiles]
+def load(
+    service: Service,
+    routes: list[str],
+    photos: dict[str, Iterator[Path]],
+    seconds: float,
+    kill: bool = False,
+) -> Part:
+    """A client for each of the routes."""
+    with ExitStack() as stack, ThreadPoolExecutor(len(routes)) as pool:
+        clients = [stack.enter_context(service.client()) for _ in routes]
+        start = time.perf_counter()
+        asking = [
+            pool.submit(ask, client, route, photos[route], start + seconds)
+            for client, route in zip(clients, routes, strict=True)
+        ]
+        if kill:
+            time.sleep(seconds)
+            service.process.kill()
+        answered = [each for client in asking for each in client.result()]
+        return Part(answered, time.perf_counter() - start)
+
+
+def own_rate(model: api.Model, photos: Iterator[Path], seconds: float) -> float:
+    """`Model.predict`'s photos a second, at its best: with many files in each call."""
+    count = 0
+    start = time.perf_counter()
+    while time.perf_counter() < start + seconds:
+        count += len(model.predict([next(photos) for _ in range(2 * CLIENTS)]))
+    return count / (time.perf_counter() - start)
 
 
 def lost(out: Path, lessons: list[Answered]) -> int:
@@ -71,43 +114,50 @@ def lost(out: Path, lessons: list[Answered]) -> int:
     )
 
 
+def measure(first: Path, out: Path, test: list[Path], seconds: float) -> list[list]:
+    photos = {"/learn": iter(test), "/predict": cycle(test), "/health": cycle(test)}
+    model = api.load(first)
+    model.predict(test[:2])
+    with serving(f"--model {first} --out {out}") as service:
+        load(service, ["/predict"] * 3, photos, seconds / 10)  # it opens its sessions
+        alone = {route: load(service, [route], photos, seconds / 4) for route in photos}
+        # Before and after, so that a machine whose speed drifts favours neither.
+        before = own_rate(model, photos["/predict"], seconds / 2)
+        predicting = load(service, ["/predict"] * CLIENTS, photos, seconds)
+        own = (before + own_rate(model, photos["/predict"], seconds / 2)) / 2
+        routes = ["/predict", "/learn"] * (CLIENTS // 2)
+        mixed = load(service, routes, photos, 2 * seconds, kill=True)
+
+    lessons = [*alone["/learn"].answered, *mixed.of("/learn")]
+    share = f"{predicting.rate('/predict') / own:.0%} of `Model.predict`'s rate"
+    half = f"{CLIENTS // 2} of {CLIENTS}"
+    return [
+        ["", "`Model.predict`", f"{own:.1f}", "", "", ""],
+        alone["/health"].row("1", "/health", "a kept-alive request's overhead"),
+        alone["/predict"].row("1", "/predict"),
+        alone["/learn"].row("1", "/learn"),
+        predicting.row(str(CLIENTS), "/predict", share),
+        mixed.row(half, "/predict"),
+        mixed.row(half, "/learn", f"{lost(out, lessons)} of {len(lessons)} lessons lost"),
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("retail", type=Path)
     parser.add_argument("cache", type=Path)
     parser.add_argument("--backbone", default="fast")
+    parser.add_argument("--seconds", type=float, default=SECONDS)
     given = parser.parse_args()
     start = time.perf_counter()
-    test = find_images(given.retail / "test")
-    photos = iter([test[position] for position in np.random.default_rng(0).permutation(len(test))])
-
-    rows = []
-    answered = []
+    test = api.list_images(given.retail / "test")
+    test = [test[position] for position in np.random.default_rng(0).permutation(len(test))]
     with TemporaryDirectory() as name:
         folder = Path(name)
-        model = learnt(first_photos(given.retail, 5, 0), folder, given.backbone, given.cache)
-        with serving(f"--model {model} --out {folder}/out") as service:
-            for route in ("/predict", "/learn"):
-                begin = time.perf_counter()
-                alone = ask(service, route, photos, begin + SECONDS_ALONE)
-                rows.append(row("1", route, alone, time.perf_counter() - begin))
-                answered += alone
+        first = learnt(first_photos(given.retail, 5, 0), folder, given.backbone, given.cache)
+        rows = measure(first, folder / "out", test, given.seconds)
 
-            until = time.perf_counter() + SECONDS
-            routes = ["/predict", "/learn"] * (CLIENTS // 2)
-            with ThreadPoolExecutor(CLIENTS) as pool:
-                clients = [pool.submit(ask, service, route, photos, until) for route in routes]
-                busy = psutil.Process(service.process.pid).cpu_percent(SECONDS)
-                service.process.kill()
-            together = [each for client in clients for each in client.result()]
-            rows += [row(f"16 of {CLIENTS}", route, together, SECONDS) for route in routes[:2]]
-        lessons = [each for each in answered + together if each.route == "/learn"]
-        missing = lost(folder / "out", lessons)
-
-    header = ["Clients", "Route", "Answered", "A second", "Median, s", "95%, s", "Longest, s"]
-    rows = [[*each, "", ""] for each in rows]
-    rows[-1][-2:] = [f"{busy:.0f}", f"{missing} of {len(lessons)}"]
-    header += ["The service's share of a core, %", "Lessons lost"]
+    header = ["Clients", "Call", "A second", "Median, ms", "95%, ms", "Note"]
     record("serve-load", "cpu", header, rows, time.perf_counter() - start)
     tables.rewrite()
 

@@ -140,7 +140,7 @@ def _examine_file(
             return replace(found, levels=_range_of(levels), is_deep_colour=True)
         if cache and cache.has_read(found.digest):
             return found
-        if not to_the_end and _is_large_whole_jpeg(image, file):
+        if not to_the_end and (isinstance(source, bytes) or _is_large_whole_jpeg(image, file)):
             return found
         upright_rgb(_drafted(image, 1))
         if image.format != "HEIF" or min(image.size) == found.side:
@@ -192,7 +192,7 @@ def _examine(
                 return _examine_open(source)
         if isinstance(source, bytes):
             with _naming(f"number {position}"):
-                return _examine_file(source, hashlib.sha256(source).hexdigest(), None)
+                return _examine_file(source, hashlib.sha256(source).hexdigest(), None, to_the_end)
         with _naming(source):
             if isinstance(source, ArchivePath):  # remembering it would keep its archive open
                 return _examine_file(source, sha256(source), cache, to_the_end)
@@ -222,8 +222,8 @@ def examine(
 ) -> list[ImageFile | UnreadableImageError]:
     """Decode each file to its end. Unless `skip_bad`, one error names the bad ones.
 
-    A large JPEG that ends as it should is left to the one decoding that the work needs, which
-    names it if it is damaged inside. `skip_bad` must know that now.
+    An upload, or a large JPEG that ends as it should, is left to the one decoding that the work
+    needs, which names it if it is damaged inside. `skip_bad` must know that now.
     """
     if ranks.joined():  # each file is read by one process alone, so a stale copy would go unseen
         ranks.agree(digest([_name_and_size(source) for source in sources]), "image files")

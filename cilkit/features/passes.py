@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cilkit.data.decoding import Source, UnreadableImageError
 from cilkit.features.collage import collage_of, is_cut_out, view_of
 from cilkit.features.embedded import Embedded
 from cilkit.features.extractor import Extractor
@@ -83,8 +84,15 @@ class Pass:
                     if view is not None:
                         started.views[position] = view
                         continue
-            started.frames[position] = pool.submit(self.extractor.frame, image)
+            started.frames[position] = pool.submit(self._frame, image, row)
         return started
+
+    def _frame(self, image: Source | np.ndarray, row: int) -> np.ndarray:
+        try:
+            return self.extractor.frame(image)
+        except UnreadableImageError as error:
+            name = f"number {row}" if isinstance(image, bytes) else error.path
+            raise UnreadableImageError(name, error.cause) from None
 
     def _finish(self, started: _Started) -> Embedded:
         frames = {position: frame.result() for position, frame in started.frames.items()}

@@ -13,7 +13,7 @@ from cilkit.server.messages import Unreadable
 from cilkit.server.network import Network
 
 log = logging.getLogger(__name__)
-_PHOTOS_A_BATCH = 16
+_PHOTOS_A_BATCH = 8
 _SECONDS_BETWEEN_LOOKS = 2
 
 

@@ -78,6 +78,10 @@ def test_naming_a_group_without_its_odd_one_and_undoing_that(page, served):
     page.sees("cyan-5.png", ".grid")
     assert counts() == KNOWN
 
+    page.click("#redo")
+    page.sees("5 of 11 photos labelled")
+    assert counts() == {**KNOWN, "sky": 5}
+
 
 def test_the_whole_inbox_by_keyboard(page, served):
     page.press(Keys.PAGE_DOWN)

@@ -24,6 +24,7 @@ import httpx2
 from serving import TOKEN, camera, caught_up, client_of, files, ok, refusal, until
 
 from cilkit import api
+from cilkit.data import decoding
 from cilkit.server import uploads
 from cilkit.server.batching import Batcher
 from cilkit.server.messages import PredictOptions
@@ -205,6 +206,55 @@ def test_requests_share_the_network_and_a_damaged_photo_fails_only_its_own(clien
     assert sound[0].label == "green"
 
 
+def test_a_prediction_gets_its_turn_in_the_middle_of_a_lesson(stall, photos):
+    turns = []
+    embed, predict = api.Model.embed, api.Model.predict
+
+    def embed_noted(model, images):
+        turns.append(len(images))
+        until(lambda: len(turns) > 1 or submitted.call_count == 2)
+        return embed(model, images)
+
+    def predict_noted(*arguments, **keywords):
+        turns.append("prediction")
+        return predict(*arguments, **keywords)
+
+    with client_of(stall) as client, ThreadPoolExecutor(1) as pool:
+        ok(client.post("/predict", files=files("camera/red-0.png")))
+        queue = client.app.state.service.network._turns
+        with (
+            mock.patch.object(queue, "submit", wraps=queue.submit) as submitted,
+            mock.patch.multiple(api.Model, embed=embed_noted, predict=predict_noted),
+        ):
+            lesson = pool.submit(teach, client, "cyan", *photos.glob("cyan-*"))
+            until(lambda: turns)
+            ok(client.post("/predict", files=files("camera/red-0.png")))
+            ok(lesson.result())
+    assert turns == [2, "prediction", 2, 2]
+
+
+def test_a_prediction_decodes_its_photo_once_and_makes_no_second_view(stall, photos):
+    with (
+        client_of(stall, out=None) as client,
+        mock.patch.object(decoding, "upright_rgb", wraps=decoding.upright_rgb) as decoded,
+        mock.patch("cilkit.features.passes.is_cut_out", side_effect=AssertionError),
+    ):
+        ok(client.post("/predict", files=files("camera/red-0.png")))
+    assert decoded.call_count == 1
+
+
+def test_connections_send_at_once(stall):
+    def accept(_, listeners):
+        [listener] = listeners
+        with socket.create_connection(listener.getsockname()), listener.accept()[0] as accepted:
+            delays.append(not accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY))
+
+    delays = []
+    with mock.patch("uvicorn.Server.run", accept):
+        cilkit(f"serve --model {stall} --port 0")
+    assert delays == [False]
+
+
 def test_a_lesson_survives_a_kill_and_a_restart_goes_on(stall, photos):
     command = f"-m cilkit serve --model {stall} --out live --port 0".split()
     with subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE, text=True) as process:
@@ -231,6 +281,16 @@ def test_a_failed_save_is_not_acknowledged_and_not_learnt(client):
         assert "Free some space" in refusal(teach(client, "cyan", "camera/cyan-0.png"), 507)
     assert ok(client.get("/classes"))["counts"] == KNOWN
     assert ok(teach(client, "cyan", "camera/cyan-0.png"))["learnt"] == 1
+
+
+def test_a_lesson_that_is_in_place_is_acknowledged_though_the_last_sync_fails(client):
+    def sync_drafts_alone(folder):
+        if folder.suffix != ".partial":
+            raise OSError(errno.EIO, "Input/output error")
+
+    with mock.patch("cilkit.storage.disk.sync_folder", sync_drafts_alone):
+        ok(teach(client, "cyan", "camera/cyan-0.png"))
+    assert api.load("live").counts == {**KNOWN, "cyan": 1}
 
 
 def test_a_nightly_job_that_replaces_out_loses_no_lesson_and_leaves_one_copy(client, stall):
