@@ -106,6 +106,7 @@ def assert_alike(found, expected, where):
         for key in expected:
             assert_alike(found[key], expected[key], f"{where}, {key}")
     elif isinstance(expected, list):
+        assert len(found) == len(expected), where
         for one, other in zip(found, expected, strict=True):
             assert_alike(one, other, where)
     elif isinstance(expected, float | np.ndarray):
@@ -120,10 +121,11 @@ def with_file_names(health):
     return {**health, "suspect_labels": suspects}
 
 
-def of_blue(health):
-    """Without what it says of the new classes, which not every way's last lesson has brought."""
+def of_last_photo(health):
+    """Without what it says of other photos and classes, which not every last lesson has brought."""
+    suspects = [each for each in health["suspect_labels"] if each["path"] == WRONG.name]
     weak = [each for each in health["weak_classes"] if each["label"] == "blue"]
-    return {**health, "weak_classes": weak, "endangered_classes": []}
+    return {**health, "suspect_labels": suspects, "weak_classes": weak, "endangered_classes": []}
 
 
 def test_every_way_in_gives_the_same_model_health_and_answers(tiny_aliases):
@@ -145,7 +147,9 @@ def test_every_way_in_gives_the_same_model_health_and_answers(tiny_aliases):
     assert WRONG.name in [each["path"] for each in health["suspect_labels"]]
     for out in healths:
         assert_alike(summary(out), expected, out)
-        assert_alike(of_blue(healths[out]), of_blue(health), out)
+        assert_alike(of_last_photo(healths[out]), of_last_photo(health), out)
     for out in ("by_model-at-once", "by_model-singly"):
         assert_alike(healths[out], health, out)
+    served = healths["by_service-at-once"]
+    assert_alike(served["suspect_labels"], health["suspect_labels"], "the service's suspects")
     assert_alike(healths["by_service-singly"], healths["by_command-singly"], "the last lesson")
