@@ -17,7 +17,8 @@ def warn_of_poor_view(files: Sequence[ImageFile], preprocessing: Preprocessing) 
     """Warn if the typical one of these files is mostly cut off, or loses nearly all contrast."""
     if files:
         _warn_of_crop(files, preprocessing)
-        _warn_of_flat_grey(files, preprocessing.pixel_range)
+        if fault := flat_grey_fault(files, preprocessing.pixel_range):
+            log.warning("%s", fault)
         _warn_of_flat_colour(files)
 
 
@@ -46,27 +47,24 @@ def _typical_greys(used: list[PixelRange], pixel_range: PixelRange) -> float:
     return 255 * median(spreads) / (high - low)
 
 
-def _warn_of_flat_grey(files: Sequence[ImageFile], pixel_range: PixelRange | None) -> None:
+def flat_grey_fault(files: Sequence[ImageFile], pixel_range: PixelRange | None) -> str | None:
+    """What to tell the user, if another range would give 16-bit images back their contrast."""
     used = [file.levels for file in files if file.levels and not file.is_deep_colour]
     if not used:
-        return
-    greys = _typical_greys(used, pixel_range or _WHOLE_RANGE)
-    if greys >= _FEWEST_GREYS:
-        return
+        return None
+    black, white = pixel_range or _WHOLE_RANGE
+    greys = _typical_greys(used, (black, white))
     # One image in twenty may be clipped, so that a few overexposed ones do not widen the range.
     spared = len(used) // 20
     low = sorted(bottom for bottom, _ in used)[spared]
     high = sorted((top for _, top in used), reverse=True)[spared]
-    if low < high and _typical_greys(used, (low, high)) > 2 * greys:
-        log.warning(
-            "The 16-bit images lose nearly all their contrast: the typical one is left with %d of "
-            "256 greys, since the levels %d-%d are read as black to white. Start a model with "
-            "--pixel-range %d-%d, which these images use.",
-            greys + 1,
-            *(pixel_range or _WHOLE_RANGE),
-            low,
-            high,
-        )
+    if greys >= _FEWEST_GREYS or low >= high or _typical_greys(used, (low, high)) <= 2 * greys:
+        return None
+    return (
+        "The 16-bit images lose nearly all their contrast: the typical one is left with "
+        f"{int(greys) + 1} of 256 greys, since the levels {black}-{white} are read as black to "
+        f"white. Start a model with --pixel-range {low}-{high}, which these images use."
+    )
 
 
 def _warn_of_flat_colour(files: Sequence[ImageFile]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -54,6 +55,7 @@ class Test:
     split: str
     whole: bool  # the data has no splits, and all of it is scored
     unknown_classes: list[str]
+    unknown_share: float  # of the images, which are of those classes
     holdout: float
 
 
@@ -236,8 +238,14 @@ class DataChoice(DataOptions):
         # A position means the same class as in training, even if this split lacks some.
         numbered = splits["train"]() if self.classes and split in ("test", "val") else source
         classes = numbered.choose(self.order(model), self.classes, self.names)
+        if model and (new_names := names_today(model.data, known, classes)):
+            log.info("Scoring under the names that they have today: %s.", listing(new_names))
+            classes = list(dict.fromkeys(new_names.get(name, name) for name in classes))
+            source = source.renamed(new_names)
         check_not_numbered(known, classes)
         unknown = self._unknown_classes(classes, known)
+        counts = Counter(source.only(classes).counts())
+        unknown_share = sum(counts[name] for name in unknown) / max(1, counts.total())
         warn_of_single_class(known)
         catalog = without_faults(source.only(set(known).intersection(classes)), self.skip_bad)
 
@@ -257,7 +265,7 @@ class DataChoice(DataOptions):
         if not len(catalog.rows):
             raise InputError(f"The {split} split has no image of {listing(classes)}. Add some.")
         whole = split == "train" and len(splits) == 1
-        return Test(catalog, split, whole, unknown, share)
+        return Test(catalog, split, whole, unknown, unknown_share, share)
 
     def _test_source(self, splits: Splits, split: str, model: Earlier | None) -> Catalog:
         try:

@@ -14,13 +14,15 @@ from cilkit.features.inputs import Inputs
 from cilkit.jobs.data_choice import DataChoice, Test, unseen_share
 from cilkit.jobs.mistakes_page import Mistake, mistakes_page
 from cilkit.model.backbone_rules import check_input
-from cilkit.model.metrics import Answers, Tally, changes
+from cilkit.model.lessons import unrecorded_classes
+from cilkit.model.metrics import Answers, Tally, changes, share
 from cilkit.model.model import Model, load
 from cilkit.runtime import ranks
 from cilkit.settings.run_options import RunOptions
 from cilkit.storage.artifact import MODEL_KINDS, Artifact
 from cilkit.storage.feature_cache import FeatureCache
 from cilkit.storage.files import check_new_file, write_file
+from cilkit.storage.inheritance import names_today
 
 log = logging.getLogger(__name__)
 
@@ -55,31 +57,37 @@ def evaluate(
         _check_baseline(earlier, artifact, test)
     scored = load(artifact, job)
     catalog = data.check(test.catalog, test.split, scored.cache)
-    if test.split == "holdout":
-        catalog = _without_learnt(scored, catalog)
     if ranks.joined():
         inputs = [artifact.digest, earlier and earlier.digest, catalog.fingerprint()]
         ranks.agree(inputs, "images or models")
     if shared and artifact.kind == "stream":  # only a stream's backbone is ever another model's
         scored.cache = shared
     classes = scored.classes
+    readable_share = len(catalog.rows) / len(test.catalog.rows)
+    catalog, learnt = _apart_from_learnt(scored, catalog, test, is_asked_for=split == "train")
     tally, top1_by_beta = _score(scored, catalog)
     summary = {
         **tally.summary(classes),
         **tally.weak_spots(classes),
         "split": "all" if test.whole else test.split,
         "unknown_classes": test.unknown_classes,
+        "unscored_share": 1 - (1 - test.unknown_share) * readable_share,
+        "learnt": learnt,
         "skipped": [{"path": path, "cause": cause} for path, cause in catalog.skipped.items()],
     }
     answers = tally.answers()
     hits_before = np.zeros_like(answers.hits)
     if earlier:
-        is_known, hits_before = _baselines_answers(load(earlier, job), catalog)
+        todays = _todays_names(earlier, artifact)
+        is_known = np.isin(catalog.names(), todays)
+        hits_before[is_known] = _baselines_hits(load(earlier, job), todays, catalog, is_known)
         staying = set(classes)
         summary["baseline"] = {
             **changes(classes, answers.labels, is_known, hits_before, answers.hits),
-            "removed_classes": [name for name in earlier.classes if name not in staying],
+            "removed_classes": [name for name in todays if name not in staying],
         }
+        summary["old_top1"] = share(answers.hits[is_known])
+        summary["new_top1"] = share(answers.hits[~is_known])
     mistakes = _mistakes(answers, hits_before, catalog, classes)
     summary["mistakes"] = [
         {key: getattr(mistake, key) for key in ("path", "label", "predicted", "confidence")}
@@ -116,21 +124,49 @@ def _score(model: Model, catalog: Catalog) -> tuple[Tally, dict[float, float]]:
     return tally, {beta: count / len(labels) for beta, count in hits.items()}
 
 
-def _without_learnt(model: Model, catalog: Catalog) -> Catalog:
-    """A live lesson may have taught a photo that `learn` had held out."""
-    learnt_as = model.learnt_as(Inputs.of_catalog(catalog, model.extractor))
-    unseen = np.flatnonzero([name is None for name in learnt_as])
-    if not len(unseen):
+def _apart_from_learnt(
+    model: Model, catalog: Catalog, test: Test, is_asked_for: bool
+) -> tuple[Catalog, dict[str, Any]]:
+    """The images to score, and the figures of those that the model has learnt.
+
+    Those would flatter the score, so they are in it only if asked for, or if there are no others.
+    """
+    is_learnt = _are_learnt(model, catalog, test)
+    if is_learnt.all() and test.split == "holdout":
         raise InputError("The model has since learnt every held-out image. Give test images.")
-    return catalog.at(unseen)
+    learnt: dict[str, Any] = {"count": int(is_learnt.sum()), "top1": None, "in_scores": False}
+    if not is_learnt.any():
+        return catalog, learnt
+    learnt["top1"] = share(_score(model, catalog.at(np.flatnonzero(is_learnt)))[0].hits())
+    if is_asked_for or is_learnt.all():
+        return catalog, {**learnt, "in_scores": True}
+    return catalog.at(np.flatnonzero(~is_learnt)), learnt
 
 
-def _baselines_answers(baseline: Model, catalog: Catalog) -> tuple[np.ndarray, np.ndarray]:
-    """For each image, whether the baseline knows its class, and whether it gets it right."""
-    is_known = np.isin(catalog.names(), baseline.classes)
-    hits = is_known.copy()
-    hits[is_known] = _score(baseline, catalog.at(np.flatnonzero(is_known)))[0].hits()
-    return is_known, hits
+def _are_learnt(model: Model, catalog: Catalog, test: Test) -> np.ndarray:
+    """Images that no history holds are known only as a whole set."""
+    may_be_a_set = test.split == "train" and unrecorded_classes(model.state)
+    if may_be_a_set and catalog.fingerprint() in model.state.data.fingerprints:
+        return np.ones(len(catalog.rows), bool)
+    if not len(model.state.history.ids):
+        return np.zeros(len(catalog.rows), bool)
+    learnt_as = model.learnt_as(Inputs.of_catalog(catalog, model.extractor))
+    return np.array([name is not None for name in learnt_as])
+
+
+def _todays_names(baseline: Artifact, model: Artifact) -> list[str]:
+    """For each class of the baseline, the name that it has in the model."""
+    new_names = names_today(model.data, model.classes, baseline.classes)
+    return [new_names.get(name, name) for name in baseline.classes]
+
+
+def _baselines_hits(
+    baseline: Model, todays_names: list[str], catalog: Catalog, is_known: np.ndarray
+) -> np.ndarray:
+    known = catalog.at(np.flatnonzero(is_known))
+    inputs = Inputs.of_catalog(known, baseline.extractor)
+    predicted = [answer.logits.argmax(1) for *_, answer in baseline.answers(inputs, "Evaluating")]
+    return np.array(todays_names)[np.concatenate(predicted)] == np.array(known.names())
 
 
 def _mistakes(
@@ -154,7 +190,7 @@ def _mistakes(
 def _check_baseline(baseline: Artifact, model: Artifact, test: Test) -> None:
     check_input(baseline, test.catalog.vector_width)
     scored = test.catalog.present()
-    known = set(baseline.classes)
+    known = set(_todays_names(baseline, model))
     if known.isdisjoint(scored):
         raise InputError(
             f"The baseline {baseline.path} knows none of the classes that are being scored. "

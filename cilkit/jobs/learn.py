@@ -11,6 +11,7 @@ from cilkit.data.catalog import Catalog
 from cilkit.data.descriptions import Descriptions
 from cilkit.data.names import warn_of_single_class
 from cilkit.data.samples import Sample
+from cilkit.data.views import flat_grey_fault
 from cilkit.errors import InputError, listing
 from cilkit.features import choosing
 from cilkit.features.inputs import Inputs
@@ -79,6 +80,9 @@ def learn(request: Request, job: RunOptions) -> Learnt:
     words = model.embed_words(request.descriptions)
     if data and catalog:
         catalog = _in_order(data.check(catalog, cache=_Seen.by(model)), chosen)
+        is_range_open = request.model is None and "pixel_range" not in job.overrides
+        if is_range_open and (fault := flat_grey_fault(catalog.files, None)):
+            raise InputError(fault)
         if not model.state.head.can_learn:
             assert parent is not None
             return _by_training(model, parent, data, catalog, request, work)

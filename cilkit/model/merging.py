@@ -87,7 +87,7 @@ def _only(history: History, steps: Sequence[Step]) -> History:
 
 
 def _without_revived(history: History, members: Sequence[Member]) -> History:
-    """A photo that one model has picked out stays out, unless it is in a sum with others."""
+    """A photo that one model has picked out stays out."""
     picked: set[int] = set()
     for member, other in permutations(members, 2):
         if _corrections_of(member.state) <= _corrections_of(other.state):
@@ -104,10 +104,9 @@ def _without_revived(history: History, members: Sequence[Member]) -> History:
     }
     history = history.with_groups([group for group in history.groups if group not in gone])
     if back := history.names_of(picked):
-        log.warning(
-            "%d photos that were undone in one model come back with the other. Take them out of "
-            "the result with undo --data.",
-            len(back),
+        raise InputError(
+            f"{len(back)} photos that were undone in one model would come back with the other, "
+            "which has them in a sum. Take them out of that one first, with undo --data."
         )
     return history
 

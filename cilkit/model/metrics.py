@@ -85,12 +85,12 @@ class Tally:
         is_new = step == self.steps - 1
         updated = self.steps > 1
         return {
-            "top1": _share(hits),
-            "top5": _share(answers.in_top5),
-            "old_top1": _share(hits[~is_new]) if updated else None,
-            "new_top1": _share(hits[is_new]) if updated else None,
-            "task_top1": _share(answers.predicted_given_step == answers.labels),
-            "step_top1": [_share(hits[step == index]) for index in range(self.steps)],
+            "top1": share(hits),
+            "top5": share(answers.in_top5),
+            "old_top1": share(hits[~is_new]) if updated else None,
+            "new_top1": share(hits[is_new]) if updated else None,
+            "task_top1": share(answers.predicted_given_step == answers.labels),
+            "step_top1": [share(hits[step == index]) for index in range(self.steps)],
             "ece": calibration_error(answers.confidences, hits),
             "count": len(hits),
             "per_class": {result.label: result.top1 for result in self._by_class(classes)},
@@ -132,7 +132,7 @@ def _count_by_class(labels: np.ndarray, flags: np.ndarray) -> list[int]:
     return np.bincount(labels, flags).astype(int).tolist()
 
 
-def _share(flags: np.ndarray) -> float | None:
+def share(flags: np.ndarray) -> float | None:
     return int(flags.sum()) / len(flags) if len(flags) else None
 
 
@@ -180,8 +180,8 @@ def changes(
     }
     return {
         "count": int(known.sum()),
-        "top1_before": _share(before[known]),
-        "top1_after": _share(after[known]),
+        "top1_before": share(before[known]),
+        "top1_after": share(after[known]),
         "gained": int(gained.sum()),
         "broken": int(broken.sum()),
         "per_class": per_class,

@@ -78,7 +78,7 @@ def counted_once(members: Sequence[Member]) -> list[list[Step]]:
     counting = [(member, steps) for member, steps in zip(members, kept, strict=True) if steps]
     for (one, ours), (other, theirs) in combinations(counting, 2):
         _check_corrections_agree(one, ours, other, theirs)
-        _warn_of_overlap(one, ours, other, theirs)
+        _check_overlap(one, ours, other, theirs)
     return kept
 
 
@@ -115,14 +115,13 @@ def _check_corrections_agree(
             )
 
 
-def _warn_of_overlap(one: Member, ours: list[Step], other: Member, theirs: list[Step]) -> None:
+def _check_overlap(one: Member, ours: list[Step], other: Member, theirs: list[Step]) -> None:
     names = (one.name, other.name)
     our_marks, their_marks = marks_of(ours), marks_of(theirs)
     if our_marks & set(other.state.data.undone) or their_marks & set(one.state.data.undone):
-        log.warning(
-            "One of %s and %s has undone a step that the other can no longer take out, so it "
-            "comes back.",
-            *names,
+        raise InputError(
+            f"One of {one.name} and {other.name} has undone a step that the other can no longer "
+            "take out, so it would come back. Merge a version of that one which has its history."
         )
     if our_marks & their_marks:
         log.warning(

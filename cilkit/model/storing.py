@@ -132,6 +132,8 @@ class Store:
             constants=head.constants,
         )
         data = data_with_imageless(state.data, _imageless(state))
+        if is_sealed or not data.keeps_history:
+            data = replace(data, skipped=[])  # which are the names of files
         manifest = Manifest(head.kind, state.classes, run, data, model, head.holds_real_images)
         replaced = self._seen.get(destination.path.resolve())
         parents = [

@@ -82,6 +82,37 @@ def test_min_top1_fails_a_model_that_lost_a_tested_class():
     assert "only the baseline knows 'high'" in cilkit(f"{command} --baseline new", code=1).err
 
 
+def test_learnt_images_are_scored_apart_and_pass_no_gate():
+    cilkit("learn --out m --data", save_vectors("learnt.npz", [[1, 0], [0, 1]], [0, 1], ["a", "b"]))
+    save_vectors("mixed.npz", [[1, 0], [0, 1], [1, 9], [1, 8]], [0, 1, 0, 1], ["a", "b"])
+    apart = cilkit("eval --model m --data mixed.npz --json --min-top1 0.5").json
+    assert (apart["top1"], apart["count"]) == (0.5, 2)
+    assert apart["learnt"] == {"count": 2, "top1": 1.0, "in_scores": False}
+
+    for asked in ("m --data mixed.npz --split train", "m --data learnt.npz", "old --data 1.npz"):
+        assert "no gate passes" in cilkit(f"eval --min-top1 0 --model {asked}", code=1).err
+
+
+def test_no_gate_passes_when_most_images_go_unscored():
+    gate = "eval --model new --min-top1 0.9 --data"
+    cilkit(gate, points("half.npz", low=[1], alien=[5]))
+    assert "67% of the images" in cilkit(gate, points("most.npz", low=[1], alien=[5, 6]), code=1).err
+
+
+def test_a_rename_is_followed_and_is_no_gain():
+    cilkit("classes --model new --rename low=bottom --out renamed")
+    scored = cilkit("eval --model renamed --baseline new --data test.npz --json").json
+    assert scored["per_class"]["bottom"] == 0.5 and scored["unknown_classes"] == ["alien"]
+    changes = scored["baseline"]
+    assert (changes["gained"], changes["broken"], changes["removed_classes"]) == (0, 0, [])
+
+
+def test_old_classes_are_those_of_the_baseline():
+    cilkit(f"slda-stream --model new --data {points('3.npz', far=[99])} --out newer")
+    scored = cilkit("eval --model newer --baseline old --data test.npz --json").json
+    assert (scored["old_top1"], scored["new_top1"]) == (4 / 7, 1.0)
+
+
 def test_every_mistake_is_listed_with_its_confidence():
     mistakes = cilkit("eval --model new --data test.npz --json").json["mistakes"]
     answers = cilkit("predict --model new test.npz --json").lines

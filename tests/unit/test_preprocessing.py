@@ -94,7 +94,7 @@ def test_a_crop_that_cuts_most_of_the_image_gets_a_warning(warning):
     assert warning(flag().resize((160, 90)), CROPS) == ""
 
 
-def test_lost_contrast_gets_a_warning_with_the_range_to_give(warning):
+def test_lost_contrast_is_named_with_the_range_to_give(warning, tiny_aliases):
     levels = np.random.default_rng(0).choice([7000, 8000, 9000], (64, 64)).astype(np.uint16)
     levels[0, 0] = 65535  # a hot pixel
     thermal = Image.fromarray(levels)
@@ -102,6 +102,12 @@ def test_lost_contrast_gets_a_warning_with_the_range_to_give(warning):
     assert "--pixel-range 7000-9000" in warning(thermal, CROPS.with_options(pixel_range=(0, 4095)))
     assert warning(thermal, CROPS.with_options(pixel_range=(7000, 9000))) == ""
     assert warning(Image.fromarray((levels - 7000) * 30), CROPS) == ""
+
+    Path("heat/warm").mkdir(parents=True)
+    thermal.save("heat/warm/0.png")
+    learn = "learn --data heat --backbone fast"
+    assert "--pixel-range 7000-9000" in refused(learn)
+    cilkit(f"{learn} --pixel-range 7000-9000")
 
 
 def test_16_bit_colour_that_goes_flat_gets_a_warning(warning):

@@ -15,6 +15,7 @@ from cilkit.settings.schemas import Values
 
 _SCORES = {"top1": "Top-1", "top5": "Top-5", "old_top1": "Old classes", "new_top1": "New classes"}
 _ROWS_SHOWN = 5
+_MOST_UNSCORED = 0.5
 
 
 @with_flags(
@@ -72,6 +73,10 @@ def eval(
         return
     if summary["unknown_classes"]:
         say(f"Left out, as the model does not know them: {listing(summary['unknown_classes'])}.")
+    if summary["learnt"]["in_scores"]:
+        say(
+            f"The model has learnt {summary['learnt']['count']} of these images, which flatters it."
+        )
     if json:
         print_json(summary)
     else:
@@ -96,6 +101,10 @@ def _failures(
     """Each reason why the model does not pass the gates that were asked for."""
     if min_top1 is None and max_class_drop is None:
         return
+    if summary["learnt"]["in_scores"]:
+        yield "no gate passes on images that the model has learnt. Give it others"
+    if summary["unscored_share"] > _MOST_UNSCORED:
+        yield f"{summary['unscored_share']:.0%} of the images are unreadable or of unknown classes"
     if min_top1 is not None and summary["top1"] < min_top1:
         yield f"top-1 is {summary['top1']:.2%}, below the required {min_top1:.2%}"
     if "baseline" not in summary:
@@ -129,6 +138,8 @@ def _print_scores(summary: Values) -> None:
             scores.append([title, f"{summary[key]:.2%}"])
     scores.append(["Calibration error", f"{summary['ece']:.3f}"])
     scores.append(["Images", f"{summary['count']} ({summary['split']})"])
+    if (learnt := summary["learnt"])["count"] and not learnt["in_scores"]:
+        scores.append(["Learnt, and scored apart", f"{learnt['count']} ({learnt['top1']:.2%})"])
     print_table(["", ""], scores)
 
     worst = [

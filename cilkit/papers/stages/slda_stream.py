@@ -4,9 +4,11 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from cilkit.data.catalog import Catalog
+from cilkit.data.samples import Sample
 from cilkit.errors import InputError, listing
 from cilkit.jobs.data_choice import DataChoice
 from cilkit.model.backbone_rules import check_input
@@ -30,6 +32,7 @@ from cilkit.papers.training.streaming import stream
 from cilkit.settings.backbones import family_of
 from cilkit.settings.run_options import RunOptions
 from cilkit.storage.artifact import MODEL_KINDS, Artifact
+from cilkit.storage.holdings import Holdings
 from cilkit.storage.steps import StepRecord
 
 log = logging.getLogger(__name__)
@@ -77,8 +80,8 @@ def slda_stream(
     else:
         learner = stream_start.on_classifier(parent, settings, chosen, bool(base), work)
     builds_on_statistics = bool(learner.classes)
-    if parent and builds_on_statistics and catalog.fingerprint() in parent.data.fingerprints:
-        log.warning("%s has learnt these very images, so they will count twice.", parent.path)
+    if parent and builds_on_statistics:
+        _check_are_new(catalog, parent)
     _add_step(learner, chosen, data.step_record(learner.steps, parent, catalog))
     learner.to(work.runtime.device)
 
@@ -108,6 +111,16 @@ def slda_stream(
     if not builds_on_statistics:
         record = replace(record, counted=record.counted[-1:])
     return save_learner(work, learner, record, run, history=history)
+
+
+def _check_are_new(catalog: Catalog, parent: Artifact) -> None:
+    known = Holdings.of(parent).photos
+    ids = [Sample(catalog.digest(row)).id for row in catalog.rows.tolist()] if len(known) else []
+    if catalog.fingerprint() in parent.data.fingerprints or np.isin(ids, known).any():
+        raise InputError(
+            f"{parent.path} has learnt some or all of these images, which would count twice. "
+            "Give only new ones, or use cilkit learn, which skips the others."
+        )
 
 
 def _base_classes(
