@@ -2,17 +2,19 @@
 
 import itertools
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 from hypothesis.stateful import run_state_machine_as_test as run
 from PIL import Image
 from reference import Reference
 from safetensors.numpy import load_file
+from serving import caught_up, client_of, files, ok
 from support import COLOURS, cilkit, paint
 
 from cilkit import api
@@ -23,6 +25,7 @@ NAMES = st.sampled_from("abcd")
 SOME = st.sets(st.integers(FIXED, PHOTOS - 1), min_size=1, max_size=6)
 LABELLED = st.dictionaries(st.integers(FIXED, PHOTOS - 1), NAMES, min_size=1, max_size=8)
 STORED_WAYS = st.sampled_from(["command", "api"])
+ANY_WAY = st.sampled_from(["command", "api", "http"])
 numbers = itertools.count()
 
 
@@ -46,14 +49,18 @@ class Shop(RuleBasedStateMachine):
         self.features = features
         self.folder = shutil.copytree(start, Path(f"shop-{next(numbers)}"))
         self.live = api.load(self.folder)
+        self.running = ExitStack()
+        self.service = self.running.enter_context(client_of(self.folder, out=self.folder))
         self.reference = Reference()
         self.reference.learn([(number, "first") for number in range(FIXED)])
         self.before_undo = None  # the way of the last change, if it was an undo, and the reference
 
-    def change(self, way, command, call):
+    def change(self, way, command, call, **request):
         self.before_undo = None
         if way == "command":
             cilkit(f"{command} --model {self.folder} --out {self.folder} --force")
+        elif way == "http":
+            ok(caught_up(self.service).post(**request))
         else:
             self.live.take_up(self.folder)
             call(self.live)
@@ -80,16 +87,19 @@ class Shop(RuleBasedStateMachine):
         known = {number: name for number, name in self.reference.labels.items() if number >= FIXED}
         self.learn(way, known | more, relearn=False)
 
-    @rule(some=SOME, label=NAMES)
-    def move(self, some, label):
-        self.change("api", "", lambda model: model.teach(map(photo, some), label, move=True))
+    @rule(way=st.sampled_from(["api", "http"]), some=SOME, label=NAMES)
+    def move(self, way, some, label):
+        paths = list(map(photo, some))
+        request = {"url": "/learn", "data": {"label": label}, "files": files(*paths)}
+        self.change(way, "", lambda model: model.teach(paths, label, move=True), **request)
         self.reference.learn([(number, label) for number in some], moves=True)
 
     @precondition(lambda self: self.steps)
-    @rule(way=STORED_WAYS, data=st.data())
+    @rule(way=ANY_WAY, data=st.data())
     def undo(self, way, data):
         step = data.draw(st.sampled_from(self.steps))
-        self.change(way, f"undo --step {step}", lambda model: model.undo(step))
+        command, url = f"undo --step {step}", f"/undo?step={step}"
+        self.change(way, command, lambda model: model.undo(step), url=url)
         self.before_undo = (way, self.reference.copy())
         self.reference.undo(step)
 
@@ -97,7 +107,7 @@ class Shop(RuleBasedStateMachine):
     @rule()
     def redo(self):
         way, self.reference = self.before_undo
-        self.change(way, "", lambda model: model.redo())
+        self.change(way, "", lambda model: model.redo(), url="/redo")
 
     @precondition(lambda self: self.steps)
     @rule(way=STORED_WAYS, data=st.data(), new=st.none() | NAMES)
@@ -174,6 +184,7 @@ class Shop(RuleBasedStateMachine):
         assert [answer.familiarity for answer in ours] == pytest.approx(familiarity, abs=2e-3)
 
     def teardown(self):
+        self.running.close()
         assert list(Path().glob(f"{self.folder}[!0-9]*")) == []  # nothing was lost, so none is kept
 
 
@@ -194,7 +205,7 @@ def test_any_history_gives_the_model_of_a_refit(tiny_aliases):
             max_examples=6,
             stateful_step_count=25,
             derandomize=True,
-            phases=["generate"],
+            phases=[Phase.generate],
             database=None,
             deadline=None,
             suppress_health_check=list(HealthCheck),

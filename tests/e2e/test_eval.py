@@ -96,7 +96,9 @@ def test_learnt_images_are_scored_apart_and_pass_no_gate():
 def test_no_gate_passes_when_most_images_go_unscored():
     gate = "eval --model new --min-top1 0.9 --data"
     cilkit(gate, points("half.npz", low=[1], alien=[5]))
-    assert "67% of the images" in cilkit(gate, points("most.npz", low=[1], alien=[5, 6]), code=1).err
+    assert (
+        "67% of the images" in cilkit(gate, points("most.npz", low=[1], alien=[5, 6]), code=1).err
+    )
 
 
 def test_a_rename_is_followed_and_is_no_gain():

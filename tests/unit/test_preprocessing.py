@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from support import cilkit, refused
 
 from cilkit.data.decoding import decode, readable
 from cilkit.data.preprocessing import Preprocessing

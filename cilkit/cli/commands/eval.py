@@ -73,10 +73,8 @@ def eval(
         return
     if summary["unknown_classes"]:
         say(f"Left out, as the model does not know them: {listing(summary['unknown_classes'])}.")
-    if summary["learnt"]["in_scores"]:
-        say(
-            f"The model has learnt {summary['learnt']['count']} of these images, which flatters it."
-        )
+    if (learnt := summary["learnt"])["in_scores"]:
+        say(f"The model has learnt {learnt['count']} of these images, which flatters it.")
     if json:
         print_json(summary)
     else:
