@@ -23,7 +23,7 @@ from cilkit import api
 from cilkit.networks.tensors import load_tensors
 from cilkit.storage.artifact import Artifact
 
-TWICE = "will count twice"
+TWICE = "which will count twice"
 
 
 def site(name, features, labels, options=""):
