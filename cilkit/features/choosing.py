@@ -92,9 +92,14 @@ def same_backbone(one: Extractor, other: Extractor) -> bool:
     return (
         all("readouts" in extractor.spec for extractor in (one, other))
         and design_of(one.spec) == design_of(other.spec)
-        and one.preprocessing == other.preprocessing
+        and _on_white(one) == _on_white(other)
         and checkpoints.same_weights(_tensors_of(one), _tensors_of(other))
     )
+
+
+def _on_white(extractor: Extractor) -> Preprocessing | None:
+    """Grounds differ only for a picture that white would hide, so they need not agree."""
+    return extractor.preprocessing and extractor.preprocessing.with_options(ground="white")
 
 
 def _tensors_of(extractor: Extractor) -> Mapping[str, np.ndarray]:

@@ -131,7 +131,7 @@ def test_a_backbone_that_torch_read_is_the_same_unless_it_sees_images_otherwise(
     in_torch = mock.Mock(spec=["spec", "preprocessing", "identity", "weights"])
     in_torch.configure_mock(spec=backbone.spec, preprocessing=backbone.preprocessing)
     in_torch.weights.return_value = weights
-    assert same_backbone(in_torch, new())
+    assert same_backbone(in_torch, new()) and same_backbone(in_torch, new(ground="contrast"))
     for other in (new(fit="pad"), new("fast"), for_vectors(48)):
         assert not same_backbone(in_torch, other)
     in_torch.spec["mirror"] = True
