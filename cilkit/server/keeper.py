@@ -115,8 +115,12 @@ class Keeper:
                 pause = _SECONDS_BETWEEN_LOOKS
             except Exception as error:  # such as a full disk, which may have room later
                 log.error("Cannot take up another program's change yet: %s", error)
-                self._watched_out.forget()
+                self._look_again()
                 pause = _SECONDS_AFTER_FAILURE
+
+    def _look_again(self) -> None:
+        self._watched_out.forget()
+        self._watched_origin.forget()
 
     def _take_up(self) -> bool:
         """Whether either folder has been written since the last look."""
@@ -153,7 +157,7 @@ class Keeper:
                 return self._save(changes, self.out)
             except OSError as error:
                 log.error("Nothing was saved, so the model is as it was: %s", error)
-                self._watched_out.forget()
+                self._look_again()
                 raise HTTPException(507, f"This was not learnt. {error}") from None
 
     def _save(self, changes: Sequence[Change], out: Path) -> list[Any]:

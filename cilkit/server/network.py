@@ -3,7 +3,6 @@
 Predictions, lessons and the inbox each ask for one turn at a time, and get them in that order.
 """
 
-import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -22,9 +21,8 @@ from cilkit.server.uploads import Upload
 
 Result = TypeVar("Result")
 _REQUESTS_A_BATCH = 32
-_PHOTOS_A_TURN = 16
-_PHOTOS_A_SHORT_TURN = 2
-_SECONDS_OF_SHORT_TURNS = 10  # after a prediction, as another is then likely
+_SECONDS_A_TURN = 0.2  # of a lesson, or of the inbox
+_FEWEST_PHOTOS_A_TURN = 2
 
 
 class Network:
@@ -33,13 +31,12 @@ class Network:
         self._turns = ThreadPoolExecutor(1, "network")
         self._predictions = Batcher(self._predict_together, _REQUESTS_A_BATCH)
         self._lessons = Batcher(partial(_together, self.embed), _REQUESTS_A_BATCH)
-        self._last_prediction = -math.inf
+        self._photos_a_turn = _FEWEST_PHOTOS_A_TURN
 
     def close(self) -> None:
         self._turns.shutdown()
 
     async def predict(self, uploads: list[Upload], options: PredictOptions) -> list[api.Prediction]:
-        self._last_prediction = time.monotonic()
         answers = await self._predictions((uploads, options))
         return [replace(each, path=own.name) for each, own in zip(answers, uploads, strict=True)]
 
@@ -50,11 +47,18 @@ class Network:
         """A row for each, with all that learning it needs."""
         rows: list[api.Embeddings] = []
         while len(rows) < len(images):
-            is_wanted = time.monotonic() < self._last_prediction + _SECONDS_OF_SHORT_TURNS
-            some = images[len(rows) :][: _PHOTOS_A_SHORT_TURN if is_wanted else _PHOTOS_A_TURN]
-            embedded = self._turns.submit(self._keeper.model.embed, some).result()
+            some = images[len(rows) : len(rows) + self._photos_a_turn]
+            embedded = self._turns.submit(self._embed_one_turn, some).result()
             rows += [embedded[row : row + 1] for row in range(len(some))]
         return rows
+
+    def _embed_one_turn(self, images: Sequence[Path | bytes]) -> api.Embeddings:
+        """The next turn gets as many photos as this one's pace allows."""
+        start = time.perf_counter()
+        embedded = self._keeper.model.embed(images)
+        pace = len(images) / (time.perf_counter() - start)
+        self._photos_a_turn = max(_FEWEST_PHOTOS_A_TURN, int(pace * _SECONDS_A_TURN))
+        return embedded
 
     def _predict_together(
         self, requests: list[tuple[list[Upload], PredictOptions]]
@@ -62,7 +66,7 @@ class Network:
         alike = defaultdict(list)
         for position, (_, options) in enumerate(requests):
             alike[options].append(position)
-        outcomes = {}
+        outcomes: dict[int, list[api.Prediction] | Exception] = {}
         for options, positions in alike.items():
             predict = partial(self._keeper.model.predict, **options.model_dump())
             turn = self._turns.submit(_together, predict, [requests[at][0] for at in positions])

@@ -121,7 +121,7 @@ def history(service: TheService) -> messages.History:
 
 
 @router.get("/health")
-def health(service: TheService) -> messages.Status:
+async def health(service: TheService) -> messages.Status:
     """That the service is up, what it was started with, and its limits."""
     keeper = service.keeper
     return messages.Status(

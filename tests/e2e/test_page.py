@@ -175,7 +175,7 @@ def test_it_is_usable_while_photos_are_read_and_an_open_sheet_stays_as_it_is(pag
     may_go_on = threading.Event()
 
     def slowly(paths):
-        if len(paths) < 8:  # the second batch
+        if paths[0].name == "cyan-8.png":  # the second batch
             may_go_on.wait()
         return embed(paths)
 

@@ -220,10 +220,10 @@ def test_a_prediction_gets_its_turn_in_the_middle_of_a_lesson(stall, photos):
         return predict(*arguments, **keywords)
 
     with client_of(stall) as client, ThreadPoolExecutor(1) as pool:
-        ok(client.post("/predict", files=files("camera/red-0.png")))
         queue = client.app.state.service.network._turns
         with (
             mock.patch.object(queue, "submit", wraps=queue.submit) as submitted,
+            mock.patch("cilkit.server.network._SECONDS_A_TURN", 0),
             mock.patch.multiple(api.Model, embed=embed_noted, predict=predict_noted),
         ):
             lesson = pool.submit(teach, client, "cyan", *photos.glob("cyan-*"))
