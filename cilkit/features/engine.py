@@ -19,11 +19,6 @@ PRECISION = "int8"
 _ERRORS_ONLY = 3  # onnxruntime's log level
 
 
-def suits(backbone_spec: dict[str, Any]) -> bool:
-    """Whether this is `best` or `fast`, for which int8 has been measured."""
-    return "readouts" in backbone_spec and not backbone_spec.get("mirror")
-
-
 def recorded_fingerprint(model: ModelRecord) -> str | None:
     """The backbone's, if the model learnt in int8. With it, the backbone need not be built."""
     extractor = model.extractor or {}

@@ -2,28 +2,21 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
 
 import torch
 
 from cilkit.errors import InputError
+from cilkit.features import choosing
 from cilkit.networks.runtime import distributed, gpu_settings
 from cilkit.networks.runtime.checkpoint import Checkpoint
 from cilkit.runtime import ranks
 from cilkit.runtime.memory import usable_memory
 from cilkit.settings.run_options import RunOptions
-from cilkit.settings.schemas import Seed, build, settings
 from cilkit.storage.feature_cache import FeatureCache, cache_at
 
 _HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 _MOST_BYTES_OF_IMAGES_ON_A_CPU = 2 * 2**30
 _ABOUT_THE_PROCESSOR = Path("/proc/cpuinfo")
-
-
-@settings
-class _Request:
-    precision: Literal["auto", "fp32", "bf16", "fp16"]
-    seed: Seed
 
 
 @dataclass(frozen=True)
@@ -40,12 +33,11 @@ class Runtime:
     @classmethod
     def choose(cls, device: str = "auto", precision: str = "auto", seed: int = 0) -> "Runtime":
         """Check the request, and resolve `auto` to the fastest choice that is safe here."""
-        build(_Request, {"precision": precision, "seed": seed})
+        may_quantise = choosing.may_quantise(device, precision, seed)
         chosen = _device(device)
         on_gpu = chosen.type == "cuda"
         if precision == "fp16" and not on_gpu:
             raise InputError("fp16 needs a CUDA device. Use --precision bf16 or fp32.")
-        may_quantise = precision == "auto" and device in ("auto", "cpu")
         if precision == "auto":
             precision = _fastest_precision(chosen)
         if ranks.joined():  # they must draw the same numbers, and reach the same decisions
