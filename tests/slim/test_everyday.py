@@ -100,7 +100,7 @@ def test_the_api():
     model = api.load("first")
     model.learn("autumn/oval", "oval")
     assert [answer.label for answer in model.predict("checks")] == sorted(SHAPES)
-    model.undo()
+    model.undo(2)
     assert api.load(model.save("saved")).classes == ["disc", "square"]
 
 

@@ -17,7 +17,8 @@ def files_of(package):
 
 def test_it_has_no_torch_and_the_extras_for_users():
     assert not [name for name in ("timm", "torch", "transformers") if find_spec(name)]
-    assert distribution("cilkit-slim").metadata.get_all("Provides-Extra") == ["parquet", "serve"]
+    extras = distribution("cilkit-slim").metadata.get_all("Provides-Extra")
+    assert sorted(extras) == ["parquet", "serve"]
 
 
 def test_an_sdist_its_wheel_and_a_git_url_hold_the_whole_package(tmp_path):
@@ -36,5 +37,5 @@ def test_an_sdist_its_wheel_and_a_git_url_hold_the_whole_package(tmp_path):
     (wheel,) = tmp_path.glob("dist/cilkit_slim-*.whl")
     for target, origin in (("wheel", wheel), ("git", f"git+{source.as_uri()}#subdirectory=slim")):
         run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", target, origin)
-        assert files_of(tmp_path / target / "cilkit") == files_of(REPOSITORY / "cilkit")
+        assert files_of(tmp_path / target / "cilkit") == files_of(source / "cilkit")
         assert (tmp_path / target / "bin" / "cilkit").exists()
