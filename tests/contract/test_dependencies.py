@@ -71,7 +71,8 @@ def normalised(distribution):
 
 def requirements():
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text("utf-8"))["project"]
-    return project["dependencies"] + project["optional-dependencies"]["serve"]
+    extras = project["optional-dependencies"]
+    return project["dependencies"] + extras["serve"] + extras["parquet"]
 
 
 def listed():

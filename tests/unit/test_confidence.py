@@ -3,6 +3,7 @@
 from dataclasses import replace
 from unittest import mock
 
+import numpy as np
 import pytest
 import torch
 
@@ -23,7 +24,7 @@ from cilkit.papers.training.streaming import stream
 
 
 def test_calibration_error_on_a_case_worked_by_hand():
-    confidences, hits = torch.tensor([1.0, 0.96, 0.5, 0.52]), torch.tensor([1, 0, 1, 1])
+    confidences, hits = np.array([1.0, 0.96, 0.5, 0.52]), np.array([1, 0, 1, 1])
     assert calibration_error(confidences, hits) == pytest.approx((0.96 + 0.98) / 4)
 
 
@@ -101,7 +102,7 @@ def test_only_a_clips_own_frames_could_give_arbitrary_labels_away(knows_clips):
     images = replace(ImageSet.of(frames, clips % 4), clips=clips if knows_clips else None)
     learner = Learner(for_vectors(256), NearestMean(256), [Step(list("abcd"), "ncm")])
     in_base = torch.zeros(len(images), dtype=torch.bool)
-    with mock.patch("cilkit.papers.training.probes.log.warning") as warn_of_chance:
+    with mock.patch("cilkit.model.calibration.log.warning") as warn_of_chance:
         list(stream(learner, images, in_base, Runtime.choose("cpu"), probe_share=0.25))
     assert warn_of_chance.called == knows_clips
     strangers = learner.calibrated(learner.scores(torch.randn(100, 256)))

@@ -23,6 +23,7 @@ from cilkit import plugins
 from cilkit.errors import InputError
 from cilkit.features import choosing, engine
 from cilkit.features.choosing import for_vectors, new_extractor, same_backbone, stored_extractor
+from cilkit.features.graphs import vision
 from cilkit.networks import backbones
 from cilkit.networks.backbones.words import embed_words
 from cilkit.settings.run_options import RunOptions
@@ -123,6 +124,14 @@ def test_other_weights_are_another_backbone_and_suit_no_text_side(tiny_checkpoin
     assert not np.allclose(*(each.embed(frames_for(each)) for each in (before, after)))
     with pytest.raises(InputError, match="no longer has the weights"):
         before.embed_words(["red"])
+
+
+@pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() == "DEFAULT", reason="It has no FMA.")
+def test_positions_are_stretched_to_torchs_last_digit_so_that_stored_models_answer_as_ever():
+    grid = torch.randn(1, 37, 37, 8)
+    expected = torch.nn.functional.interpolate(grid.permute(0, 3, 1, 2), (16, 16), mode="bicubic")
+    stretched = vision._stretched(grid.reshape(-1, 8).numpy(), 16, 16)
+    np.testing.assert_array_equal(stretched, expected[0].flatten(1).T.numpy())
 
 
 def test_a_backbone_that_torch_read_is_the_same_unless_it_sees_images_otherwise():

@@ -66,7 +66,8 @@ def test_a_full_disk_names_the_feature_cache_and_keeps_what_it_held():
     cache = FeatureCache(Path("features.db"))
     cache.put("backbone", [("first", b"1234")])
     # SQLite then fails exactly as it does on a full disk.
-    cache._database.execute("PRAGMA max_page_count = 1")
+    with cache._using() as database:
+        database.execute("PRAGMA max_page_count = 1")
     with pytest.raises(InputError, match=r"features\.db.*disk is full\. Free some space"):
         cache.put("backbone", [("second", bytes(2**16))])
     assert cache.get("backbone", "first") == b"1234"

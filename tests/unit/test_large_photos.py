@@ -45,8 +45,8 @@ def test_one_that_is_damaged_inside_is_named_when_read_and_can_be_skipped(large)
 
 def test_beside_a_gpu_nothing_is_read_ahead_that_would_go_unused():
     on_gpu = Runtime(torch.device("cuda"), "bf16", 0)
-    in_torch = mock.Mock(backbone=mock.Mock(runs_in_int8=False))
-    in_int8 = mock.Mock(backbone=mock.Mock(runs_in_int8=True))
+    in_torch = mock.Mock(backbone=mock.Mock(engine=None))
+    in_int8 = mock.Mock(backbone=mock.Mock(engine=mock.Mock()))
     assert extractor_for(in_torch, on_gpu).waits_for_loading
     assert not extractor_for(in_torch, on_gpu, SharedFeatures()).waits_for_loading
     assert not extractor_for(in_int8, on_gpu).waits_for_loading

@@ -1,31 +1,30 @@
-"""Groups of strangers, on features whose true classes are known."""
+"""Groups of unknown photos, on features whose true classes are known."""
 
 from collections import Counter
 from unittest import mock
 
+import numpy as np
 import pytest
-import torch
 from sklearn.metrics import homogeneity_score
 
 from cilkit.model import look_alikes
-from cilkit.papers.heads.statistics import ClassStatistics
+from cilkit.model.statistics import Parts, Statistics
 
 WIDTH = 48
 
 
 def photos(classes, each):
     """Classes that differ far less than their photos do in four features, as in light."""
-    labels = torch.arange(classes).repeat(each)
-    noise = 0.2 * torch.randn(len(labels), WIDTH)
+    chance = np.random.default_rng(classes)
+    labels = np.tile(np.arange(classes), each)
+    noise = 0.2 * chance.standard_normal((len(labels), WIDTH), np.float32)
     noise[:, :4] *= 40
-    return torch.randn(classes, WIDTH)[labels] + noise, labels
+    return chance.standard_normal((classes, WIDTH), np.float32)[labels] + noise, labels
 
 
 @pytest.fixture
 def learnt():
-    learnt = ClassStatistics(WIDTH)
-    learnt.add(*photos(10, 30))
-    return learnt
+    return Statistics.empty(WIDTH, 10).plus(Parts.of_samples(*photos(10, 30)))
 
 
 def test_what_the_model_has_learnt_keeps_light_from_deciding(learnt):
@@ -49,4 +48,4 @@ def test_groups_are_few_and_the_largest_is_first(learnt):
 
 @pytest.mark.parametrize("count", [0, 1, 5])
 def test_copies_of_one_photo_are_one_group(learnt, count):
-    assert look_alikes.group(learnt, torch.ones(count, WIDTH)) == [0] * count
+    assert look_alikes.group(learnt, np.ones((count, WIDTH), np.float32)) == [0] * count

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 
@@ -7,8 +8,8 @@ from cilkit.papers.training.beta import HeldOutLogits
 
 def test_accuracies_on_a_case_worked_by_hand():
     tally = metrics.Tally([4, 2])
-    tally.add(torch.tensor([[9, 1, 2, 3, 4, 5], [1, 8, 2, 3, 9, 0.0]]), torch.tensor([0, 1]))
-    tally.add(torch.tensor([[0, 1, 2, 3, 4, 5], [0, 1, 2, 3, 4, 5.0]]), torch.tensor([0, 5]))
+    tally.add(np.array([[9, 1, 2, 3, 4, 5], [1, 8, 2, 3, 9, 0.0]]), np.array([0, 1]))
+    tally.add(np.array([[0, 1, 2, 3, 4, 5], [0, 1, 2, 3, 4, 5.0]]), np.array([0, 5]))
     summary = tally.summary("abcdef")
     del summary["ece"]
     assert summary == {
@@ -26,7 +27,7 @@ def test_accuracies_on_a_case_worked_by_hand():
 
 def test_a_first_step_has_no_old_or_new_classes():
     tally = metrics.Tally([2])
-    tally.add(torch.eye(2), torch.tensor([0, 1]))
+    tally.add(np.eye(2), np.array([0, 1]))
     summary = tally.summary("ab")
     assert (summary["old_top1"], summary["new_top1"]) == (None, None)
 

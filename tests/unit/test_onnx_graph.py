@@ -4,11 +4,9 @@ import onnx
 import pytest
 from support import blobs, cilkit, refused, save_vectors
 
+from cilkit import api
 from cilkit.jobs.exporting import onnx_file as onnx_export
 from cilkit.networks.exporting import onnx_graph
-from cilkit.networks.runtime.device import Runtime
-from cilkit.papers.store import load_learner
-from cilkit.storage.artifact import Artifact
 
 
 @pytest.fixture
@@ -19,13 +17,11 @@ def large_head():
     return Path("m")
 
 
-@pytest.mark.parametrize("fixture", ["large_head", "shop"])
-def test_the_weights_are_counted_as_the_graph_holds_them(fixture, request, capsys):
-    model = Artifact.open(request.getfixturevalue(fixture))
-    learner = load_learner(model, Runtime.choose("cpu", "fp32"))
-    graph = onnx_graph.convert(learner).graph
-    held = sum(onnx.numpy_helper.to_array(weight).nbytes for weight in graph.initializer)
-    assert onnx_graph.weight_bytes(learner) == pytest.approx(held, rel=0.05)
+def test_the_weights_are_counted_as_the_graph_holds_them(large_head, capsys):
+    head = api.load(large_head).state.head
+    weights = head.onnx_graph().graph.initializer
+    held = sum(onnx.numpy_helper.to_array(weight).nbytes for weight in weights)
+    assert head.onnx_bytes() == pytest.approx(held, rel=0.05)
     assert capsys.readouterr().out == ""
 
 

@@ -101,10 +101,11 @@ def test_a_set_too_large_to_hold_trains_to_the_same_weights(monkeypatch):
 
 
 def test_the_student_starts_from_the_calibrated_model():
-    calibrated = untrained().student(Step(["c"], "wu"), CPU).at_beta(0.6)
+    plain = untrained().student(Step(["c"], "wu"), CPU)
+    calibrated = Learner(plain.backbone, plain.head, [plain.steps[0], Step(["c"], "wu", beta=0.6)])
     calibrated.head.bias.data += 1
     batch = noise([0] * 4).load()
-    raw = calibrated.at_beta(1).logits(batch)
+    raw = plain.logits(batch)
     torch.testing.assert_close(calibrated.logits(batch), raw * torch.tensor([1, 1, 0.6]))
     student = calibrated.student(Step(["d"], "wu"), CPU)
     torch.testing.assert_close(student.logits(batch)[:, :3], calibrated.logits(batch))

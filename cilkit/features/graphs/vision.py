@@ -72,20 +72,24 @@ def _first_tokens(network: Transformer, preprocessing: Preprocessing) -> str:
 def _stretched(positions: np.ndarray, rows: int, columns: int) -> np.ndarray:
     """The embeddings of a square grid's positions, for a grid of another size."""
     side = isqrt(len(positions))
-    grid = positions.reshape(side, side, -1)
-    by_row = np.tensordot(_bicubic(side, rows), grid, 1)
-    return (_bicubic(side, columns) @ by_row).reshape(rows * columns, -1)
+    by_column = _bicubic(positions.reshape(side, side, -1).swapaxes(0, 1), columns)
+    return _bicubic(by_column.swapaxes(0, 1), rows).reshape(rows * columns, -1)
 
 
-def _bicubic(old: int, new: int) -> np.ndarray:
-    """The (new, old) matrix that resamples as torch does: by Keys' kernel with a = -0.75."""
-    centres = (np.arange(new) + 0.5) * old / new - 0.5
-    matrix = np.zeros((new, old), np.float32)
-    for step in (-1, 0, 1, 2):
+def _bicubic(grid: np.ndarray, length: int) -> np.ndarray:
+    """The first axis resampled by Keys' kernel with a = -0.75.
+
+    It rounds as torch's fused multiply-adds do, and in their order. 8-bit arithmetic turns a
+    difference in the last digit into another answer for a photo between two classes.
+    """
+    centres = (np.arange(length) + 0.5) * len(grid) / length - 0.5
+    total = np.zeros((length, *grid.shape[1:]), np.float32)
+    for step in (0, -1, 1, 2):
         taps = np.floor(centres).astype(int) + step
         kernel = [1.25, -2.25, 0, 1] if step in (0, 1) else [-0.75, 3.75, -6, 3]
-        matrix[np.arange(new), taps.clip(0, old - 1)] += np.polyval(kernel, abs(centres - taps))
-    return matrix
+        weights = np.polyval(kernel, abs(centres - taps))[:, None, None]
+        total = (total + weights * grid[taps.clip(0, len(grid) - 1)]).astype(np.float32)
+    return total
 
 
 def _read(network: Transformer, tokens: str, readout: Readout) -> str:

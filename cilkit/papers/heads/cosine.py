@@ -59,7 +59,8 @@ class StreamedCosine(StreamingHead):
 
     def forward(self, features: Tensor) -> Tensor:
         scores, _ = self._inner.solution.similarities(features.cpu().numpy())
-        return torch.from_numpy(scores / self._inner.constants.usual_temperature).to(features)
+        logits = scores / self._inner.constants.usual_temperature
+        return torch.from_numpy(logits).to(features)
 
     def familiarity(self, features: Tensor, scores: Tensor) -> Tensor:
         _, familiarity = self._inner.solution.similarities(features.cpu().numpy())
