@@ -1,6 +1,6 @@
 """Top-1 of a backbone with each `--fit`, on training photos only.
 
-    python benchmarks/fit.py [BACKBONE]
+    python benchmarks/fit.py [BACKBONE [DOMAIN]]
 
 A class's photos are cut in two halves, in the order of their names, so that shots of one object
 mostly stay together. Each half is learnt in turn, and the other is scored.
@@ -18,7 +18,7 @@ from cilkit.data.preprocessing import FITS
 
 # The folder, how many of its classes are used, and how many photos of each at most.
 DOMAINS = (
-    ("retail/train", 40, 8),
+    ("retail/train", 40, 24),
     ("domains/waste/train", 6, 50),
     ("domains/tiles/train", 6, 50),
     ("domains/aerial/train", 7, 30),
@@ -50,10 +50,12 @@ def top1(tables: list[Path], backbone: str, fit: str, work: Path) -> float:
     return 100 * sum(scores) / 2
 
 
-def main(backbone: str = "fast") -> None:
+def main(backbone: str = "fast", only: str = "") -> None:
     logging.getLogger("cilkit").setLevel(logging.ERROR)
     print("| Domain | Photos |", " | ".join(FITS), "|")
     for name, classes, most in DOMAINS:
+        if only not in name:
+            continue
         with tempfile.TemporaryDirectory() as work:
             tables = halves(default_root() / name, classes, most, Path(work))
             count = sum(table.read_text().count("\n") for table in tables)
