@@ -26,7 +26,9 @@ def _class_folders(folder: str, data: Path, split: str) -> list[Photo]:
 
 
 def _flowers(data: Path, split: str) -> list[Photo]:
-    return first_of_each_class(_class_folders("flower-folders", data, split), FLOWERS_A_CLASS[split])
+    return first_of_each_class(
+        _class_folders("flower-folders", data, split), FLOWERS_A_CLASS[split]
+    )
 
 
 def _eth80(data: Path, split: str) -> list[Photo]:

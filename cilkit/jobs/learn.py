@@ -203,7 +203,10 @@ def _unchanged(model: Model, request: Request, work: ModelWork) -> Learnt:
     """The result when there is no photo to add, so that a nightly script can go on as ever."""
     if not request.weighs:
         log.info("There is no new photo, so the result is the same model, with no further step.")
-    return Learnt(work.save_adjusted({"images": 0, "described": 0}), health.Health())
+    path = work.save_adjusted({"images": 0, "described": 0})
+    found = health.with_expected(health.Health(), model.state.head.judge, model.classes)
+    health.announce_expected(found)
+    return Learnt(path, found)
 
 
 def _by_training(

@@ -20,8 +20,8 @@ from cilkit.storage.steps import Step
 if TYPE_CHECKING:
     import onnx
 
-    from cilkit.model.cosine.folds import HeldOut
     from cilkit.model.cosine.head import Cosine
+    from cilkit.model.cosine.held_out import HeldOut
     from cilkit.model.history.history import History
     from cilkit.model.recent import Recent
 

@@ -2,26 +2,36 @@
 
 import logging
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from cilkit.errors import listing
-from cilkit.model.cosine.folds import HeldOut
+from cilkit.model.advice import Advice, advise
+from cilkit.model.calibration import best_temperature
 from cilkit.model.cosine.head import Cosine
+from cilkit.model.cosine.held_out import HeldOut, Scored
+from cilkit.model.cosine.probes import TEMPERATURES
+from cilkit.model.expected import Exam, Expected
 from cilkit.model.recent import Recent
 from cilkit.model.statistics import Parts, Statistics
 
 log = logging.getLogger(__name__)
 
-# All on the scale of the head's similarities. docs/learn.md says how well each one tells.
-_SUSPECT_GAP = 0.1
+_SUSPECT_PROBABILITY = 0.1  # a label is suspect below this, and below half of a guess's
+_BURST_RARITY = 0.1  # a whole burst is misfiled far less often than one photo
+_LARGEST_JUDGED_BURST = 1 / 3  # of its class. Without a larger one, the class is too little known.
+_FEWEST_TO_CALIBRATE = 50
+# These two are on the scale of the head's similarities.
 _LOOK_ALIKE = 0.8
 _SAFE_MARGIN = 0.15
 _FEWEST_PHOTOS = 5
-_LARGE_CLUSTER = 1 / 3  # of its class
 _MOST_SHOWN = 10
 _CLASSES_AT_ONCE = 1024
+_OTHER_HEAD = (
+    "Only a model that cilkit learn started keeps held-out scores of all its classes. "
+    "Score this one with cilkit eval."
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +64,9 @@ class Health:
     suspect_labels: list[SuspectLabel] = field(default_factory=list)
     weak_classes: list[WeakClass] = field(default_factory=list)
     endangered_classes: list[EndangeredClass] = field(default_factory=list)
+    expected: Expected | None = None
+    expected_reason: str | None = _OTHER_HEAD  # why there is none
+    advice: Advice | None = None
 
 
 def check_up(
@@ -71,11 +84,23 @@ def check_up(
         EndangeredClass(classes[label], classes[by], round(margin, 3))
         for label, by, margin in threats
     ]
-    return Health(
-        suspect_labels=suspect_labels(held_out, classes) if held_out else [],
+    health = Health(
+        suspect_labels=suspect_labels(judge, held_out, classes) if held_out else [],
         weak_classes=weak_classes(judge, np.flatnonzero(is_wanted), classes),
         endangered_classes=sorted(endangered, key=lambda entry: entry.margin),
     )
+    return with_expected(health, judge, classes)
+
+
+def with_expected(health: Health, judge: Cosine | None, classes: Sequence[str]) -> Health:
+    """With the expected score and the advice, which need no photo at hand."""
+    if judge is None or not judge.answers_by_cosines:
+        return health
+    exam = Exam(judge.probes, judge.statistics.counts)
+    if reason := exam.why_no_figure:
+        return replace(health, expected_reason=reason)
+    advice = advise(exam, classes)
+    return replace(health, expected=exam.expected(), expected_reason=None, advice=advice)
 
 
 def check_up_other_head(
@@ -93,29 +118,42 @@ def check_up_other_head(
         wanted = set(wanted).difference(old)
         old = classes
     judge = Cosine(statistics)
-    return check_up(judge, judge.held_out(photos, classes), classes, wanted, old)
+    health = check_up(judge, judge.calibrate(photos, classes), classes, wanted, old)
+    return replace(health, expected=None, expected_reason=_OTHER_HEAD, advice=None)
 
 
-def suspect_labels(held_out: HeldOut, classes: Sequence[str]) -> list[SuspectLabel]:
-    """The photos that another class suits far better than their own."""
-    gaps = held_out.top_scores[:, 0] - held_out.own_scores
-    # Without a large cluster, its class is so poorly known that the whole cluster can look wrong.
-    # So its photos must stand out from their fellows.
-    usual_gaps = np.zeros_like(gaps)
-    for cluster in np.unique(held_out.clusters[held_out.cluster_shares > _LARGE_CLUSTER]):
-        members = held_out.clusters == cluster
-        usual_gaps[members] = np.quantile(gaps[members], 0.5, method="lower")
-    suspects = np.flatnonzero(gaps - usual_gaps > _SUSPECT_GAP)
-    return [
-        SuspectLabel(
-            path=held_out.names[row],
-            label=classes[held_out.labels[row]],
-            suggested=classes[held_out.answers[row]],
-            gap=round(float(gaps[row]), 3),
-        )
-        for row in suspects[np.argsort(-gaps[suspects], kind="stable")]
-        if held_out.names[row] is not None
-    ]
+def suspect_labels(judge: Cosine, held: HeldOut, classes: Sequence[str]) -> list[SuspectLabel]:
+    """The photos whose label the head finds improbable, without that photo or without its burst.
+
+    The first finds a photo that was filed apart from its twins, and the second a misfiled burst.
+    """
+    alone, temperature = held.alone, judge.temperature
+    rivals = np.count_nonzero(np.isfinite(judge.solution.coarse_bias))
+    # With their twins to go by, answers are surer than the model's own temperature says.
+    temperature_alone = temperature
+    if len(held.labels) >= _FEWEST_TO_CALIBRATE and rivals > 1:
+        behind = alone.top_scores[:, 1:] - alone.top_scores[:, :1]
+        hits = alone.answers == held.labels
+        temperature_alone = best_temperature(behind, hits, np.ones(len(hits)), TEMPERATURES)
+
+    least = min(_SUSPECT_PROBABILITY, 0.5 / rivals)
+    found = {}
+    is_odd_burst = _label_probabilities(held.unseen, temperature) < _BURST_RARITY * least
+    is_odd_burst &= held.burst_shares <= _LARGEST_JUDGED_BURST
+    is_odd_photo = _label_probabilities(alone, temperature_alone) < least
+    for scored, is_suspect in ((held.unseen, is_odd_burst), (alone, is_odd_photo)):
+        for row in np.flatnonzero(is_suspect):
+            gap = round(float(scored.top_scores[row, 0] - scored.own_scores[row]), 3)
+            label, suggested = classes[held.labels[row]], classes[scored.answers[row]]
+            if held.names[row] is not None:
+                found[row] = SuspectLabel(held.names[row], label, suggested, gap)
+    return sorted((found[row] for row in sorted(found)), key=lambda entry: -entry.gap)
+
+
+def _label_probabilities(scored: Scored, temperature: float) -> np.ndarray:
+    highest = scored.top_scores[:, 0]
+    total = np.exp((scored.top_scores - highest[:, None]) / temperature).sum(1)
+    return np.exp((scored.own_scores - highest) / temperature) / total
 
 
 def weak_classes(judge: Cosine, wanted: np.ndarray, classes: Sequence[str]) -> list[WeakClass]:
@@ -165,8 +203,28 @@ def announce(health: Health) -> None:
             "These old classes may lose photos to a new one. Check them with eval --baseline:",
             [f"{entry.label!r}, to {entry.by!r}" for entry in health.endangered_classes],
         )
-    if health == Health():
+    if not (health.suspect_labels or health.weak_classes or health.endangered_classes):
         log.info("Health check: no suspect label, weak class or endangered class.")
+    announce_expected(health)
+
+
+def announce_expected(health: Health) -> None:
+    expected, advice = health.expected, health.advice
+    if expected is None or advice is None:
+        log.info("No expected score. %s", health.expected_reason)
+        return
+    log.info(
+        "Expect about %.0f%% right on new photos like these, and most likely %.0f to %.0f%%.",
+        *(100 * share for share in (expected.top1, expected.low, expected.high)),
+    )
+    if advice.more_photos_pay:
+        log.info(
+            "Twice the photos should gain about %.0f in every 100. These would gain most: %s.",
+            100 * advice.gain_from_doubling,
+            listing(entry.label for entry in advice.classes),
+        )
+    else:
+        log.info("More photos like these have stopped paying: twice as many would gain under 1%.")
 
 
 def _warn(heading: str, lines: list[str]) -> None:

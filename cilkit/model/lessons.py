@@ -13,6 +13,7 @@ from cilkit.data.checking import warn_of_lookalikes
 from cilkit.data.unnamed_outputs import check_not_numbered
 from cilkit.errors import listing
 from cilkit.features.embedded import Embedded
+from cilkit.model.head import Head
 from cilkit.model.history.groups import SEALED, Claim
 from cilkit.model.history.history import Claims, Features, History
 from cilkit.model.history.undone import PICKED_OUT, Photo
@@ -34,6 +35,7 @@ log = logging.getLogger(__name__)
 
 LIVE_SOURCE = "live"
 _SHOWN = 5
+_PHOTOS_AT_ONCE = 512
 _CHECKSUMS = 16**10
 
 
@@ -121,6 +123,7 @@ def teach(state: State, given: Photos, move: bool, relearn: bool) -> tuple[State
         recent=Recent.joined([state.recent, recent]),
         uncalibrated=state.uncalibrated + len(learnt),
         open_checksum=state.open_checksum + _checksum(photos),
+        before_step=_before_step(state),
     ), lesson
 
 
@@ -135,6 +138,7 @@ def describe(state: State, words: Mapping[str, np.ndarray]) -> State:
         taught,
         uncalibrated=state.uncalibrated + 1,
         open_checksum=state.open_checksum + int(content, 16),
+        before_step=_before_step(state),
     )
 
 
@@ -150,6 +154,7 @@ def end_step(state: State, source: str | StepData) -> tuple[State, int | None]:
     made = next_record(earlier, state.data.undone, source.name, checksum)
     # Corrections made while it was open are no part of its past.
     record = replace(step.record, source=source.name, marks=made.marks)
+    record = replace(record, score_before=_score_before(state))
     is_dropped = is_repeat and _repeats_a_step_exactly(state.history)
 
     def with_id(claim: Claim) -> Claim | None:
@@ -170,7 +175,8 @@ def end_step(state: State, source: str | StepData) -> tuple[State, int | None]:
             data = data_with_step(data, known, list(record.per_class or ()), source)
     if [group.vectors for group in history.groups] != [g.vectors for g in state.history.groups]:
         state = following(state, history, steps) if history.width else state
-    ended = calibrated(replace(state, steps=steps, data=data, past=history, open_checksum=0))
+    state = replace(state, open_checksum=0, before_step=None)
+    ended = calibrated(replace(state, steps=steps, data=data, past=history))
     if not is_repeat:
         warn_if_at_chance(ended)
         ended = replace(ended, head=ended.head.copy())
@@ -258,6 +264,28 @@ def _warn_of_conflicts(conflicts: list[str]) -> None:
         "take them out with cilkit undo or forget them first:"
     )
     log.warning("%s", "\n  ".join([heading, *shown]))
+
+
+def _before_step(state: State) -> tuple[Head, list[str]] | None:
+    return state.before_step if state.has_open_step else (state.head, state.classes)
+
+
+def _score_before(state: State) -> dict[str, float] | None:
+    """How the model did on the open step's photos of known classes, while they were still unseen."""
+    if state.before_step is None or len(state.before_step[1]) < 2:
+        return None
+    head, classes = state.before_step
+    new = state.recent[state.recent.is_new]
+    label_of = {name: label for label, name in enumerate(classes)}
+    names = state.history.names_of(new.ids)
+    labels = np.array([label_of.get(names.get(photo, ""), -1) for photo in new.ids.tolist()])
+    rows = np.flatnonzero(labels >= 0)
+    if not len(rows):
+        return None
+    right = 0
+    for batch in np.array_split(rows, 1 + len(rows) // _PHOTOS_AT_ONCE):
+        right += int((head.answer(new.features[batch]).logits.argmax(1) == labels[batch]).sum())
+    return {"images": len(rows), "top1": round(right / len(rows), 4)}
 
 
 def _with_open_step(state: State, names: Sequence[str]) -> list[Step]:

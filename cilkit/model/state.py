@@ -11,7 +11,7 @@ import numpy as np
 
 from cilkit.errors import InputError
 from cilkit.model.calibration import warn_if_probes_at_chance
-from cilkit.model.cosine.folds import HeldOut
+from cilkit.model.cosine.held_out import HeldOut
 from cilkit.model.head import Head, Totals
 from cilkit.model.history.history import History
 from cilkit.model.history.lineage import Lineage
@@ -38,6 +38,7 @@ class State:
     uncalibrated: int = 0  # how many photos have come, gone or moved since it was calibrated
     held_out: HeldOut | None = None  # what the recent photos scored then
     open_checksum: int = 0  # of all that the open step has brought
+    before_step: tuple[Head, list[str]] | None = None  # its head and classes before the open step
 
     @cached_property
     def classes(self) -> list[str]:

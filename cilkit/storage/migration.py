@@ -21,6 +21,7 @@ if TYPE_CHECKING:  # `cilkit inspect` starts without NumPy
 _FIRST_CONSTANTS = {
     "version": 1,
     "fine_ridge": 0.15,
+    "noise_power": 0.0,
     "coarse_ridge": 2.0,
     "ridge_floor": 0.01,
     "detail_doubt": 0.3,

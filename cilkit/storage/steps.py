@@ -24,6 +24,8 @@ class StepRecord:
     per_class: dict[str, int] | None = None
     described: list[str] = field(default_factory=list)  # the classes that it gave words
     undoable: bool = False  # the model's history holds what it added
+    # Of its photos of known classes, the number of `images` and their `top1` before it learnt them.
+    score_before: dict[str, float] | None = None
 
     @property
     def id(self) -> str:
@@ -95,6 +97,7 @@ def listed(steps: Sequence[Step]) -> list[dict[str, Any]]:
             "new_classes": list(step.classes),
             "described": list(step.record.described),
             "method": step.method,
+            "score_before": step.record.score_before and dict(step.record.score_before),
         }
         for step in steps
     ]

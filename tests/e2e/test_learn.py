@@ -18,7 +18,7 @@ from cilkit.networks.backbones.words import embed_words
 from cilkit.settings.schemas import Network
 
 pytestmark = pytest.mark.usefixtures("tiny_aliases")
-HEALTHY = {"suspect_labels": [], "weak_classes": [], "endangered_classes": []}
+FINDINGS = ("suspect_labels", "weak_classes", "endangered_classes")
 
 
 def head(model):
@@ -35,7 +35,7 @@ def test_deliveries_give_the_model_of_all_photos_at_once(backbone, tiny_checkpoi
 
     assert "download" in first.err and "Starting a new model" in first.err
     assert "Adding to first exactly" in second.err and "download" not in second.err
-    assert first.json["health"] == HEALTHY and "no suspect label" in first.err
+    assert all(first.json["health"][key] == [] for key in FINDINGS) and "no suspect label" in first.err
     stored = manifest("second")["backbone"]
     assert (stored["name"], stored["resolved"]) == (backbone, tiny_checkpoints_by_alias[backbone])
     for name in ("counts", "means", "scatter"):
@@ -122,6 +122,24 @@ def test_a_wrong_label_is_named_with_the_likelier_class():
         ("suggested", "red"),
     }
     assert "photos/blue/stray.png: in 'blue', but looks like 'red'" in learnt.err
+
+
+def test_every_learn_says_what_to_expect_and_the_history_keeps_how_it_did():
+    features, labels = blobs(0, classes=3, count=90)
+    cilkit(f"learn --data {save_vectors('old.npz', features[:60], labels[:60])} --out first")
+    Path("old.npz").unlink()
+    new = save_vectors("new.npz", features[60:], labels[60:])
+    second = cilkit(f"learn --model first --data {new} --out second --json")
+    found = second.json["health"]
+    assert found["expected"]["low"] < found["expected"]["top1"] <= found["expected"]["high"]
+    assert found["expected_reason"] is None and "right on new photos like these" in second.err
+    again = cilkit(f"learn --model second --data {new} --out third --json")
+    assert again.json["health"]["expected"] == found["expected"]
+    assert api.load("third").health()["expected"] == found["expected"]
+
+    steps = cilkit("history --model third --json").json["steps"]
+    before = {"images": 30, "top1": pytest.approx(top1("first", new), abs=1e-3)}
+    assert [step["score_before"] for step in steps] == [None, before]
 
 
 def test_a_new_class_that_is_an_old_one_is_a_danger_with_the_old_photos_gone():

@@ -1,4 +1,4 @@
-"""The head of `learn`, its folds and its health checks, on vectors whose truth is known."""
+"""The head of `learn`, its held-out scores and its health checks, on vectors whose truth is known."""
 
 from dataclasses import fields, replace
 
@@ -8,7 +8,6 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 from cilkit.model import health
 from cilkit.model.cosine.constants import Constants
-from cilkit.model.cosine.folds import assign_folds
 from cilkit.model.cosine.head import Cosine
 from cilkit.model.cosine.solution import solve
 from cilkit.model.metrics import calibration_error
@@ -54,7 +53,28 @@ def photos(features, labels, clips=None, first_id=1):
 
 
 def held_out(features, labels, clips=None):
-    return taught(features, labels).held_out(photos(features, labels, clips), "abcdefgh")
+    return taught(features, labels).held_out(photos(features, labels, clips))
+
+
+def learnt_in_steps(features, labels, steps=1, clips=None):
+    """A calibrated head, and its health. A step brings some classes, and has no earlier photo."""
+    head = Cosine(Statistics.empty(features.shape[1]))
+    names = [chr(ord("a") + label) for label in range(labels.max() + 1)]
+    every = photos(features, labels, clips)
+    for classes in np.array_split(np.arange(len(names)), steps):
+        step = every[np.isin(labels, classes)]
+        head.add(step.features, step.labels)
+        held = head.calibrate(step, names)
+    return head, health.check_up(head, held, names, names, names)
+
+
+def suspects(features, labels, clips=None):
+    found = learnt_in_steps(features, labels, clips=clips)[1].suspect_labels
+    return {entry.path: entry.suggested for entry in found}
+
+
+def top1(head, tests, truth):
+    return (head.answer(tests).logits.argmax(1) == truth).mean()
 
 
 def test_classes_of_equal_size_score_the_cosine_under_a_ridged_scatter():
@@ -110,34 +130,115 @@ def test_words_name_a_class_until_its_photos_outweigh_them():
     assert (answers(statistics_of(around(centres, labels), labels), [1, 0, 2]) == labels).all()
 
 
-def test_a_burst_or_a_clip_stays_in_one_fold():
-    features, labels, scene_of = in_bursts(normal(3, 32), scenes=4, shots=6)
-    folds = assign_folds(photos(features, labels), "abc")
-    assert all(len(set(folds[scene_of == scene])) == 1 for scene in range(12))
-    assert all(len(set(folds[labels == label])) == 4 for label in range(3))
+def test_a_held_out_burst_scores_as_under_a_scatter_and_means_that_lack_it():
+    labels = np.arange(4).repeat(12)
+    x = around(normal(4, 64), labels).astype(float)
+    burst = np.arange(48) < 3
+    held = held_out(x, labels, clips=np.where(burst, 0, np.arange(48)))
 
-    clips = labels * 6 + np.arange(len(labels)) % 6  # each has a shot of every scene
-    folds = assign_folds(photos(features, labels, clips), "abc")
-    assert all(len(set(folds[clips == clip])) == 1 for clip in range(18))
+    def means_and_scatter(rows):
+        own = [x[rows & (labels == label)] for label in range(4)]
+        scatter = sum(len(each) * np.cov(each.T, bias=True) for each in own)
+        return np.stack([each.mean(0) for each in own]), scatter
+
+    whole_means, whole_scatter = means_and_scatter(np.ones(48, bool))
+    means, scatter = means_and_scatter(~burst)
+    ridge = 0.15 * (whole_scatter.trace() / 64 + 0.01)
+    whitening = np.linalg.cholesky(np.linalg.inv(scatter + ridge * np.eye(64)))
+    centre = means.sum(0) / 4.5
+    directions = (means - centre) @ whitening
+    scores = cosine_similarity((x[burst] - centre) @ whitening, directions)
+    noise = np.square((whole_means[0] - means[0]) @ whitening).sum()
+    scores[:, 0] /= np.sqrt(1 - noise / np.square(directions[0]).sum())
+    np.testing.assert_allclose(held.unseen.top_scores[burst], -np.sort(-scores), atol=1e-4)
+
+
+def test_bursts_are_found_and_unrelated_photos_are_left_apart():
+    features, labels, scene_of = in_bursts(normal(3, 256), scenes=6, shots=4)
+    bursts = held_out(features, labels).bursts
+    assert ((bursts[:, None] == bursts) == (scene_of[:, None] == scene_of)).all()
+    for width in (8, 256):  # narrow vectors are often alike by chance
+        labels = np.arange(3).repeat(40)
+        assert len(set(held_out(around(normal(3, width), labels), labels).bursts)) > 105
+
+
+def test_a_loose_likeness_makes_a_burst_only_where_most_photos_have_a_twin():
+    labels = np.arange(4).repeat(24)
+    sessions, pairs = np.arange(96) // 8, np.arange(96) // 2
+    loosely = 3 * normal(4, 1024)[labels] + 0.9 * normal(12, 1024)[sessions]
+    in_pairs = loosely + normal(48, 1024)[pairs] + 0.3 * normal(96, 1024)
+    assert len(set(held_out(in_pairs, labels).bursts)) == 12
+    assert len(set(held_out(loosely + 1.2 * normal(96, 1024), labels).bursts)) == 96
 
 
 @pytest.mark.parametrize("steps", [1, 3])
-def test_confidence_and_the_threshold_hold_on_new_scenes_although_photos_come_in_bursts(steps):
-    centres = 0.5 * normal(60, 64)
-    features, labels, _ = in_bursts(centres, scenes=4, shots=5)
-    head = Cosine(Statistics.empty(64))
-    for classes in np.array_split(np.arange(60), steps):
-        own = np.isin(labels, classes)
-        head.add(features[own], labels[own])
-        step = photos(features[own], labels[own], first_id=1 + 1000 * classes[0])
-        head.calibrate(step, [str(label) for label in range(classes[-1] + 1)])
-
+@pytest.mark.parametrize(("scenes", "shots", "signal"), [(4, 5, 0.5), (20, 1, 0.35), (3, 1, 0.5)])
+def test_what_a_model_says_of_itself_holds_on_new_scenes(steps, scenes, shots, signal):
+    centres = signal * normal(60, 64)
+    head, found = learnt_in_steps(*in_bursts(centres, scenes, shots)[:2], steps)
     later, truth, _ = in_bursts(centres, scenes=30, shots=1)
     answer = head.answer(later)
     hits = answer.logits.argmax(1) == truth
-    assert 0.4 < hits.mean() < 0.8  # where a random fold of these bursts scores 100%
+    assert 0.3 < hits.mean() < 0.8  # where a random fold of bursts scores 100%
     assert calibration_error(softmax(answer.logits).max(1), hits) < 0.1
     assert 0.005 < (answer.familiarity < head.confidence.threshold).mean() < 0.12
+    expected = found.expected
+    assert expected.top1 == pytest.approx(hits.mean(), abs=0.06 if steps == 1 else 0.1)
+    assert expected.low < expected.top1 < expected.high < expected.low + 0.2
+
+
+def test_old_classes_are_expected_to_lose_photos_to_later_look_alikes():
+    centres = np.tile(normal(4, 64), (2, 1)) + 0.15 * normal(8, 64)
+    labels = np.arange(8).repeat(100)
+    head, found = learnt_in_steps(around(centres, labels, 1), labels, steps=2)
+    assert head.probes.hits[:400].mean() > 0.99
+    assert found.expected.top1 == pytest.approx(
+        top1(head, around(centres, labels, 1), labels), abs=0.05
+    )
+
+
+@pytest.mark.parametrize(
+    ("counts", "reason"),
+    [([30], "one class"), ([3, 3, 3], "fewer than 12"), ([30, 30, 1], "1 of the 3 classes")],
+)
+def test_no_score_is_expected_from_too_little(counts, reason):
+    labels = np.arange(len(counts)).repeat(counts)
+    _, found = learnt_in_steps(around(normal(3, 64), labels), labels)
+    assert found.expected is None and found.advice is None and reason in found.expected_reason
+
+
+def test_an_untested_class_lowers_the_range_and_a_merge_of_other_classes_ends_it():
+    labels = np.arange(5).repeat([30, 30, 30, 30, 1])
+    head, found = learnt_in_steps(around(normal(5, 64), labels), labels)
+    assert found.expected.top1 == 1 and 0.75 < found.expected.low < 0.8
+    head.merge(learnt_in_steps(around(normal(5, 64), labels), labels)[0], np.arange(5, 10))
+    assert "merge" in health.with_expected(health.Health(), head, "abcdefghij").expected_reason
+
+
+def test_a_probe_is_not_scored_again_once_its_twins_are_gone():
+    features, labels, _ = in_bursts(0.2 * normal(3, 256), scenes=6, shots=4)
+    head, before = learnt_in_steps(features, labels)
+    held = head.calibrate(photos(features, labels)[::4], "abc")
+    assert held.hits.all() and before.expected.top1 < 0.95
+    assert health.with_expected(before, head, "abc") == before
+
+
+def test_the_advice_names_the_class_that_gains_and_knows_when_more_has_stopped_paying():
+    centres = 0.35 * normal(4, 64)
+
+    def learnt(counts):
+        labels = np.arange(4).repeat(counts)
+        return learnt_in_steps(around(centres, labels, 1), labels)
+
+    assert learnt([40, 6, 40, 40])[1].advice.classes[0].label == "b"
+    truth = np.arange(4).repeat(500)
+    tests = around(centres, truth, 1)
+    (few, said), (twice, _) = learnt(30), learnt(60)
+    gain = top1(twice, tests, truth) - top1(few, tests, truth)
+    assert said.advice.more_photos_pay
+    assert said.advice.gain_from_doubling == pytest.approx(gain, abs=0.05)
+    _, said = learnt(400)
+    assert said.expected.top1 < 0.96 and not said.advice.more_photos_pay
 
 
 def test_flipped_labels_are_found_with_their_true_class():
@@ -146,10 +247,19 @@ def test_flipped_labels_are_found_with_their_true_class():
     labels = truth.copy()
     flipped = [3, 50, 77, 120, 199]
     labels[flipped] = (truth[flipped] + 1) % 8
-    found = health.suspect_labels(held_out(features, labels), "abcdefgh")
-    assert {(entry.path, entry.suggested) for entry in found} == {
-        (row, "abcdefgh"[truth[row]]) for row in flipped
-    }
+    assert suspects(features, labels) == {row: "abcdefgh"[truth[row]] for row in flipped}
+
+
+def test_a_photo_filed_apart_from_its_twins_is_found_where_the_classes_are_hard():
+    features, labels, _ = in_bursts(0.1 * normal(4, 256), scenes=6, shots=5)
+    labels[0] = 1
+    assert suspects(features, labels) == {0: "a"}
+
+
+def test_a_misfiled_burst_is_found_although_its_twins_vouch_for_it():
+    features, labels, scene_of = in_bursts(normal(4, 256), scenes=20, shots=4)
+    labels[scene_of == 0] = 1
+    assert suspects(features, labels) == dict.fromkeys(range(4), "a")
 
 
 def test_a_burst_that_is_most_of_its_class_is_not_suspect():
@@ -160,20 +270,17 @@ def test_a_burst_that_is_most_of_its_class_is_not_suspect():
     features = around(centres, truth, 0.5)
     burst = truth == 0
     features[burst] = (centres[0] + centres[1]) / 2 + 0.01 * normal(17, 64)
-    scored = held_out(features, labels)
+    scored = held_out(features, labels).unseen
     assert (scored.top_scores[burst, 0] - scored.own_scores[burst]).min() > 0.2
-    assert not any(burst[entry.path] for entry in health.suspect_labels(scored, "abc"))
+    assert not burst[list(suspects(features, labels))].any()
 
 
-def test_a_wrong_photo_is_found_although_it_falls_in_a_large_cluster():
+def test_a_wrong_photo_is_found_although_it_falls_in_a_large_clip():
     truth = np.tile(np.arange(3), 20)
     features = around(normal(3, 64), truth)
     labels = truth.copy()
     labels[0] = 1
-    clips = labels * 2 + (np.arange(60) < 30)  # each class is two clips, so two clusters
-    scored = held_out(features, labels, clips)
-    assert scored.cluster_shares[0] > 0.5
-    assert [(e.path, e.suggested) for e in health.suspect_labels(scored, "abc")] == [(0, "a")]
+    assert suspects(features, labels, clips=labels * 2 + (np.arange(60) < 30)) == {0: "a"}
 
 
 def test_thin_twin_and_endangered_classes_are_named_and_no_others():
@@ -204,6 +311,13 @@ def few_photos_in_many_dimensions(constants):
     """As many degrees of freedom as features: the scatter's smallest axes are pure chance."""
     centres = 0.5 * normal(16, 64)
     labels, truth = np.arange(16).repeat(5), np.arange(16).repeat(50)
+    return accuracy(constants, around(centres, labels, 1), labels, around(centres, truth, 1), truth)
+
+
+def classes_that_hardly_stand_out(constants):
+    """The scatter's smallest axes are then not worth the noise that they bring."""
+    centres = 0.25 * normal(4, 64)
+    labels, truth = np.arange(4).repeat(17), np.arange(4).repeat(200)
     return accuracy(constants, around(centres, labels, 1), labels, around(centres, truth, 1), truth)
 
 
@@ -276,6 +390,7 @@ def confidence_with_no_probes(constants):
 
 JOBS = {
     "fine_ridge": (1e-6, few_photos_in_many_dimensions),
+    "noise_power": (0, classes_that_hardly_stand_out),
     "coarse_ridge": (1e-3, lambda c: beside_photos(c, "words", 2, photos_each=17)),
     "ridge_floor": (0, one_burst_a_class),
     "detail_doubt": (0, inner_features_show_backgrounds),

@@ -47,17 +47,20 @@ def history(
     if json:
         print_json({"steps": listed(steps)})
     else:
-        print_table(["Step", "Date", "Source", "Photos", "Undo", "Classes"], map(_row, steps))
+        header = ["Step", "Date", "Source", "Photos", "Right before", "Undo", "Classes"]
+        print_table(header, map(_row, steps))
 
 
 def _row(step: Step) -> list[object]:
     record = step.record
     date = datetime.fromisoformat(record.date).astimezone() if record.date else None
+    before = record.score_before
     return [
         record.number,
         f"{date:%Y-%m-%d %H:%M}" if date else _NOT_RECORDED,
         record.source or _NOT_RECORDED,
         _NOT_RECORDED if record.images is None else record.images,
+        f"{before['top1']:.0%} of {before['images']}" if before else "-",
         "yes" if record.undoable else "no",
         _classes(step),
     ]

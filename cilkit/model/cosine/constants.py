@@ -10,10 +10,11 @@ class Constants:
     They suit features of unit length, and are scaled for others.
     """
 
-    version: int = 1
+    version: int = 2
 
     # A ridge is this multiple of the scatter's mean diagonal, after the floor is added to that.
     fine_ridge: float = 0.15
+    noise_power: float = 1.0  # the fine one grows by this power of noise over signal, above 1
     coarse_ridge: float = 2.0
     ridge_floor: float = 0.01  # as a share of a feature vector's mean squared length
     detail_doubt: float = 0.3  # likewise, for inner blocks' features, until classes have photos

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from cilkit.data.samples import NO_ID
 from cilkit.model.calibration import Confidence
 from cilkit.model.cosine.constants import Constants
-from cilkit.model.cosine.folds import HeldOut, score_held_out
+from cilkit.model.cosine.held_out import HeldOut, score_held_out
 from cilkit.model.cosine.probes import Probes
 from cilkit.model.cosine.solution import Solution, solve
 from cilkit.model.exposures import Exposure
@@ -31,6 +31,7 @@ _CLASSES_AT_ONCE = 1024
 
 class Cosine(Head):
     name = "cosine"
+    answers_by_cosines = True  # so that its probes say how well it answers
     memory_remedy = "Learn the images in several steps, or use a backbone with fewer features."
 
     def __init__(
@@ -67,8 +68,7 @@ class Cosine(Head):
         counts, means = arrays["statistics.counts"], arrays["statistics.means"]
         words = arrays["words"]
         self.coarse_width = words.shape[1]
-        columns = [arrays[f"probes.{column.name}"] for column in fields(Probes)]
-        self.probes = Probes(*columns)
+        self.probes = Probes.stored_in(arrays)
         self._set(
             Statistics(counts, means, scatter or arrays[_SCATTER]),
             {label: words[label] for label in np.flatnonzero(words.any(1)).tolist()},
@@ -157,7 +157,9 @@ class Cosine(Head):
     @property
     def solution(self) -> Solution:
         if self._solution is None:
-            self._solution = self._solve_for(self._statistics)
+            self._solution = solve(
+                self._statistics, self._words, self._views, self.coarse_width, self.constants
+            )
         return self._solution
 
     @property
@@ -169,14 +171,9 @@ class Cosine(Head):
         scores, familiarity = self.solution.similarities(features)
         return Answer(scores / self.temperature, familiarity)
 
-    def held_out(self, photos: Recent, classes: Sequence[str]) -> HeldOut:
+    def held_out(self, photos: Recent) -> HeldOut:
         """What these photos, which it has learnt, would score if it had not."""
-
-        def solve_fold(statistics: Statistics) -> Solution:
-            is_large = len(classes) > _CLASSES_AT_ONCE
-            return self._solve_for(statistics, self.solution.rivals if is_large else None)
-
-        return score_held_out(self._statistics, solve_fold, photos, classes)
+        return score_held_out(self._statistics, self.solution, photos)
 
     def has_few_photos(self, fewest: int) -> np.ndarray:
         return self._statistics.counts < fewest
@@ -208,32 +205,30 @@ class Cosine(Head):
         self._set(self._statistics.plus(Parts.of_samples(features, labels)))
 
     def follow(self, totals: Totals) -> None:
-        probes = self.probes
-        as_before = labels_now(totals.places, len(self._statistics.counts))[probes.labels]
+        probes = self.probes.renumbered(labels_now(totals.places, len(self._statistics.counts)))
         today = totals.history.labels_of(probes.photos, totals.classes)
-        labels = np.where(probes.photos == NO_ID, as_before, today)
-        self.probes = probes.relabelled(labels, labels != as_before)
+        labels = np.where(probes.photos == NO_ID, probes.labels, today)
+        self.probes = probes.relabelled(labels, labels != probes.labels)
         self._set(totals.statistics, totals.words, totals.views)
 
     def calibrate(self, recent: Recent, classes: Sequence[str]) -> HeldOut | None:
-        held = self.held_out(recent, classes) if len(recent) else None
+        held = self.held_out(recent) if len(recent) else None
         if held:
-            size = int(np.count_nonzero(self._statistics.counts))
-            scored = (held.top_scores, held.familiarity, held.hits)
-            self.probes = self.probes.plus(Probes.of(held.labels, held.ids, *scored, size))
+            self.probes = self.probes.plus(Probes.of(held, self._statistics.counts.sum()))
         self._confidence = self.probes.confidence(self.constants.usual_temperature)
         return held
 
     def keep(self, labels: np.ndarray) -> None:
         now = labels_now(labels, len(self._statistics.counts))
-        self.probes = self.probes.relabelled(now[self.probes.labels], self.probes.labels < 0)
+        probes = self.probes.renumbered(now)
+        self.probes = probes[probes.labels >= 0]
         self._set(self._statistics.only(labels), _moved(self._words, now), _moved(self._views, now))
 
     def join(self, source: int, target: int) -> None:
         now = np.arange(len(self._statistics.counts))
         now[source] = target
-        labels = now[self.probes.labels]
-        self.probes = self.probes.relabelled(labels, labels == target)
+        probes = self.probes.renumbered(now)
+        self.probes = probes.relabelled(probes.labels, probes.labels == target)
         statistics = self._statistics.joined(source, target)
         self._set(statistics, _moved(self._words, now), _moved(self._views, now))
 
@@ -243,6 +238,8 @@ class Cosine(Head):
             words[label] = unit(words.get(label, 0) + row)
         self.probes = self.probes.merged(other.probes, places)
         statistics = self._statistics.merged(other.statistics, places)
+        if len(statistics.counts) > max(len(self._statistics.counts), len(places)):
+            self.probes = self.probes.outdated()  # neither side's have met the other's classes
         self._set(statistics, words, {**self._views, **_moved(other.views, places)})
 
     def _set(
@@ -258,11 +255,6 @@ class Cosine(Head):
         if self._words:  # they show the output's width even where a stream did not know it
             self.coarse_width = len(next(iter(self._words.values())))
         self._solution = None
-
-    def _solve_for(self, statistics: Statistics, rivals: np.ndarray | None = None) -> Solution:
-        return solve(
-            statistics, self._words, self._views, self.coarse_width, self.constants, rivals
-        )
 
 
 def labels_now(places: np.ndarray, classes_before: int) -> np.ndarray:

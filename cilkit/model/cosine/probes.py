@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from cilkit.data.samples import NO_ID
 from cilkit.model.calibration import Confidence, best_temperature, reject_threshold
+from cilkit.model.cosine.held_out import SCORES_KEPT, HeldOut
 
-SCORES_KEPT = 32  # on hard data, many classes take a little of the probability each
+MOST_PROBES = 5000
+NO_BURST = -1  # of a probe that says nothing of today's accuracy, and only calibrates
+TEMPERATURES = np.logspace(-3, 0, 121)
 _NO_RIVAL = -1e4  # a score where the model had too few classes; stored numbers must be finite
-_MOST_PROBES = 5000
-_TEMPERATURES = np.logspace(-2.5, -0.5, 81)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,47 +25,71 @@ class Probes:
     photos: np.ndarray  # their ids, which are stored only together with a history
     top_scores: np.ndarray  # the highest first
     familiarity: np.ndarray
-    hits: np.ndarray
-    model_sizes: np.ndarray  # how many classes the model had then
+    answers: np.ndarray  # −1 for a class that is gone
+    learnable: np.ndarray  # it was wrong, and the model that had learnt it was right
+    bursts: np.ndarray  # a number that the probes of a burst share
+    model_sizes: np.ndarray  # how many photos the model had then
 
     @classmethod
-    def of(
-        cls,
-        labels: np.ndarray,
-        photos: np.ndarray,
-        top_scores: np.ndarray,
-        familiarity: np.ndarray,
-        hits: np.ndarray,
-        classes: int,
-    ) -> Probes:
-        """Probes of a model of this many classes. `top_scores` may have fewer columns."""
-        padded = np.full((len(labels), SCORES_KEPT), _NO_RIVAL, np.float32)
-        padded[:, : top_scores.shape[1]] = np.maximum(top_scores, _NO_RIVAL)
-        return cls(labels, photos, padded, familiarity, hits, np.full_like(labels, classes))
+    def of(cls, held: HeldOut, model_size: int) -> Probes:
+        unseen = held.unseen
+        top_scores = np.full((len(held.ids), SCORES_KEPT), _NO_RIVAL, np.float32)
+        top_scores[:, : unseen.top_scores.shape[1]] = np.maximum(unseen.top_scores, _NO_RIVAL)
+        scored = (top_scores, unseen.familiarity, unseen.answers, held.learnable)
+        return cls(held.labels, held.ids, *scored, held.bursts, np.full_like(held.ids, model_size))
 
     @classmethod
     def none(cls) -> Probes:
         ids = np.zeros(0, np.int64)
-        return cls.of(ids, ids, np.zeros((0, 0)), np.zeros(0, np.float32), np.zeros(0, bool), 0)
+        scores = np.zeros((0, SCORES_KEPT), np.float32)
+        return cls(ids, ids, scores, scores[:, 0], ids, np.zeros(0, bool), ids, ids)
+
+    @classmethod
+    def stored_in(cls, arrays: Mapping[str, np.ndarray]) -> Probes:
+        columns = {name.removeprefix("probes."): array for name, array in arrays.items()}
+        if "hits" in columns:  # format 3 held out quarters of a class, and had sizes in classes
+            labels, counts = columns["labels"], columns["statistics.counts"]
+            columns["answers"] = np.where(columns["hits"], labels, -1)
+            columns["learnable"] = np.zeros(len(labels), bool)
+            columns["bursts"] = np.full_like(labels, NO_BURST)
+            columns["model_sizes"] = columns["model_sizes"] * max(round(counts.mean()), 1)
+        return cls(*(columns[column.name] for column in fields(cls)))
+
+    def __len__(self) -> int:
+        return len(self.labels)
 
     def __getitem__(self, which: np.ndarray) -> Probes:
         return Probes(**{name: column[which] for name, column in vars(self).items()})
 
+    @property
+    def hits(self) -> np.ndarray:
+        return self.answers == self.labels
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Scores drift as a model grows, so a probe counts by the square of its model's size."""
+        return np.square(self.model_sizes / self.model_sizes.max())
+
     def plus(self, later: Probes) -> Probes:
-        """A photo that is in both keeps its later scores."""
-        earlier = self[~np.isin(self.photos, later.photos) | (self.photos == NO_ID)]
+        """A photo that is in both keeps its later scores, if all its burst was scored again."""
+        is_again = np.isin(self.photos, later.photos) & (self.photos != NO_ID)
+        is_again &= ~np.isin(self.bursts, self.bursts[~is_again]) | (self.bursts == NO_BURST)
+        earlier = self[~is_again]
+        later = later[~np.isin(later.photos, earlier.photos) | (later.photos == NO_ID)]
+        earlier = earlier.numbered_from(0)
+        later = later.numbered_from(len(earlier))
         columns = zip(vars(earlier).values(), vars(later).values(), strict=True)
         both = Probes(*map(np.concatenate, columns))
-        if len(both.labels) <= _MOST_PROBES:
+        if len(both) <= MOST_PROBES:
             return both
         # Evenly, so that every step keeps its share.
-        return both[np.linspace(0, len(both.labels) - 1, _MOST_PROBES).astype(int)]
+        return both[np.linspace(0, len(both) - 1, MOST_PROBES).astype(int)]
 
     def merged(self, other: Probes, places: np.ndarray) -> Probes:
         """Probes that both have, from a common ancestor, count once."""
         own = set(self.signatures())
         is_new = np.array([signature not in own for signature in other.signatures()], bool)
-        return self.plus(replace(other, labels=places[other.labels])[is_new])
+        return self.plus(other.renumbered(places)[is_new])
 
     def signatures(self) -> list[tuple[float, float]]:
         """What tells one probe from another, and survives every correction."""
@@ -72,10 +98,18 @@ class Probes:
     def without_ids(self) -> Probes:
         return replace(self, photos=np.full_like(self.photos, NO_ID))
 
+    def outdated(self) -> Probes:
+        return replace(self, bursts=np.full_like(self.bursts, NO_BURST))
+
+    def renumbered(self, now: np.ndarray) -> Probes:
+        """For a model in which class i has become `now[i]`, which is −1 if it is gone."""
+        answers = np.where(self.answers < 0, -1, now[self.answers])
+        return replace(self, labels=now[self.labels], answers=answers)
+
     def relabelled(self, labels: np.ndarray, is_moved: np.ndarray) -> Probes:
         """With these labels, and without the probes whose label is −1.
 
-        A moved one's hit was judged by another label, so it counts for the threshold and no more.
+        A moved one's scores are those of other classes than today's, so they set no temperature.
         """
         top_scores = self.top_scores.copy()
         top_scores[is_moved, 1:] = _NO_RIVAL
@@ -83,16 +117,21 @@ class Probes:
 
     def confidence(self, usual_temperature: float) -> Confidence | None:
         """What the probes say, or None without any. The temperature multiplies the usual one."""
-        if not len(self.labels):
+        if not len(self):
             return None
-        # Scores drift as classes arrive, so a probe counts by the square of its model's size.
-        weights = np.square(self.model_sizes / self.model_sizes.max())
+        weights = self.weights
         temperature = usual_temperature
         rivalled = self.top_scores[:, 1] > _NO_RIVAL
         if rivalled.any():
             scores = self.top_scores[rivalled].astype(np.float64)
             gaps = scores[:, 1:] - scores[:, :1]
             hits = self.hits[rivalled]
-            temperature = best_temperature(gaps, hits, weights[rivalled], _TEMPERATURES)
+            temperature = best_temperature(gaps, hits, weights[rivalled], TEMPERATURES)
         threshold = reject_threshold(self.familiarity, weights)
-        return Confidence(temperature / usual_temperature, threshold, len(self.labels))
+        return Confidence(temperature / usual_temperature, threshold, len(self))
+
+    def numbered_from(self, start: int) -> Probes:
+        """A burst's number is the position of its first probe, and so tells nothing of a photo."""
+        _, firsts, inverse = np.unique(self.bursts, return_index=True, return_inverse=True)
+        bursts = np.where(self.bursts == NO_BURST, NO_BURST, start + firsts[inverse])
+        return replace(self, bursts=bursts)

@@ -23,15 +23,17 @@ class Solution:
     """A class's score is its fine cosine, plus a linear function of the coarse direction."""
 
     centre: np.ndarray
+    centre_shares: np.ndarray  # how much of it each class's mean makes up
     fine_whitening: np.ndarray
     directions: np.ndarray  # of the class means in the fine view, at unit length
+    fine_lengths: np.ndarray  # the lengths that they had
     span: np.ndarray  # orthonormal columns that span them; none if that is nothing or everything
     fine_shares: np.ndarray  # how much of each class's score the fine cosine makes up
     coarse_whitening: np.ndarray
     coarse_weight: np.ndarray  # (classes, coarse width)
+    picture_weights: np.ndarray  # in each row of it, the length of the part that is its picture
     coarse_bias: np.ndarray  # −∞ for a class with no photo and no words
     off_span_weight: float
-    rivals: np.ndarray  # (2, classes): the closest to each one's pictures, and words, or −1
 
     def similarities(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The scores, which are about 1 at a class's mean, and each image's familiarity."""
@@ -42,9 +44,11 @@ class Solution:
         scores += coarse @ self.coarse_weight.T + self.coarse_bias
         if not self.span.size:
             return scores, scores.max(1)
-        # The top score, as if the image's background and other oddities were mostly absent.
-        inside = np.square(fine @ self.span).sum(1)
-        return scores, scores.max(1) / np.sqrt(inside + self.off_span_weight * (1 - inside))
+        return scores, self.familiarity(scores.max(1), np.square(fine @ self.span).sum(1))
+
+    def familiarity(self, top_scores: np.ndarray, share_in_span: np.ndarray) -> np.ndarray:
+        """The top score, as if the image's background and other oddities were mostly absent."""
+        return top_scores / np.sqrt(share_in_span + self.off_span_weight * (1 - share_in_span))
 
 
 def solve(
@@ -53,12 +57,8 @@ def solve(
     views: Mapping[int, np.ndarray],
     coarse_width: int,
     constants: Constants,
-    rivals: np.ndarray | None = None,
 ) -> Solution:
-    """A live model solves after every photo. The ridges keep that sound in float32.
-
-    Searching for `rivals` takes time by the square of the classes, so a fold reuses its model's.
-    """
+    """A live model solves after every photo. The ridges keep that sound in float32."""
     counts = statistics.counts.astype(np.float32)
     has_photos = counts > 0
     scarcity = 1 / np.maximum(counts, 1)
@@ -70,11 +70,13 @@ def solve(
     # Lone pictures place the centre only when there is nothing better. Half a class at the origin
     # leaves a lone class a direction from it.
     weights = (trust + 0.01) * has_photos
-    centre = weights @ means / max(weights.sum() + weights.max() / 2, 1e-9)
+    centre_shares = weights / max(weights.sum() + weights.max() / 2, 1e-9)
+    centre = centre_shares @ means
     offsets = means - centre
 
     fine_whitening, coarse_whitening = _whitenings(statistics, coarse_width, constants)
-    directions = unit(offsets @ fine_whitening)
+    fine_offsets = offsets @ fine_whitening
+    directions = unit(fine_offsets)
     coarse_offsets = offsets[:, :coarse_width] @ coarse_whitening
     pictures = unit(coarse_offsets)
     is_described = np.zeros_like(has_photos)
@@ -96,12 +98,11 @@ def solve(
 
     # Words for an apple suit every apple, so a class must beat its closest rival before it wins.
     photos = pictures * trust[:, None]
-    if rivals is None:
-        searches = [(pictures, picture_shares), (coarse_words, word_shares)]
-        rivals = np.stack([_closest(own, photos, shares) for own, shares in searches])
     picture_levels = constants.picture_level - constants.lone_picture_discount * scarcity
-    picture_levels -= gains * constants.rival_share * _cosines(pictures, photos, rivals[0])
-    rival_of_words = constants.rival_share * _cosines(coarse_words, photos, rivals[1])
+    picture_levels -= (
+        gains * constants.rival_share * _rival_cosines(pictures, photos, picture_shares)
+    )
+    rival_of_words = constants.rival_share * _rival_cosines(coarse_words, photos, word_shares)
     word_levels = constants.words_level - constants.words_gain * rival_of_words
 
     picture_weight = (picture_shares * gains)[:, None] * pictures
@@ -109,15 +110,17 @@ def solve(
     levels = picture_shares * picture_levels + word_shares * word_levels
     return Solution(
         centre=centre,
+        centre_shares=centre_shares,
         fine_whitening=fine_whitening,
         directions=directions,
+        fine_lengths=np.linalg.norm(fine_offsets, axis=1),
         span=_span(directions[has_photos]),
         fine_shares=1 - picture_shares - word_shares,
         coarse_whitening=coarse_whitening,
         coarse_weight=picture_weight + word_weight,
+        picture_weights=picture_shares * gains,
         coarse_bias=np.where(has_photos | is_described, levels, np.float32(-np.inf)),
         off_span_weight=constants.off_span_weight,
-        rivals=rivals,
     )
 
 
@@ -129,6 +132,7 @@ def _whitenings(
     # It is 1 for the features of `best` and `fast`. With it, a backbone's scale does not matter.
     of_means = statistics.counts @ np.einsum("ij,ij->i", statistics.means, statistics.means)
     mean_squared_length = float(scatter.trace() + of_means) / max(statistics.counts.sum(), 1) or 1
+    noise_over_signal = _noise_over_signal(statistics, float(scatter.trace()))
     floor = constants.ridge_floor * mean_squared_length
     coarse = whitening_of(
         scatter[:coarse_width, :coarse_width].copy(), constants.coarse_ridge, floor
@@ -137,7 +141,19 @@ def _whitenings(
     # Until photos show how the inner blocks' features vary, those mostly tell backgrounds apart.
     inner = np.arange(coarse_width, len(scatter))
     scatter[inner, inner] += constants.detail_doubt * mean_squared_length / (1 + statistics.freedom)
-    return whitening_of(scatter, constants.fine_ridge, floor), coarse
+    # As in Bayes' ridge regression: the less the classes stand out, the less a detail is trusted.
+    ridge = constants.fine_ridge * noise_over_signal**constants.noise_power
+    return whitening_of(scatter, ridge, floor), coarse
+
+
+def _noise_over_signal(statistics: Statistics, trace: float) -> float:
+    """The variance within a class, over that between the classes' means. It is 1 at least."""
+    means = statistics.means[statistics.counts > 0]
+    if len(means) < 2:
+        return 1
+    within = trace / max(statistics.freedom, 1)
+    between = float(means.var(0, ddof=1).sum())
+    return max(within / between, 1) if between else 1
 
 
 def whitening_of(scatter: np.ndarray, ridge: float, floor: float) -> np.ndarray:
@@ -158,17 +174,13 @@ def _span(directions: np.ndarray) -> np.ndarray:
     return qr(directions.T, mode="economic", check_finite=False)[0]
 
 
-def _closest(directions: np.ndarray, photos: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """For each class with a share, the other class whose photos give it the highest cosine."""
-    closest = np.full(len(shares), -1)
+def _rival_cosines(directions: np.ndarray, photos: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """For each class with a share, the highest cosine that another class's photos give it, or 0."""
+    highest = np.zeros_like(shares)
     wanted = np.flatnonzero(shares)
     for start in range(0, len(wanted), _CLASSES_AT_ONCE):
         classes = wanted[start : start + _CLASSES_AT_ONCE]
         cosines = directions[classes] @ photos.T
         cosines[np.arange(len(classes)), classes] = 0
-        closest[classes] = np.where(cosines.max(1) > 0, cosines.argmax(1), -1)
-    return closest
-
-
-def _cosines(directions: np.ndarray, photos: np.ndarray, rivals: np.ndarray) -> np.ndarray:
-    return np.maximum(np.einsum("ij,ij->i", directions, photos[rivals]), 0) * (rivals >= 0)
+        highest[classes] = cosines.max(1)
+    return highest

@@ -56,6 +56,7 @@ class Imported(Cosine):
     """The cosine scores that it inherits serve only to check the labels of a step's photos."""
 
     name = "imported"
+    answers_by_cosines = False
 
     weight: np.ndarray  # as imported, and zero for an added class
     bias: np.ndarray

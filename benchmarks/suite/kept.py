@@ -1,0 +1,163 @@
+"""The features that extract.py kept, and models that learn them as `cilkit learn` would."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
+
+from benchmarks.suite.sets import SETS
+from cilkit.data.samples import Sample
+from cilkit.features.choosing import for_vectors
+from cilkit.features.embedded import Embedded
+from cilkit.features.inputs import Inputs
+from cilkit.model.cosine.constants import Constants
+from cilkit.model.cosine.head import Cosine
+from cilkit.model.model import Model, start
+from cilkit.model.statistics import Statistics, unit
+from cilkit.settings.run_options import RunOptions
+
+OWN_OUTPUT = {"best": 768, "fast": 384, "siglip2": 768, "joined": 768}  # the first so many features
+FOLDS = 4
+_SAME_TILE = 600  # the numbers in the names of one tile's exposures are no further apart
+
+
+@dataclass(frozen=True)
+class Photos:
+    features: np.ndarray
+    labels: np.ndarray  # names
+    ids: np.ndarray
+    paths: np.ndarray
+    instances: np.ndarray
+    views: np.ndarray  # what a collage adds to a cut-out, else zeros
+
+    def __getitem__(self, which: np.ndarray) -> "Photos":
+        return Photos(*(column[which] for column in vars(self).values()))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def classes(self) -> np.ndarray:
+        return np.unique(self.labels)
+
+    def of_classes(self, classes: np.ndarray) -> "Photos":
+        return self[np.isin(self.labels, classes)]
+
+    def places(self, seed: int) -> np.ndarray:
+        """Each photo's place in its class, in a random order."""
+        order = np.random.default_rng(seed).permutation(len(self))
+        places = np.zeros(len(self), int)
+        for name in self.classes:
+            rows = order[self.labels[order] == name]
+            places[rows] = np.arange(len(rows))
+        return places
+
+    def draw(self, per_class: int, seed: int) -> "Photos":
+        return self[self.places(seed) < per_class]
+
+    def inputs(self, with_clips: bool = False) -> Inputs:
+        views = {row: self.views[row] for row in np.flatnonzero(self.views.any(1)).tolist()}
+        inputs = Inputs.of_features(Embedded(self.features, views), self.ids.tolist())
+        clips = np.unique(self.instances, return_inverse=True)[1] if with_clips else None
+        return replace(inputs, clips=clips)
+
+
+@dataclass(frozen=True)
+class Kept:
+    """One set, as one backbone sees it."""
+
+    folder: Path
+    backbone: str
+    name: str
+    constants: Constants = field(default_factory=Constants)
+
+    def file(self, split: str) -> Path:
+        return self.folder / self.backbone / f"{self.name}-{split}.npz"
+
+    def photos(self, split: str) -> Photos:
+        if self.backbone == "joined":
+            one, other = (replace(self, backbone=name).photos(split) for name in ("best", "fast"))
+            return replace(one, features=unit(np.hstack([one.features, other.features])))
+        kept = np.load(self.file(split))
+        samples = zip(kept["sha256"].tolist(), kept["boxes"].tolist(), strict=True)
+        ids = np.array([Sample(sha, tuple(box) if any(box) else None).id for sha, box in samples])
+        columns = (kept["features"], kept["labels"], ids, kept["paths"], kept["instances"])
+        return Photos(*columns, views=np.zeros((len(ids), 0)))
+
+    @cached_property
+    def train(self) -> Photos:
+        return self.photos("train")
+
+    @cached_property
+    def words(self) -> dict[str, np.ndarray]:
+        """Its classes' names, for a backbone with a text side and a set whose names say much."""
+        if not self.file("names").exists():
+            return {}
+        kept = np.load(self.file("names"))
+        return dict(zip(kept["labels"].tolist(), unit(kept["features"]), strict=True))
+
+    def exams(self, folds: int) -> list[tuple[Photos, Photos]]:
+        """Photos to learn and to score: so many folds of the training photos, or else the test."""
+        if not folds:
+            return [(self.train, self.photos("test"))]
+        fold_of = _folds(self.name, self.train)
+        return [(self.train[fold_of != fold], self.train[fold_of == fold]) for fold in range(folds)]
+
+    def model(self, *steps: Photos | Mapping[str, np.ndarray]) -> Model:
+        """It has learnt each of these, photos or words, after the earlier photos were gone."""
+        width = next(step for step in (*steps, self.train) if isinstance(step, Photos)).features
+        head = Cosine(Statistics.empty(width.shape[1]), OWN_OUTPUT[self.backbone], self.constants)
+        model = start(for_vectors(width.shape[1]), RunOptions(), head)
+        for step in steps:
+            model.state = replace(model.state, recent=model.state.recent[:0])
+            if isinstance(step, Photos):
+                # Only ETH-80 comes as a table that names each photo's object.
+                model.learn(step.inputs(with_clips=self.name == "eth80"), step.labels.tolist())
+            else:
+                model.learn_words(step)
+            model.end_step()
+        return model
+
+    def answers(self, photos: Photos, scored: Photos) -> np.ndarray:
+        """What a model of these photos calls the others, without the cost of calibrating it."""
+        classes, labels = np.unique(photos.labels, return_inverse=True)
+        statistics = Statistics.empty(photos.features.shape[1])
+        head = Cosine(statistics, OWN_OUTPUT[self.backbone], self.constants)
+        head.add(photos.features, labels)
+        return classes[head.answer(scored.features).logits.argmax(1)]
+
+
+def all_kept(folder: Path, backbones: tuple[str, ...], split: str) -> Iterator[Kept]:
+    """Those whose training photos, and this split, have been extracted."""
+    for name in SETS:
+        for backbone in backbones:
+            kept = Kept(folder, backbone, name)
+            if kept.file("train").exists() and kept.file(split).exists():
+                yield kept
+
+
+def _folds(name: str, photos: Photos) -> np.ndarray:
+    """They part the photos as the set's own test split does: by tile, scene, object or visit."""
+    random = np.random.default_rng(0)
+    if name == "cards":
+        scenes, scene_of = np.unique(photos.instances, return_inverse=True)
+        return random.permutation(len(scenes))[scene_of] % FOLDS
+    folds = np.zeros(len(photos), int)
+    for turn, label in enumerate(photos.classes):
+        rows = photos.labels == label
+        groups, group_of = np.unique(_groups(name, photos[rows]), return_inverse=True)
+        folds[rows] = (random.permutation(len(groups))[group_of] + turn) % FOLDS
+    return folds
+
+
+def _groups(name: str, photos: Photos) -> np.ndarray:
+    if name == "tiles":
+        numbers = [[int(re.findall(r"num_(\d+)", path)[0])] for path in photos.paths]
+        return fcluster(linkage(numbers, "single"), _SAME_TILE, "distance")
+    if name == "retail":  # its visits to a shop are not recorded
+        return fcluster(linkage(photos.features, "ward"), FOLDS, "maxclust")
+    return photos.instances if name == "eth80" else np.arange(len(photos))

@@ -1,0 +1,86 @@
+"""Which photos are shots of one thing, so that each would give the others away in a test.
+
+Two photos of a class are such twins if they depart from its mean in the same way, and that way is
+their own: light, angle and whatever else varies in the other classes too is whitened away first.
+Their correlation is then about 0 if they are unrelated, and 1 if they are copies.
+"""
+
+import math
+
+import numpy as np
+
+from cilkit.model.recent import NO_CLIP, Recent
+
+# Where few photos have a twin, a likeness is mostly chance, and new photos will have it too. Where
+# most have one, they were shot in sessions, and a looser likeness means the same session.
+_SHARES_WITH_A_TWIN = (0.25, 0.6)
+_LEAST_CORRELATIONS = (0.5, 0.2)  # within a burst, on average, at those two shares
+_TWIN_CORRELATION = 0.35  # for that share, once the class's own trends are damped
+_TREND_PHOTOS = 3  # a direction is a trend if it has the variance of more photos than this
+
+_CHANCE_DEVIATIONS = 4  # narrow vectors correlate by chance, so they must beat that too
+_MOST_COMPARED = 1000  # of one class. In a larger one, a twin left behind gives little away.
+LEAST_EIGENVALUE = 1e-5  # a smaller one is a rounding error
+
+
+def find_bursts(photos: Recent, residuals: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """For each photo, the row of one photo that stands for its burst. A clip is one burst.
+
+    `residuals` are the photos less their class's mean, whitened by a scatter that holds them.
+    """
+    bursts = np.arange(len(photos))
+    in_clip = np.flatnonzero(photos.clips != NO_CLIP)
+    clips = np.column_stack([photos.labels, photos.clips])[in_clip]
+    bursts[in_clip] = in_clip[_first_of_each(clips)]
+
+    by_chance = math.tanh(_CHANCE_DEVIATIONS / math.sqrt(residuals.shape[1]))
+    trees, nearest = [], []
+    for rows in _compared_together(photos):
+        plain, damped = _correlations(residuals[rows], counts[photos.labels[rows[0]]])
+        nearest.append(damped.max(1))
+        if plain.max() > max(min(_LEAST_CORRELATIONS), by_chance):
+            from scipy.cluster import hierarchy  # it takes a while to load
+
+            distances = np.maximum(1 - plain[np.triu_indices(len(rows), 1)], 0)
+            trees.append((rows, hierarchy.linkage(distances, "average")))
+
+    if trees:
+        share = (np.concatenate(nearest) > _TWIN_CORRELATION).mean()
+        least = max(np.interp(share, _SHARES_WITH_A_TWIN, _LEAST_CORRELATIONS), by_chance)
+        for rows, tree in trees:
+            bursts[rows] = rows[_first_of_each(hierarchy.fcluster(tree, 1 - least, "distance"))]
+    return bursts
+
+
+def _compared_together(photos: Recent) -> list[np.ndarray]:
+    """The rows of each class's photos that are in no clip, whatever order they came in."""
+    loose = np.flatnonzero(photos.clips == NO_CLIP)
+    loose = loose[np.lexsort([photos.ids[loose], photos.labels[loose]])]
+    return [
+        rows
+        for members in np.split(loose, np.flatnonzero(np.diff(photos.labels[loose])) + 1)
+        if len(members) > 1
+        for rows in np.array_split(members, math.ceil(len(members) / _MOST_COMPARED))
+    ]
+
+
+def _correlations(residuals: np.ndarray, class_size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Between these photos of a class, plain and with its trends damped. The diagonals are 0."""
+    shares, axes = np.linalg.eigh((residuals @ residuals.T).astype(float))
+    # By Woodbury's identity: their variances under a whitening that has not seen these photos.
+    variances = np.maximum(shares, LEAST_EIGENVALUE) / np.maximum(1 - shares, LEAST_EIGENVALUE)
+
+    def correlations(variances: np.ndarray) -> np.ndarray:
+        # Subtracting their mean made a few photos look opposed, so its variance is added back.
+        products = (axes * variances) @ axes.T + variances.mean() / (class_size - 1)
+        lengths = np.sqrt(products.diagonal())
+        return products / lengths / lengths[:, None] - np.eye(len(products))
+
+    damping = 1 + variances / (_TREND_PHOTOS * variances.mean())
+    return correlations(variances), correlations(variances / damping)
+
+
+def _first_of_each(keys: np.ndarray) -> np.ndarray:
+    """For each key, where it first occurs."""
+    _, firsts, inverse = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    return firsts[inverse.ravel()]
