@@ -271,7 +271,7 @@ def _before_step(state: State) -> tuple[Head, list[str]] | None:
 
 
 def _score_before(state: State) -> dict[str, float] | None:
-    """How the model did on the open step's photos of known classes, while they were still unseen."""
+    """How the model did on the open step's photos of known classes, before it learnt them."""
     if state.before_step is None or len(state.before_step[1]) < 2:
         return None
     head, classes = state.before_step
