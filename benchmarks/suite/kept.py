@@ -1,7 +1,7 @@
 """The features that extract.py kept, and models that learn them as `cilkit learn` would."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from benchmarks.suite.sets import SETS
 from cilkit.data.samples import Sample
 from cilkit.features.choosing import for_vectors
 from cilkit.features.embedded import Embedded
@@ -47,6 +46,16 @@ class Photos:
     def of_classes(self, classes: np.ndarray) -> "Photos":
         return self[np.isin(self.labels, classes)]
 
+    def joined(self, other: "Photos") -> "Photos":
+        return Photos(
+            *map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
+    def like(self, other: "Photos") -> "Photos":
+        """The same photos as another backbone's, in their order."""
+        row_of = {photo: row for row, photo in enumerate(self.ids)}
+        return self[np.array([row_of[photo] for photo in other.ids])]
+
     def places(self, seed: int) -> np.ndarray:
         """Each photo's place in its class, in a random order."""
         order = np.random.default_rng(seed).permutation(len(self))
@@ -78,6 +87,10 @@ class Kept:
     def file(self, split: str) -> Path:
         return self.folder / self.backbone / f"{self.name}-{split}.npz"
 
+    def has(self, folds: int) -> bool:
+        """Whether all has been extracted that `exams` needs."""
+        return self.file("train").exists() and bool(folds or self.file("test").exists())
+
     def photos(self, split: str) -> Photos:
         if self.backbone == "joined":
             one, other = (replace(self, backbone=name).photos(split) for name in ("best", "fast"))
@@ -86,7 +99,7 @@ class Kept:
         samples = zip(kept["sha256"].tolist(), kept["boxes"].tolist(), strict=True)
         ids = np.array([Sample(sha, tuple(box) if any(box) else None).id for sha, box in samples])
         columns = (kept["features"], kept["labels"], ids, kept["paths"], kept["instances"])
-        return Photos(*columns, views=np.zeros((len(ids), 0)))
+        return Photos(*columns, views=kept.get("views", np.zeros((len(ids), 0))))
 
     @cached_property
     def train(self) -> Photos:
@@ -109,9 +122,9 @@ class Kept:
 
     def model(self, *steps: Photos | Mapping[str, np.ndarray]) -> Model:
         """It has learnt each of these, photos or words, after the earlier photos were gone."""
-        width = next(step for step in (*steps, self.train) if isinstance(step, Photos)).features
-        head = Cosine(Statistics.empty(width.shape[1]), OWN_OUTPUT[self.backbone], self.constants)
-        model = start(for_vectors(width.shape[1]), RunOptions(), head)
+        width = self.train.features.shape[1]
+        head = Cosine(Statistics.empty(width), OWN_OUTPUT[self.backbone], self.constants)
+        model = start(for_vectors(width), RunOptions(), head)
         for step in steps:
             model.state = replace(model.state, recent=model.state.recent[:0])
             if isinstance(step, Photos):
@@ -129,15 +142,6 @@ class Kept:
         head = Cosine(statistics, OWN_OUTPUT[self.backbone], self.constants)
         head.add(photos.features, labels)
         return classes[head.answer(scored.features).logits.argmax(1)]
-
-
-def all_kept(folder: Path, backbones: tuple[str, ...], split: str) -> Iterator[Kept]:
-    """Those whose training photos, and this split, have been extracted."""
-    for name in SETS:
-        for backbone in backbones:
-            kept = Kept(folder, backbone, name)
-            if kept.file("train").exists() and kept.file(split).exists():
-                yield kept
 
 
 def _folds(name: str, photos: Photos) -> np.ndarray:

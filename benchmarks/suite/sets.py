@@ -1,6 +1,7 @@
 """The suite's sets: which photos each has, in a data folder laid out as docs/benchmarks.md says."""
 
 import csv
+import random
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -60,6 +61,13 @@ def first_of_each_class(photos: list[Photo], count: int) -> list[Photo]:
     return kept
 
 
+def small_cut(photos: list[Photo], split: str) -> list[Photo]:
+    """A random few of each class, for a backbone that is only a candidate."""
+    is_flowers = len({photo.label for photo in photos}) > 100
+    count = 5 if is_flowers else {"train": 15, "test": 10, "catalogue": 1}[split]
+    return first_of_each_class(random.Random(0).sample(photos, len(photos)), count)
+
+
 SETS: dict[str, Callable[[Path, str], list[Photo]]] = {
     "tiles": partial(_class_folders, "domains/tiles"),
     "aerial": partial(_class_folders, "domains/aerial"),
@@ -71,5 +79,4 @@ SETS: dict[str, Callable[[Path, str], list[Photo]]] = {
 }
 
 
-def splits_of(name: str) -> tuple[str, ...]:
-    return ("train", "test", "catalogue") if name == "retail" else ("train", "test")
+SETS_WITH_NAMES = ("aerial", "waste", "retail", "eth80")  # which say what is seen

@@ -21,7 +21,6 @@ log = logging.getLogger(__name__)
 _SUSPECT_PROBABILITY = 0.1  # a label is suspect below this, and below half of a guess's
 _BURST_RARITY = 0.1  # a whole burst is misfiled far less often than one photo
 _LARGEST_JUDGED_BURST = 1 / 3  # of its class. Without a larger one, the class is too little known.
-_FEWEST_TO_CALIBRATE = 50
 # These two are on the scale of the head's similarities.
 _LOOK_ALIKE = 0.8
 _SAFE_MARGIN = 0.15
@@ -131,10 +130,11 @@ def suspect_labels(judge: Cosine, held: HeldOut, classes: Sequence[str]) -> list
     rivals = np.count_nonzero(np.isfinite(judge.solution.coarse_bias))
     # With their twins to go by, answers are surer than the model's own temperature says.
     temperature_alone = temperature
-    if len(held.labels) >= _FEWEST_TO_CALIBRATE and rivals > 1:
+    if len(held.labels) and rivals > 1:
         behind = alone.top_scores[:, 1:] - alone.top_scores[:, :1]
         hits = alone.answers == held.labels
-        temperature_alone = best_temperature(behind, hits, np.ones(len(hits)), TEMPERATURES)
+        fitted = best_temperature(behind, hits, np.ones(len(hits)), TEMPERATURES)
+        temperature_alone = min(temperature, fitted)
 
     least = min(_SUSPECT_PROBABILITY, 0.5 / rivals)
     found = {}

@@ -250,6 +250,16 @@ def test_flipped_labels_are_found_with_their_true_class():
     assert suspects(features, labels) == {row: "abcdefgh"[truth[row]] for row in flipped}
 
 
+def test_one_wrong_label_among_near_copies_is_found_and_spoils_no_confidence():
+    truth = np.arange(3).repeat(12)
+    features = around(normal(3, 64), truth, 0.02)
+    labels = truth.copy()
+    labels[0] = 1
+    assert suspects(features, labels) == {0: "a"}
+    head, _ = learnt_in_steps(features, labels)
+    assert softmax(head.answer(features[24:]).logits).max(1).min() > 0.85
+
+
 def test_a_photo_filed_apart_from_its_twins_is_found_where_the_classes_are_hard():
     features, labels, _ = in_bursts(0.1 * normal(4, 256), scenes=6, shots=5)
     labels[0] = 1

@@ -14,6 +14,7 @@ from cilkit.model.cosine.held_out import SCORES_KEPT, HeldOut
 MOST_PROBES = 5000
 NO_BURST = -1  # of a probe that says nothing of today's accuracy, and only calibrates
 TEMPERATURES = np.logspace(-3, 0, 121)
+_LARGEST_BURST = 0.75  # of its class. What a larger one leaves is nothing like the model.
 _NO_RIVAL = -1e4  # a score where the model had too few classes; stored numbers must be finite
 
 
@@ -36,7 +37,9 @@ class Probes:
         top_scores = np.full((len(held.ids), SCORES_KEPT), _NO_RIVAL, np.float32)
         top_scores[:, : unseen.top_scores.shape[1]] = np.maximum(unseen.top_scores, _NO_RIVAL)
         scored = (top_scores, unseen.familiarity, unseen.answers, held.learnable)
-        return cls(held.labels, held.ids, *scored, held.bursts, np.full_like(held.ids, model_size))
+        sizes = np.full_like(held.ids, model_size)
+        probes = cls(held.labels, held.ids, *scored, held.bursts, sizes)
+        return probes[held.burst_shares <= _LARGEST_BURST]
 
     @classmethod
     def none(cls) -> Probes:

@@ -1,6 +1,6 @@
 """What 8-bit arithmetic costs on `retail`: in `learn` and `predict`, and in a small export.
 
-Usage: python -m benchmarks.learn.precision RETAIL CACHE [--only mixing|export]
+Usage: python -m benchmarks.precision RETAIL CACHE [--only mixing|export]
 """
 
 import argparse
@@ -9,11 +9,11 @@ import tempfile
 import time
 from pathlib import Path
 
-import torch
+import numpy as np
 
-from benchmarks.learn.retail import Photos, Retail
-from benchmarks.learn.targets import hits, share
 from benchmarks.measuring import cilkit, record
+from benchmarks.suite.kept import Kept, Photos
+from cilkit import api
 from cilkit.data.folders import find_images
 from cilkit.settings.backbones import ALIASES
 
@@ -21,28 +21,39 @@ DRAWS = 5
 EVERY = 10  # of the test photos, one in so many checks an export
 
 
+def embedded(folder: Path, alias: str, precision: str, cache: Path) -> Photos:
+    paths = find_images(folder)
+    rows = api.new(backbone=alias, precision=precision, feature_cache=cache).embed(paths)
+    labels = np.array([path.parent.name for path in paths])
+    return Photos(np.asarray(rows), labels, np.array(rows.photos), labels, labels, rows[:, :0])
+
+
+def top1(alias: str, train: Photos, test: Photos) -> float:
+    return 100 * (Kept(Path(), alias, "retail").answers(train, test) == test.labels).mean()
+
+
 def mixing(folder: Path, cache: Path):
     columns = []
     for alias in ALIASES:
-        exact = Retail.embed(folder, alias, cache, precision="fp32")
-        quick = Retail.embed(folder, alias, cache)
-        is_odd = (exact.train.labels % 2 == 1)[:, None]
-        halves = Photos(
-            torch.where(is_odd, quick.train.features, exact.train.features), exact.train.labels
+        exact, quick, exact_test, quick_test = (
+            embedded(folder / split, alias, precision, cache)
+            for split in ("train", "test")
+            for precision in ("fp32", "auto")
         )
+        is_odd = np.isin(exact.labels, exact.classes[1::2])
+        halves = quick[is_odd].joined(exact[~is_odd])
         cases = {
-            ("fp32", "fp32"): (exact.train, exact.test),
-            ("int8", "int8"): (quick.train, quick.test),
-            ("fp32", "int8"): (exact.train, quick.test),
-            ("int8", "fp32"): (quick.train, exact.test),
-            ("every other class in each", "int8"): (halves, quick.test),
-            ("every other class in each", "fp32"): (halves, exact.test),
+            ("fp32", "fp32"): (exact, exact_test),
+            ("int8", "int8"): (quick, quick_test),
+            ("fp32", "int8"): (exact, quick_test),
+            ("int8", "fp32"): (quick, exact_test),
+            ("every other class in each", "int8"): (halves, quick_test),
+            ("every other class in each", "fp32"): (halves, exact_test),
         }
-        columns.append([share(hits(exact.head(train), test)) for train, test in cases.values()])
+        columns.append([top1(alias, train, test) for train, test in cases.values()])
         columns.append(
             [
-                sum(share(hits(exact.head(train.draw(5, seed)), test)) for seed in range(DRAWS))
-                / DRAWS
+                np.mean([top1(alias, train.draw(5, seed), test) for seed in range(DRAWS)])
                 for train, test in cases.values()
             ]
         )
@@ -87,7 +98,6 @@ def export(folder: Path, cache: Path):
     ], rows
 
 
-@torch.no_grad()
 def main() -> None:
     parts = {part.__name__: part for part in (mixing, export)}
     parser = argparse.ArgumentParser(description=__doc__)
