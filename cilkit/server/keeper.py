@@ -14,6 +14,7 @@ from fastapi import HTTPException
 
 from cilkit import api
 from cilkit.server.batching import Batcher
+from cilkit.server.teaching import key_of
 from cilkit.server.watching import Watched
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,7 @@ class Keeper:
         self._closing = threading.Event()
         self._watcher = threading.Thread(target=self._keep_looking, name="watcher", daemon=True)
         given = load(origin)
-        self.given_steps = {(step["step"], step["date"]) for step in given.history()}
+        self.given_steps = set(map(key_of, given.history()))
         self.model = self._opened(given)
 
     def start(self) -> None:

@@ -1,7 +1,8 @@
 """The changes that a request can ask for. `Keeper.change` gives each a model, and saves it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
+from typing import Any
 
 from cilkit import api
 from cilkit.server.messages import Taught
@@ -9,6 +10,12 @@ from cilkit.server.messages import Taught
 FROM_INBOX = "serve: inbox"
 FROM_UPLOAD = "serve: upload"
 _LONGEST_LABEL = 200
+StepKey = tuple[int, str, str]
+
+
+def key_of(step: Mapping[str, Any]) -> StepKey:
+    """Two versions of a model may each have a step of one number."""
+    return step["step"], step["date"], step["source"]
 
 
 def checked_label(model: api.Model, typed: str) -> str:
@@ -40,8 +47,8 @@ def teach(
     return Taught(label, **asdict(lesson), step=step, health=health)
 
 
-def undo(model: api.Model, *, step: int | None, given: Collection[tuple[int, str]]) -> int:
-    """`given` has the number and the date of each step that came with the model."""
+def undo(model: api.Model, *, step: int | None, given: Collection[StepKey]) -> int:
+    """`given` has the key of each step that came with the model."""
     steps = model.history()
     if step is None:
         step = _last_taught(model, given)
@@ -57,10 +64,10 @@ def redo(model: api.Model) -> int:
     return min({each["step"] for each in model.history()} - before)
 
 
-def _last_taught(model: api.Model, given: Collection[tuple[int, str]]) -> int:
+def _last_taught(model: api.Model, given: Collection[StepKey]) -> int:
     """Never a step that came with the model, whose photos may be gone."""
     for each in reversed(model.history()):
         is_from_service = each["source"] in (FROM_INBOX, FROM_UPLOAD)
-        if is_from_service and (each["step"], each["date"]) not in given:
+        if is_from_service and key_of(each) not in given:
             return each["step"]
     raise api.InputError("This service has taught nothing. To undo an earlier step, name it.")

@@ -26,6 +26,7 @@ from support import (
     tiny_hf,
 )
 
+from cilkit import api
 from cilkit.networks.exporting import onnx_graph
 from cilkit.papers.heads import STREAMING_HEADS
 
@@ -139,7 +140,8 @@ def test_a_graph_that_answers_otherwise_is_not_saved(monkeypatch):
     Path("m1.json").write_text("{}")
     assert "is no export's" in cilkit("export --model m1").err
     assert Path("m1.json").read_text() == "{}"
-    monkeypatch.setattr(onnx_graph, "convert", lambda _: onnx.load("m1.onnx"))
+    other_graph = api.load("m1").state.head.onnx_graph()
+    monkeypatch.setattr(onnx_graph, "convert", lambda *_: other_graph)
     assert "answers differ" in cilkit("export --model m0", code=1).err
     assert not Path("m0.onnx").exists()
 

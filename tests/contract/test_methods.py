@@ -83,8 +83,8 @@ def test_no_stage_plan_or_preset_names_a_method():
     names = "|".join(map(re.escape, METHODS))
     package = REPOSITORY / "cilkit"
     files = [
-        *package.glob("stages/**/*.py"),
-        *(package / "protocol" / name for name in ("plan.py", "spec.py", "results.py")),
+        *package.glob("papers/stages/*.py"),
+        *(package / "papers/experiments" / name for name in ("plan.py", "spec.py", "results.py")),
         package / "settings/presets.py",
     ]
     assert [file.name for file in files if re.search(f'"({names})"', file.read_text("utf-8"))] == []

@@ -119,10 +119,10 @@ def test_an_inherited_holdout_is_announced(vectors):
     assert held and f"Holding out {held} images for eval, as for m." in told
 
 
-def test_images_that_would_count_twice_are_refused(vectors):
+def test_the_same_images_twice_get_a_warning(vectors):
     stream = "slda-stream --data train.npz --out m --force"
     cilkit(f"{stream} --classes 0-2")
     assert "count twice" not in cilkit(f"{stream} --classes 3 --model m").err
-    assert "count twice" in refused(f"{stream} --classes 0-2 --model m")
+    assert "count twice" in cilkit(f"{stream} --classes 0-2 --model m").err
     cilkit("learn --data train.npz --per-class 3 --out few")
-    assert "count twice" in refused(f"{stream} --model few")
+    assert "count twice" in cilkit(f"{stream} --model few").err

@@ -81,7 +81,7 @@ def slda_stream(
         learner = stream_start.on_classifier(parent, settings, chosen, bool(base), work)
     builds_on_statistics = bool(learner.classes)
     if parent and builds_on_statistics:
-        _check_are_new(catalog, parent)
+        _warn_of_repeats(catalog, parent)
     _add_step(learner, chosen, data.step_record(learner.steps, parent, catalog))
     learner.to(work.runtime.device)
 
@@ -113,13 +113,14 @@ def slda_stream(
     return save_learner(work, learner, record, run, history=history)
 
 
-def _check_are_new(catalog: Catalog, parent: Artifact) -> None:
+def _warn_of_repeats(catalog: Catalog, parent: Artifact) -> None:
     known = Holdings.of(parent).photos
     ids = [Sample(catalog.digest(row)).id for row in catalog.rows.tolist()] if len(known) else []
     if catalog.fingerprint() in parent.data.fingerprints or np.isin(ids, known).any():
-        raise InputError(
-            f"{parent.path} has learnt some or all of these images, which would count twice. "
-            "Give only new ones, or use cilkit learn, which skips the others."
+        log.warning(
+            "%s has learnt some or all of these images, so they will count twice. cilkit learn "
+            "would skip them.",
+            parent.path,
         )
 
 
