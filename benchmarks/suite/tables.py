@@ -79,7 +79,7 @@ def advice(sets: list[Kept], folds: int) -> Table:
         gains = np.nanmean([_class_gains(kept, *draw) for draw in draws], 0)
         rows.append(_row(kept, *(f"{one:.1f}, {other:.1f}" for one, other in [*doublings, gains])))
     header = ["Set", "Quarter to half: said, real", "Half to all: said, real"]
-    return [*header, "Ten more: class named first, others"], rows
+    return [*header, "Ten more: classes named, others"], rows
 
 
 def _part(photos: Photos, divisor: int, seed: int) -> np.ndarray:
@@ -97,23 +97,27 @@ def _doubling(
 
 
 def _class_gains(kept: Kept, train: Photos, scored: Photos, seed: int) -> tuple[float, float]:
-    """From a quarter of the photos: the gain of the class that is named first, and of others."""
+    """From a quarter of the photos: the gain of the classes that are named, and of others."""
+    places = train.places(seed)
     is_learnt = _part(train, 4, seed)
     said = kept.model(train[is_learnt]).check_up(()).advice
     if not said or not said.classes:
         return np.nan, np.nan
-    first = said.classes[0].label
-    others = np.random.default_rng(seed).permutation(np.setdiff1d(train.classes, first))[:2]
+    named = [entry.label for entry in said.classes[: len(train.classes) // 3]]
+    others = np.random.default_rng(seed).permutation(np.setdiff1d(train.classes, named))
     before = kept.answers(train[is_learnt], scored)
 
-    def gain(name: str) -> float:
-        spare = np.flatnonzero(~is_learnt & (train.labels == name))
-        added = np.random.default_rng(seed).permutation(spare)[:_ADDED]
-        after = kept.answers(train[np.append(np.flatnonzero(is_learnt), added)], scored)
-        own = scored.labels == name
-        return 100 * ((after[own] == name).mean() - (before[own] == name).mean())
+    def gain(names: np.ndarray) -> float:
+        is_added = np.zeros(len(train), bool)
+        for name in names:
+            own = train.labels == name
+            is_added |= own & (places < np.count_nonzero(own & is_learnt) + _ADDED)
+        after = kept.answers(train[is_learnt | is_added], scored)
+        own = np.isin(scored.labels, names)
+        return trials.balanced(after[own], scored[own]) - trials.balanced(before[own], scored[own])
 
-    return gain(first), float(np.mean(list(map(gain, others))))
+    groups = [others[at : at + len(named)] for at in range(0, len(others), len(named))]
+    return gain(np.array(named)), float(np.mean([gain(group) for group in groups[:3]]))
 
 
 def backbones(sets: list[Kept], folds: int) -> Table:

@@ -31,6 +31,7 @@ _FIRST_CONSTANTS = {
     "largest_picture_gain": 2.0,
     "words_gain": 4.0,
     "words_level": 0.32,
+    "high_cosine": 0.0,
     "off_span_weight": 0.1,
     "usual_temperature": 0.03,
 }

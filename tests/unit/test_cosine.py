@@ -1,4 +1,4 @@
-"""The head of `learn`, its held-out scores and its health checks, on vectors whose truth is known."""
+"""The head of `learn`, its held-out scores and its health, on vectors whose truth is known."""
 
 from dataclasses import fields, replace
 
@@ -377,6 +377,16 @@ def faint_words(constants):
     return accuracy(constants, features, labels, tests, truth, dict(enumerate(rows, 8)))
 
 
+def words_beside_varied_photos(constants):
+    """Photos that score little for their own class, and words that say what is typical."""
+    centres = normal(8, 256)
+    labels, truth = np.arange(6).repeat(40), np.arange(8).repeat(50)
+    features, tests = (around(centres, own, 3) for own in (labels, truth))
+    return accuracy(
+        constants, features, labels, tests, truth, dict(enumerate(unit(centres[6:]), 6))
+    )
+
+
 def unknown_classes_on_odd_backgrounds(constants):
     """How well familiarity tells them from known classes, whose backgrounds vary as much."""
     centres = np.hstack([normal(12, 8), np.zeros((12, 56), np.float32)])
@@ -410,6 +420,7 @@ JOBS = {
     "largest_picture_gain": (1, lambda c: beside_photos(c, "picture", 5, likeness=0.8)),
     "words_gain": (1, faint_words),
     "words_level": (0, faint_words),
+    "high_cosine": (0, words_beside_varied_photos),
     "off_span_weight": (1, unknown_classes_on_odd_backgrounds),
     "usual_temperature": (1, confidence_with_no_probes),
 }

@@ -26,6 +26,9 @@ class Constants:
     largest_picture_gain: float = 2.0
     words_gain: float = 4.0
     words_level: float = 0.32
+    high_cosine: float = (
+        0.55  # they suit photos that score this much, and shrink where those do not
+    )
 
     off_span_weight: float = 0.1  # for familiarity, of a direction in which no two classes differ
     usual_temperature: float = 0.03  # it gives a model with no probes a fair confidence

@@ -74,8 +74,9 @@ def solve(
     centre = centre_shares @ means
     offsets = means - centre
 
-    fine_whitening, coarse_whitening = _whitenings(statistics, coarse_width, constants)
+    fine_whitening, coarse_whitening, noise = _whitenings(statistics, coarse_width, constants)
     fine_offsets = offsets @ fine_whitening
+    fine_lengths = np.linalg.norm(fine_offsets, axis=1)
     directions = unit(fine_offsets)
     coarse_offsets = offsets[:, :coarse_width] @ coarse_whitening
     pictures = unit(coarse_offsets)
@@ -105,20 +106,26 @@ def solve(
     rival_of_words = constants.rival_share * _rival_cosines(coarse_words, photos, word_shares)
     word_levels = constants.words_level - constants.words_gain * rival_of_words
 
-    picture_weight = (picture_shares * gains)[:, None] * pictures
-    word_weight = (word_shares * constants.words_gain)[:, None] * coarse_words
-    levels = picture_shares * picture_levels + word_shares * word_levels
+    # Where photos score little for their own class, words and lone pictures would take them all.
+    usual_cosine = _usual_cosine(counts, fine_lengths, noise)
+    scale = usual_cosine / max(usual_cosine, constants.high_cosine)
+    of_pictures = picture_shares * (1 - (1 - scale) * scarcity)
+    of_words = word_shares * scale
+
+    picture_weight = (of_pictures * gains)[:, None] * pictures
+    word_weight = (of_words * constants.words_gain)[:, None] * coarse_words
+    levels = of_pictures * picture_levels + of_words * word_levels
     return Solution(
         centre=centre,
         centre_shares=centre_shares,
         fine_whitening=fine_whitening,
         directions=directions,
-        fine_lengths=np.linalg.norm(fine_offsets, axis=1),
+        fine_lengths=fine_lengths,
         span=_span(directions[has_photos]),
         fine_shares=1 - picture_shares - word_shares,
         coarse_whitening=coarse_whitening,
         coarse_weight=picture_weight + word_weight,
-        picture_weights=picture_shares * gains,
+        picture_weights=of_pictures * gains,
         coarse_bias=np.where(has_photos | is_described, levels, np.float32(-np.inf)),
         off_span_weight=constants.off_span_weight,
     )
@@ -126,8 +133,8 @@ def solve(
 
 def _whitenings(
     statistics: Statistics, coarse_width: int, constants: Constants
-) -> tuple[np.ndarray, np.ndarray]:
-    """Those of the fine view and of the coarse."""
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Those of the fine view and of the coarse, and a new photo's variance in the fine view."""
     scatter = statistics.scatter.astype(np.float32)
     # It is 1 for the features of `best` and `fast`. With it, a backbone's scale does not matter.
     of_means = statistics.counts @ np.einsum("ij,ij->i", statistics.means, statistics.means)
@@ -139,11 +146,28 @@ def _whitenings(
     )
 
     # Until photos show how the inner blocks' features vary, those mostly tell backgrounds apart.
-    inner = np.arange(coarse_width, len(scatter))
-    scatter[inner, inner] += constants.detail_doubt * mean_squared_length / (1 + statistics.freedom)
+    added = np.zeros(len(scatter))
+    added[coarse_width:] = constants.detail_doubt * mean_squared_length / (1 + statistics.freedom)
+    scatter[np.diag_indices_from(scatter)] += added
     # As in Bayes' ridge regression: the less the classes stand out, the less a detail is trusted.
     ridge = constants.fine_ridge * noise_over_signal**constants.noise_power
-    return whitening_of(scatter, ridge, floor), coarse
+    added += ridge * (scatter.diagonal().mean() + floor)
+    fine = whitening_of(scatter, ridge, floor)
+
+    # As in generalised cross-validation: from the mean leverage of the photos that it has learnt.
+    explained = len(fine) - added @ np.square(fine).sum(1, dtype=float)
+    leverage = np.clip(explained / statistics.freedom, 0, 1 - 1e-4) if statistics.freedom else 0
+    return fine, coarse, float(leverage / (1 - leverage))
+
+
+def _usual_cosine(counts: np.ndarray, lengths: np.ndarray, noise: float) -> float:
+    """What a new photo scores for its own class, from the means' lengths in the fine view."""
+    is_measured = (counts > 1) & (lengths > 0)
+    if not is_measured.any():
+        return 1
+    counts, squares = counts[is_measured], np.square(lengths[is_measured], dtype=float)
+    signals = np.maximum(squares - noise / counts, squares / 2)  # a mean has some noise too
+    return float(np.average(signals / np.sqrt(squares * (signals + noise)), weights=counts))
 
 
 def _noise_over_signal(statistics: Statistics, trace: float) -> float:
