@@ -8,6 +8,7 @@ import pytest
 from support import REPOSITORY, blobs, cilkit, manifest, photo_tree, refused, save_vectors
 
 from cilkit.errors import InputError
+from cilkit.features.resuming import SavedFeatures
 from cilkit.networks.runtime.checkpoint import Checkpoint
 from cilkit.papers.heads import STREAMING_HEADS
 from cilkit.papers.methods import METHODS
@@ -27,7 +28,7 @@ COMMANDS = [
     "train-gan --data digits --classes 0-4 --per-class 8 --preset smoke --guide {base}",
     "keep-exemplars --model {base} --data digits --memory 20",
     *(f"{STREAM} --head {name}" for name in STREAMING_HEADS),
-    "learn --model {learnt} --data digits --classes 3-9",
+    "learn --model {learnt} --data digits --classes 3-9 --per-class 12",
     f"{STREAM} --covariance plastic --base-classes 0-1",
     "slda-stream --model {base} --data digits --per-class 1 --head finetune --layers all",
 ]
@@ -37,17 +38,22 @@ COMMANDS = [
 def steps(monkeypatch):
     """Counts the steps of every loop, and presses Ctrl-C at the one called `stop`."""
     state = {"done": 0, "stop": None}
-    loop = Checkpoint.loop
+    loop, add = Checkpoint.loop, SavedFeatures.add
 
-    def counted(*arguments):
-        for step in loop(*arguments):
+    def counted(steps):
+        for step in steps:
             if state["done"] == state["stop"]:
                 state["stop"] = None
                 raise KeyboardInterrupt
             yield step
             state["done"] += 1
 
-    monkeypatch.setattr(Checkpoint, "loop", counted)
+    def add_as_a_step(saved, embedded):
+        for batch in counted([embedded]):
+            add(saved, batch)
+
+    monkeypatch.setattr(Checkpoint, "loop", lambda *arguments: counted(loop(*arguments)))
+    monkeypatch.setattr(SavedFeatures, "add", add_as_a_step)
     return state
 
 
