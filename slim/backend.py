@@ -17,6 +17,7 @@ MAIN = Path(__file__).resolve().parent.parent
 LEFT_OUT = {
     "matplotlib",
     "onnxscript",
+    "peft",
     "scikit-learn",
     "timm",
     "torch",

@@ -49,7 +49,7 @@ def check_backbone_is_kept(parent: Artifact, overrides: Values) -> None:
     if own and own.with_options(asked.fit, asked.pixel_range, asked.ground) != own:
         raise InputError(
             f"{parent.path} reads every image as it read its first ones. Drop --fit and "
-            "--pixel-range and the setting ground, or start a new model."
+            "--pixel-range and --ground, or start a new model."
         )
 
 

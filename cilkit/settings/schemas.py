@@ -97,7 +97,10 @@ class Network:
         ),
     ] = None
     mirror: bool = False  # score the mean features of each image and its mirror image
-    ground: Literal["white", "contrast"] | None = None  # behind transparent pixels
+    ground: Annotated[
+        Literal["white", "contrast"] | None,
+        Flag("Behind transparent pixels: white or contrast. Default: contrast for learn."),
+    ] = None
 
     def seeing_everything(self) -> "Network":
         """With the defaults of a model that `learn` starts, in which no part of a photo is lost."""
