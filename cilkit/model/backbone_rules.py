@@ -48,7 +48,7 @@ def check_backbone_is_kept(parent: Artifact, overrides: Values) -> None:
     own = Preprocessing.from_json(model.preprocessing) if model.preprocessing else None
     if own and own.with_options(asked.fit, asked.pixel_range, asked.ground) != own:
         raise InputError(
-            f"{parent.path} reads every image as it read its first ones. Drop --fit and "
+            f"{parent.path} reads every image as it read its first ones. Drop --fit, "
             "--pixel-range and --ground, or start a new model."
         )
 
