@@ -26,7 +26,7 @@ def test_nested_classes_are_doubted_and_the_choice_is_inherited(tiny):
     assert "Going on with --label-from top" in told
     assert "two ways" not in cilkit("eval --model top --data shop").err
     with pytest.raises(InputError, match="two ways"):
-        DataChoice("shop", refuse_doubts=True).training()
+        DataChoice("shop", is_for_learn=True).training()
 
     told = cilkit(f"slda-stream --data shop --label-from leaf --backbone {tiny} --out leaf").err
     assert "shop: 6 images of 3 classes: 'blue' (2), 'red' (2), 'yellow' (2)." in told

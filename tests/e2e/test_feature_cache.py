@@ -11,7 +11,7 @@ from support import COLOURS, cilkit, manifest, paint, photo_tree, refused, tiny_
 
 from cilkit import api
 from cilkit.data import decoding
-from cilkit.papers.learner import Learner
+from cilkit.networks.backbones import Backbone
 
 CACHE = "--feature-cache cache/features.db"
 
@@ -20,18 +20,18 @@ CACHE = "--feature-cache cache/features.db"
 def computed(monkeypatch):
     """Runs a command, and returns how many images went through a backbone."""
     seen = []
-    features = Learner.features
+    describe = Backbone.describe
 
-    def counting(self, batch, runtime):
+    def counting(self, batch):
         seen.append(len(batch))
-        return features(self, batch, runtime)
+        return describe(self, batch)
 
     def run(command):
         seen.clear()
         cilkit(command)
         return sum(seen)
 
-    monkeypatch.setattr(Learner, "features", counting)
+    monkeypatch.setattr(Backbone, "describe", counting)
     return run
 
 
@@ -42,7 +42,7 @@ def test_a_second_run_decodes_nothing_and_gives_the_same_model(tiny, computed, m
     assert not list(Path().rglob("*.db"))
     assert computed(f"{learn} {photos} {CACHE} --out first") == 16
     shutil.copytree(photos, "moved")
-    monkeypatch.setattr(decoding, "_reduced", None)
+    monkeypatch.setattr(decoding, "_drafted", None)
     assert computed(f"{learn} moved {CACHE} --out second") == 0
     assert computed(f"eval --model second --data moved {CACHE}") == 0
     assert computed(f"predict --model second moved {CACHE}") == 0

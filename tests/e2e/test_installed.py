@@ -96,4 +96,4 @@ def test_the_umask_decides_who_may_read(umask):
     finally:
         os.umask(earlier)
     assert stat.S_IMODE(Path("m").stat().st_mode) == 0o777 & ~umask
-    assert {stat.S_IMODE(file.stat().st_mode) for file in Path("m").iterdir()} == {0o666 & ~umask}
+    assert {stat.S_IMODE(file.stat().st_mode) for file in Path("m").iterdir()} == {0o444 & ~umask}
