@@ -36,6 +36,8 @@ def advise(exam: Exam, classes: Sequence[str]) -> Advice:
     within_reach = np.minimum(gaps, 1) / 2
     gain = round(float(exam.class_shares @ within_reach) / 2, 3)
     gains = (within_reach * _PHOTOS_ADDED / (exam.counts + _PHOTOS_ADDED)).round(3)
-    ranked = sorted(np.flatnonzero(gains), key=lambda label: (-gains[label], classes[label]))
+    ranked = sorted(
+        np.flatnonzero(gains).tolist(), key=lambda label: (-gains[label], classes[label])
+    )
     best = [ClassGain(classes[label], float(gains[label])) for label in ranked[:_MOST_CLASSES]]
     return Advice(gain, gain >= _LEAST_WORTHWHILE, best)

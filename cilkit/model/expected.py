@@ -6,11 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from cilkit.model.cosine.probes import MOST_PROBES, NO_BURST, Probes
+from cilkit.model.statistics import Statistics
 
 _DEVIATIONS = 1.645  # a range of 90%
 _NEXT_PHOTOS = 200  # the range is for the score of so many, which has its own luck
 _FEWEST_BURSTS = 12  # with fewer, the range can be half of the scale
 _MOST_UNTESTED = 0.2  # of the classes
+# Each class is taken for a single burst if its variance is below both of these shares.
+_BURST_OF_LENGTH = 0.03  # of a mean's squared length; the suite's classes have 0.1 or more
+_BURST_OF_BETWEEN = 0.15  # of the variance between classes, where they have 0.5 or more
 
 
 @dataclass(frozen=True)
@@ -23,8 +27,9 @@ class Expected:
 class Exam:
     """The probes that speak for today's model. Each class counts by its share of the photos."""
 
-    def __init__(self, probes: Probes, counts: np.ndarray) -> None:
-        self.counts = counts
+    def __init__(self, probes: Probes, statistics: Statistics) -> None:
+        self.counts = counts = statistics.counts
+        self._statistics = statistics
         self._has_outdated = bool((probes.bursts == NO_BURST).any())
         self.probes = probes[probes.bursts != NO_BURST]
         self.is_tested = np.bincount(self.probes.labels, minlength=len(counts)) > 0
@@ -72,12 +77,20 @@ class Exam:
         top1 = min(float(self.class_shares @ accuracies), 1)
 
         shares = self.weights * self.class_shares[self.probes.labels]
-        by_burst = np.bincount(self.probes.bursts, shares)
+        by_burst = np.bincount(self._bursts(), shares)
         spread = _DEVIATIONS**2 * (float(by_burst @ by_burst) + 1 / _NEXT_PHOTOS)
         middle = (top1 + spread / 2) / (1 + spread)
         reach = math.sqrt(spread * top1 * (1 - top1) + spread**2 / 4) / (1 + spread)
         low = (middle - reach) * (1 - self._untested / len(self.counts))
         return Expected(round(top1, 3), round(abs(low), 3), round(middle + reach, 3))
+
+    def _bursts(self) -> np.ndarray:
+        """Bursts are found within a class, which misses one that is the whole of it."""
+        within, between = self._statistics.variances()
+        squared_length = np.square(self._statistics.means[self.is_tested]).sum(1).mean()
+        if within < min(_BURST_OF_LENGTH * squared_length, _BURST_OF_BETWEEN * between):
+            return self.probes.labels
+        return self.probes.bursts
 
     def lost_to_later_classes(self, is_missed: np.ndarray) -> np.ndarray:
         """The share of each class that goes to classes which its probes never met.

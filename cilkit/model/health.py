@@ -95,7 +95,7 @@ def with_expected(health: Health, judge: Cosine | None, classes: Sequence[str]) 
     """With the expected score and the advice, which need no photo at hand."""
     if judge is None or not judge.answers_by_cosines:
         return health
-    exam = Exam(judge.probes, judge.statistics.counts)
+    exam = Exam(judge.probes, judge.statistics)
     if reason := exam.why_no_figure:
         return replace(health, expected_reason=reason)
     advice = advise(exam, classes)

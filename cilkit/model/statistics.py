@@ -57,6 +57,12 @@ class Statistics:
         """The scatter's degrees of freedom: each class's mean has taken one."""
         return int(self.counts.sum() - np.count_nonzero(self.counts))
 
+    def variances(self) -> tuple[float, float]:
+        """Summed over the features: that within a class, and that between the classes' means."""
+        means = self.means[self.counts > 0]
+        between = float(means.var(0, ddof=1).sum()) if len(means) > 1 else 0
+        return float(self.scatter.trace()) / max(self.freedom, 1), between
+
     def plus(self, parts: Parts) -> Statistics:
         """With these samples too. A label past the last adds classes."""
         return self._changed(parts, 1)

@@ -215,6 +215,12 @@ def test_an_untested_class_lowers_the_range_and_a_merge_of_other_classes_ends_it
     assert "merge" in health.with_expected(health.Health(), head, "abcdefghij").expected_reason
 
 
+def test_photos_that_hardly_differ_promise_little():
+    features, labels, _ = in_bursts(normal(3, 64), scenes=1, shots=20)
+    assert learnt_in_steps(features, labels)[1].expected.low < 0.6
+    assert learnt_in_steps(np.ones_like(features), labels)[1].expected.top1 < 0.4
+
+
 def test_a_probe_is_not_scored_again_once_its_twins_are_gone():
     features, labels, _ = in_bursts(0.2 * normal(3, 256), scenes=6, shots=4)
     head, before = learnt_in_steps(features, labels)

@@ -33,22 +33,21 @@ def find_bursts(photos: Recent, residuals: np.ndarray, counts: np.ndarray) -> np
     clips = np.column_stack([photos.labels, photos.clips])[in_clip]
     bursts[in_clip] = in_clip[_first_of_each(clips)]
 
-    by_chance = math.tanh(_CHANCE_DEVIATIONS / math.sqrt(residuals.shape[1]))
-    trees, nearest = [], []
+    compared, nearest = [], []
     for rows in _compared_together(photos):
         plain, damped = _correlations(residuals[rows], counts[photos.labels[rows[0]]])
-        nearest.append(damped.max(1))
-        if plain.max() > max(min(_LEAST_CORRELATIONS), by_chance):
-            from scipy.cluster import hierarchy  # it takes a while to load
+        compared.append((rows, plain[np.triu_indices(len(rows), 1)]))
+        nearest += damped.max(1).tolist()
+    share = sum(each > _TWIN_CORRELATION for each in nearest) / max(len(nearest), 1)
+    by_chance = math.tanh(_CHANCE_DEVIATIONS / math.sqrt(residuals.shape[1]))
+    least = max(float(np.interp(share, _SHARES_WITH_A_TWIN, _LEAST_CORRELATIONS)), by_chance)
 
-            distances = np.maximum(1 - plain[np.triu_indices(len(rows), 1)], 0)
-            trees.append((rows, hierarchy.linkage(distances, "average")))
+    for rows, correlations in compared:
+        if correlations.max() >= least:
+            from scipy.cluster.hierarchy import fcluster, linkage  # it takes a while to load
 
-    if trees:
-        share = (np.concatenate(nearest) > _TWIN_CORRELATION).mean()
-        least = max(np.interp(share, _SHARES_WITH_A_TWIN, _LEAST_CORRELATIONS), by_chance)
-        for rows, tree in trees:
-            bursts[rows] = rows[_first_of_each(hierarchy.fcluster(tree, 1 - least, "distance"))]
+            tree = linkage(np.maximum(1 - correlations, 0), "average")
+            bursts[rows] = rows[_first_of_each(fcluster(tree, 1 - least, "distance"))]
     return bursts
 
 

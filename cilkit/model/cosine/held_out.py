@@ -23,6 +23,7 @@ from cilkit.progress import track
 SCORES_KEPT = 32  # on hard data, many classes take a little of the probability each
 _LARGEST_BURST = 2000  # the work grows with its cube
 _MOST_NUMBERS = 2**21  # in one array
+_TIE = 1e-5  # a photo that wins by no more than rounding counts as missed
 _TINY = 1e-12
 
 
@@ -88,8 +89,9 @@ def score_held_out(statistics: Statistics, solution: Solution, photos: Recent) -
     for batch in scorer.batches(missed, missed):
         scores, _ = solution.similarities(photos.features[batch.ravel()])
         learnable[batch.ravel()] = scores.argmax(1) == labels[batch.ravel()]
-    columns = (photos.ids, photos.names, labels, bursts, shares, unseen, alone, learnable)
-    return HeldOut(*(column[rows] for column in columns))
+    columns = (column[rows] for column in (photos.ids, photos.names, labels, bursts, shares))
+    ids, names, labels, bursts, shares = columns
+    return HeldOut(ids, names, labels, bursts, shares, unseen[rows], alone[rows], learnable[rows])
 
 
 class _Without:
@@ -180,7 +182,7 @@ class _Scorer:
         shares = solution.centre_shares[own]
         fine = _Without(self.residuals[batch], self._offsets[labels], self._counts[own], shares)
         scores = fine.cosines_to_all(self._offsets, np.square(solution.fine_lengths))
-        np.put_along_axis(scores, own, fine.own_cosines(), 2)
+        np.put_along_axis(scores, own, fine.own_cosines() - _TIE, 2)
         scores = scores * solution.fine_shares + solution.coarse_bias
         if self._coarse_lengths.any():
             scores += self._coarse_scores(batch, labels)
@@ -231,13 +233,14 @@ class _Scorer:
 
     @cached_property
     def _own_directions(self) -> np.ndarray:
-        """For each class, the direction in the span at right angles to all other classes' means."""
+        """For the photos' classes, the direction in the span that no other class's mean has."""
         span = self._solution.span
-        has_photos = self._counts > 0
-        means = unit(self._offsets[has_photos] + self._centre) @ span
-        duals = np.linalg.inv(means + 1e-9 * np.eye(len(means))).T  # two means may be equal
+        with_photos, wanted = np.flatnonzero(self._counts), np.unique(self._photos.labels)
+        means = unit(self._offsets[with_photos] + self._centre) @ span
+        nudge = 1e-9 * np.eye(len(means))  # two means may be equal
+        duals = np.linalg.solve(means + nudge, with_photos[:, None] == wanted).T
         directions = np.zeros_like(self._offsets)
-        directions[has_photos] = unit(duals).astype(np.float32) @ span.T
+        directions[wanted] = unit(duals).astype(np.float32) @ span.T
         return directions
 
     def _raw_residuals(self, rows: np.ndarray) -> np.ndarray:

@@ -139,7 +139,8 @@ def _whitenings(
     # It is 1 for the features of `best` and `fast`. With it, a backbone's scale does not matter.
     of_means = statistics.counts @ np.einsum("ij,ij->i", statistics.means, statistics.means)
     mean_squared_length = float(scatter.trace() + of_means) / max(statistics.counts.sum(), 1) or 1
-    noise_over_signal = _noise_over_signal(statistics, float(scatter.trace()))
+    within, between = statistics.variances()
+    noise_over_signal = max(within / between, 1) if between else 1
     floor = constants.ridge_floor * mean_squared_length
     coarse = whitening_of(
         scatter[:coarse_width, :coarse_width].copy(), constants.coarse_ridge, floor
@@ -168,16 +169,6 @@ def _usual_cosine(counts: np.ndarray, lengths: np.ndarray, noise: float) -> floa
     counts, squares = counts[is_measured], np.square(lengths[is_measured], dtype=float)
     signals = np.maximum(squares - noise / counts, squares / 2)  # a mean has some noise too
     return float(np.average(signals / np.sqrt(squares * (signals + noise)), weights=counts))
-
-
-def _noise_over_signal(statistics: Statistics, trace: float) -> float:
-    """The variance within a class, over that between the classes' means. It is 1 at least."""
-    means = statistics.means[statistics.counts > 0]
-    if len(means) < 2:
-        return 1
-    within = trace / max(statistics.freedom, 1)
-    between = float(means.var(0, ddof=1).sum())
-    return max(within / between, 1) if between else 1
 
 
 def whitening_of(scatter: np.ndarray, ridge: float, floor: float) -> np.ndarray:
