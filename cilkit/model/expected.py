@@ -13,8 +13,8 @@ _NEXT_PHOTOS = 200  # the range is for the score of so many, which has its own l
 _FEWEST_BURSTS = 12  # with fewer, the range can be half of the scale
 _MOST_UNTESTED = 0.2  # of the classes
 # Each class is taken for a single burst if its variance is below both of these shares.
-_BURST_OF_LENGTH = 0.03  # of a mean's squared length; the suite's classes have 0.1 or more
-_BURST_OF_BETWEEN = 0.15  # of the variance between classes, where they have 0.5 or more
+_BURST_OF_LENGTH = 0.03  # of a mean's squared length. Tiles, which differ little, have 0.08.
+_BURST_OF_BETWEEN = 0.15  # of the variance between classes. Groceries have 0.5.
 
 
 @dataclass(frozen=True)
