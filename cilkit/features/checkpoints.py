@@ -32,6 +32,7 @@ _SIGLIP_DEFAULTS = {
     "max_position_embeddings": 64,
     "num_attention_heads": 12,
     "num_hidden_layers": 12,
+    "patch_size": 16,
 }
 
 
