@@ -10,6 +10,7 @@ adds is listed, and is no difference. With --keep, a later call reuses the resul
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -76,7 +77,10 @@ CONFIGS = {
 }
 
 # The time, the versions, and hashes that follow from them or from the tensors.
-UNCOMPARED = ("metrics.seconds", "format_version", "versions.", "checksum", "request", "files.")
+UNCOMPARED = re.compile(
+    r"metrics\.seconds|format_version|versions\.|extractor\.version|step_records\.\d+\.date"
+    r"|checksum|request|files\."
+)
 
 # All commands run in one process, because starting torch takes longer than any of them.
 PROGRAM = """
@@ -137,7 +141,7 @@ def manifest_values(artifact: Path) -> dict[str, object]:
     manifest = json.loads((artifact / "manifest.json").read_bytes())
     manifest["parents"] = [parent["kind"] for parent in manifest["parents"]]
     values = flattened(manifest)
-    return {path: value for path, value in values.items() if not path.startswith(UNCOMPARED)}
+    return {path: value for path, value in values.items() if not UNCOMPARED.match(path)}
 
 
 def tensors(artifact: Path) -> dict[str, object]:

@@ -51,7 +51,10 @@ class Reference:
         photos = [
             (photo, label)
             for photo, label in photos
-            if relearn or (photo, label) not in self.picked_out or before.get(photo) == label
+            if relearn
+            or (photo, label) not in self.picked_out
+            or before.get(photo) == label
+            or (moves and photo in before)
         ]
         is_repeat = any(set(step.photos) == set(photos) for step in self.steps)
         self.steps.append(Step(None, photos, moves))
@@ -76,19 +79,26 @@ class Reference:
         """With None, the step's photos of that class are picked out."""
         step = self.step(number)
         held = {(photo, label) for photo, (label, by) in self.replay().items() if by is step}
+        changed = [photo for photo, label in step.photos if label == old]
         pairs = [(photo, new if label == old else label) for photo, label in step.photos]
         step.photos = [(photo, label) for photo, label in pairs if label is not None]
-        if new is None:
-            self.picked_out |= held - set(self.labels.items())
+        labels = self.labels
+        self.picked_out |= held - set(labels.items())
+        self.picked_out -= {(photo, new) for photo in changed if labels.get(photo, "") == new}
         self._settle_correction()
 
     def forget(self, photos):
-        self.picked_out |= {(photo, self.labels[photo]) for photo in photos}
+        seen = set()
+        for step in self.steps:
+            for photo, label in step.photos:
+                if photo in photos and (step.moves or photo not in seen):
+                    self.picked_out.add((photo, label))
+                seen.add(photo)
         self._keep(lambda photo, _: photo not in photos)
 
     def remove(self, name):
         labels = self.labels
-        self.picked_out = {pair for pair in self.picked_out if pair[1] != name}
+        self.picked_out = {p for p in self.picked_out if name not in (p[1], labels.get(p[0]))}
         self._keep(lambda photo, label: name not in (label, labels[photo]))
 
     def rename(self, old, new):
@@ -111,6 +121,9 @@ class Reference:
     def _settle_correction(self):
         self._settle()
         names = self.former_names.items()
+        for old, new in names:
+            if new not in self.classes:
+                self.picked_out |= {(photo, old) for photo, to in self.picked_out if to == new}
         self.former_names = {old: new for old, new in names if new in self.classes}
 
     def _settle(self):

@@ -186,3 +186,14 @@ def real_data(name):
     if not root or not Path(root, name).exists():
         pytest.skip(f"$CILKIT_DATA has no {name}")
     return Path(root, name)
+
+
+def growing_data(**counts):
+    """A file with the first few vectors of these classes, so that a larger one has grown."""
+    rows = [
+        np.random.default_rng(list(name.encode())).normal(size=(count, 6)) + ord(name[0]) % 7
+        for name, count in counts.items()
+    ]
+    path = "-".join(f"{name}{count}" for name, count in counts.items()) + ".npz"
+    np.savez(path, x=np.concatenate(rows), y=np.repeat(list(counts), list(counts.values())))
+    return f"--data {path}"

@@ -61,9 +61,16 @@ def undo_classes(state: State, number: int, typed: Sequence[str], new_name: str 
             "its classes, so one class cannot leave it exactly. Undo the whole step, give the "
             "photos as --data, or move them with --as."
         )
-    if target is None:
-        history = _remembering(before, history, step_id, PICKED_OUT)
+    history = _remembering(before, history, step_id, PICKED_OUT)
+    repeated = [group for group, name in claimed if name in names]
+    if repeated and all(group.holder.step != step_id for group in repeated):
+        log.warning(
+            "Another step holds those photos, so they stay as they are. See cilkit history."
+        )
     ids = sorted(int(i) for group, name in claimed if name in names for i in group.ids)
+    if target:
+        moved = [Photo(*pair) for pair in history.names_of(ids).items() if pair[1] == target]
+        history = replace(history, undone=history.undone.minus(moved))
     relabelled = dict.fromkeys(names, target) if target else {}
     return _corrected(state, history, {step_id: [ids, names, target]}, relabelled)
 
@@ -83,7 +90,15 @@ def forget(state: State, given: Photos) -> State:
             corrections[claim.step] = sorted([*corrections[claim.step], *photos])
     _check_were_learnt(before, labels, dict(zip(given.photos, given.paths, strict=True)))
     history = before.without_photos(ids, given.features_of(before.needs_features_of(ids)))
-    history = replace(history, undone=history.undone.plus(given.photos, PICKED_OUT))
+    # A photo that was moved must not come back under the label that it was moved from.
+    picked = [
+        Photo(photo, claim.label)
+        for group, photos in found.items()
+        for claim in group.claims
+        if claim.moves or claim == group.claims[0]
+        for photo in photos
+    ]
+    history = replace(history, undone=history.undone.plus(picked, PICKED_OUT))
     return _corrected(state, history, corrections)
 
 
@@ -127,10 +142,12 @@ def _corrected(
     after = following(state, history.tidied(), steps)
     ended = [step for step in state.steps if step.record.id != OPEN]
     data = data_after_correcting(state.data, ended, after.steps, relabelled)
+    lapsed = {k: name for k, name in state.data.former_names.items() if k not in data.former_names}
+    history = replace(after.history, undone=after.history.undone.also_under(lapsed))
     _say_what_changed(state, after)
     checksum = after.open_checksum if after.has_open_step else 0
     changed = max(1, len(state.recent))
-    return replace(after, data=data, uncalibrated=changed, open_checksum=checksum)
+    return replace(after, data=data, past=history, uncalibrated=changed, open_checksum=checksum)
 
 
 def _class_to_move_to(state: State, typed: str) -> str:
@@ -176,7 +193,8 @@ def _say_what_changed(before: State, after: State) -> None:
     for record in now.values():
         if (gained := (record.images or 0) - earlier[record.id]) > 0:
             log.warning(
-                "%d of them stay in the model, as step %d (%s) brought them too.",
+                "%d of them stay in the model, as step %d (%s) brought them too. To take them "
+                "out for certain, use undo --data or classes --remove.",
                 gained,
                 record.number,
                 record.source,

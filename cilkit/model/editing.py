@@ -89,8 +89,13 @@ def _without(state: State, removed: Mapping[str, int]) -> State:
             listing(traces),
         )
     left = left.with_each_claim(lambda claim: None if claim.label in removed else claim)
-    left = replace(left, undone=left.undone.renamed({}, removed))
-    steps = [_step_without(step, removed) for step in state.steps]
+    left = replace(
+        left, undone=left.undone.without_class(removed, np.setdiff1d(history.ids, left.ids))
+    )
+    # A step also changes if it only brought those photos again, or before they were moved.
+    changed = {claim.step for group in gone for claim in group.claims}
+    changed |= {c.step for group in history.groups for c in group.claims if c.label in removed}
+    steps = [_step_without(step, removed, step.record.id in changed) for step in state.steps]
     if history.width and not history.is_blank:
         return following(state, left.tidied(), steps, afresh=True)
     staying = [label for label, name in enumerate(state.classes) if name not in removed]
@@ -109,7 +114,7 @@ def _renamed(state: State, new_names: Mapping[str, str]) -> State:
     history = state.history.with_each_claim(
         lambda claim: claim._replace(label=new_names.get(claim.label, claim.label))
     )
-    history = replace(history, undone=history.undone.renamed(new_names, ()))
+    history = replace(history, undone=history.undone.renamed(new_names))
     renamed = replace(state, head=head, steps=steps, past=history)
     if len(staying) == len(classes):
         return renamed
@@ -125,7 +130,7 @@ def _with_head_cut_down(state: State, history: History, labels: list[int]) -> St
     return replace(state, past=history)
 
 
-def _step_without(step: Step, removed: Mapping[str, int]) -> Step:
+def _step_without(step: Step, removed: Mapping[str, int], has_changed: bool) -> Step:
     record = step.record
     if record.per_class is None:  # any class may have had photos in it
         lost = list(removed.values())
@@ -133,7 +138,7 @@ def _step_without(step: Step, removed: Mapping[str, int]) -> Step:
     else:
         lost = [removed[name] for name in step.taught if name in removed]
         record = record.with_counts({n: c for n, c in record.per_class.items() if n not in removed})
-    if lost:
+    if lost or has_changed:
         record = record.corrected(sorted(lost))
     record = replace(record, described=[name for name in record.described if name not in removed])
     return replace(step, classes=[n for n in step.classes if n not in removed], record=record)

@@ -154,7 +154,7 @@ def end_step(state: State, source: str | StepData) -> tuple[State, int | None]:
     made = next_record(earlier, state.data.undone, source.name, checksum)
     # Corrections made while it was open are no part of its past.
     record = replace(step.record, source=source.name, marks=made.marks)
-    record = replace(record, score_before=_score_before(state))
+    record = replace(record, score_before=_score_before(state), holdout=source.holdout)
     is_dropped = is_repeat and _repeats_a_step_exactly(state.history)
 
     def with_id(claim: Claim) -> Claim | None:
@@ -199,7 +199,8 @@ def sort_out(state: State, given: Photos, move: bool, relearn: bool) -> Sorted:
     conflicts, copies = [], []
     for position, photo in enumerate(photos):
         label = label_of.get(photo.id)
-        if undone.get(photo) == PICKED_OUT and label != photo.label and not relearn:
+        is_wanted = relearn or label == photo.label or (move and label is not None)
+        if undone.get(photo) == PICKED_OUT and not is_wanted:
             found.left_out.append(position)
             continue
         if label is None or (move and label != photo.label):

@@ -18,7 +18,7 @@ from cilkit.model.history.merging import merged_history
 from cilkit.model.history.undone import PICKED_OUT, Photo
 from cilkit.model.overlap import Member
 from cilkit.model.state import State, following
-from cilkit.storage.inheritance import data_after_merging
+from cilkit.storage.inheritance import data_after_losing_steps, data_after_merging
 from cilkit.storage.steps import Step, next_record, sealed
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ def _by_step(members: Sequence[Member]) -> State:
     kept = overlap.counted_once(members)
     steps = in_one_sequence(first.lineage, kept)
     step_ids = [step.record.id for step in steps]
-    histories = map(_only, [member.state.history for member in members], kept)
+    histories = map(_only, [_split_where_shared(member, members) for member in members], kept)
     history = reduce(lambda one, other: merged_history(one, other, step_ids), histories)
     overlap.warn_of_common_photos(members, history)
 
@@ -58,7 +58,8 @@ def _by_step(members: Sequence[Member]) -> State:
     undone = {step_id: numbers.get(step_id, number) for step_id, number in data.undone.items()}
     pooled = reduce(_with_head_of, members[1:], first)  # for the confidence
     pooled = replace(pooled, data=replace(data, undone=undone))
-    return following(pooled, _without_revived(history, members).tidied(), steps, afresh=True)
+    merged = following(pooled, _without_revived(history, members).tidied(), steps, afresh=True)
+    return replace(merged, data=data_after_losing_steps(merged.data, steps, merged.steps))
 
 
 def _by_model(members: Sequence[Member]) -> State:
@@ -80,6 +81,21 @@ def _by_model(members: Sequence[Member]) -> State:
     return replace(merged, data=data, past=history.tidied())
 
 
+def _split_where_shared(member: Member, members: Sequence[Member]) -> History:
+    """Photos that it has just learnt can still leave a sum that overlaps another model's."""
+    history, recent = member.state.history, member.state.recent
+    row_of = {photo: row for row, photo in enumerate(recent.ids.tolist())}
+    at_hand = [p for g, photos in history.find(row_of).items() if not g.has_view for p in photos]
+    for other in members:
+        if other is not member:
+            found = other.state.history.find(at_hand)
+            owners = {photo: group for group, photos in found.items() for photo in photos}
+            history = history.split(
+                owners, lambda ids: (recent.features[[row_of[photo] for photo in ids]], [])
+            )
+    return history
+
+
 def _only(history: History, steps: Sequence[Step]) -> History:
     counting = {step.record.id if step.record.undoable else SEALED for step in steps}
     counting.update(history.repeats)
@@ -87,7 +103,7 @@ def _only(history: History, steps: Sequence[Step]) -> History:
 
 
 def _without_revived(history: History, members: Sequence[Member]) -> History:
-    """A photo that one model has picked out stays out."""
+    """A photo that one model has picked out, or removed with its class, stays out."""
     picked: set[int] = set()
     for member, other in permutations(members, 2):
         if _corrections_of(member.state) <= _corrections_of(other.state):
@@ -96,6 +112,7 @@ def _without_revived(history: History, members: Sequence[Member]) -> History:
         names = other.state.history.names_of(own.undone.rows[:, 0])
         steps = own.undone.steps_of([Photo(*pair) for pair in names.items()])
         ids = {photo.id for photo, step in steps.items() if step == PICKED_OUT}
+        ids |= _of_removed_classes(member.state, other.state)
         picked |= ids - own.names_of(ids).keys()
     gone = {
         group
@@ -105,10 +122,20 @@ def _without_revived(history: History, members: Sequence[Member]) -> History:
     history = history.with_groups([group for group in history.groups if group not in gone])
     if back := history.names_of(picked):
         raise InputError(
-            f"{len(back)} photos that were undone in one model would come back with the other, "
+            f"{len(back)} photos that were taken out of one model would come back with the other, "
             "which has them in a sum. Take them out of that one first, with undo --data."
         )
     return history
+
+
+def _of_removed_classes(state: State, other: State) -> set[int]:
+    """The other's photos from a step that both had, of which not even a hash is left here."""
+    if state.history.is_blank:
+        return set()
+    shared = {*state.data.undone, *(s.record.id for s in state.steps if s.record.undoable)}
+    groups = [group for group in other.history.groups if group.holder.step in shared]
+    ids = {photo for group in groups for photo in group.ids.tolist()}
+    return ids.difference(state.history.ids.tolist(), state.history.undone.rows[:, 0].tolist())
 
 
 def _corrections_of(state: State) -> set[str]:

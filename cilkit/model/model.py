@@ -455,7 +455,8 @@ class Model:
         with self._lock:
             check_same_backbone(self.name, self.extractor, other.name, other.extractor)
             self.end_step()
-            ours, theirs = Member(self.name, self.state), Member(other.name, other.state)
+            own_name = "the loaded model" if self.name == other.name else self.name
+            ours, theirs = Member(own_name, self.state), Member(other.name, other.state)
             state = taken_up(ours, theirs, is_rewritten=self.store.has_been_in(path))
             if has_gained := state is not self.state:
                 self._become(state)

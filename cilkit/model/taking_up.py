@@ -70,8 +70,10 @@ def _reviving_nothing(state: State, other: State) -> State:
 def _check_shared_steps_can_be_told_apart(ours: Member, theirs: Member) -> None:
     """`merge` only warns of this, since a person has asked for it and reads the warning."""
     one, other = ours.state, theirs.state
-    our_marks, their_marks = map(marks_of, steps_that_count([one.lineage, other.lineage]))
-    if our_marks & {*their_marks, *other.data.undone} or their_marks & {*one.data.undone}:
+    counting = steps_that_count([one.lineage, other.lineage])
+    our_marks, their_marks = map(marks_of, counting)
+    sealed = marks_of([step for steps in counting for step in steps if not step.record.undoable])
+    if our_marks & their_marks & sealed:
         raise InputError(
             f"{ours.name} and {theirs.name} have each changed, and no history holds the steps "
             "that they share, so they cannot be joined exactly."

@@ -5,6 +5,7 @@ By this, replacing one is known to lose nothing. Whatever cannot be shown counts
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -59,8 +60,10 @@ class Holdings:
             for step in self.steps
             if step.record.id not in undone and not marks.issuperset(step.record.marks)
         ]
-        taken_out = [each.history["undone_photos"][:, 0] for each in others if each.has_undone]
-        return self._is_found_in(others, steps, np.concatenate([_NO_IDS, *taken_out]))
+        taken_out = np.concatenate([each.undone_rows[:, 0] for each in others])
+        # A photo that it has learnt again since is not one that they took out.
+        taken_out = np.intersect1d(taken_out, self._photos_brought_only_by(marks | undone))
+        return self._is_found_in(others, steps, taken_out)
 
     def is_copied_in(self, other: Holdings) -> bool:
         """Whether the other could take its place. Here nothing may have been taken out."""
@@ -71,8 +74,25 @@ class Holdings:
         return self._is_found_in([other], steps, _NO_IDS, by_sets=not other.data.edited)
 
     @property
-    def has_undone(self) -> bool:
-        return len(self.history.get("undone_photos", ())) > 0
+    def undone_rows(self) -> np.ndarray:
+        """A photo's hash, its label's hash, and a step's number, or 0 if it was picked out."""
+        return self.history.get("undone_photos", np.zeros((0, 3), np.int64))
+
+    def _photos_brought_only_by(self, step_ids: set[str]) -> np.ndarray:
+        if self._labels is None:
+            return self.photos
+        claimants = json.loads(self.history["names"].tobytes())["steps"]
+        is_other = np.array([bool(step) and step not in step_ids for step in claimants], bool)
+        groups, table = self.history["groups"], self.history["claim_table"].reshape(-1, 3)
+        group_of_claim = np.repeat(np.arange(len(groups)), groups[:, 2])
+        others = group_of_claim[is_other[table[self.history["claims"], 0]]]
+        return self.photos[~np.isin(np.repeat(np.arange(len(groups)), groups[:, 3]), others)]
+
+    def _has_picked_out_photos_of(self, other: Holdings) -> bool:
+        picked = self.undone_rows[self.undone_rows[:, 2] == 0]
+        names = _names_today([self, other])
+        labelled = np.setdiff1d(picked[:, 0] ^ picked[:, 1], self.labelled_photos(names))
+        return bool(np.isin(labelled, other.labelled_photos(names)).any())
 
     @property
     def _form(self) -> tuple[object, ...]:
@@ -90,6 +110,8 @@ class Holdings:
         """The others lack these of its `steps`. They may have learnt the same in other steps."""
         if self.steps and not steps:
             return True
+        if any(map(self._has_picked_out_photos_of, others)):  # a correction is work too
+            return False
         if any(step.method == "import" for step in steps):  # its photos were never seen here
             return False
         if any(step.record.described for step in steps) and not self._has_words_in(others):

@@ -150,7 +150,25 @@ def data_after_correcting(
     staying = [(name, name) for step in before for name in step.classes if name in classes]
     record = _with_images_moved(parent, [*staying, *(relabelled or {}).items()])
     former_names = {former: name for former, name in parent.former_names.items() if name in classes}
-    return data_after_losing_steps(replace(record, former_names=former_names), before, after)
+    record = _with_holdouts_restored(replace(record, former_names=former_names), before, after)
+    return data_after_losing_steps(record, before, after)
+
+
+def _with_holdouts_restored(
+    record: DataRecord, before: Sequence[Step], after: Sequence[Step]
+) -> DataRecord:
+    """As they would be without the steps that are gone, if the others have recorded theirs."""
+    left = {step.record.id for step in after}
+    gone = [step.record for step in before if step.record.id not in left and step.record.images]
+    learnt = [step.record for step in after if step.record.images != 0]
+    shares = [step.holdout for step in learnt if step.holdout is not None]
+    if not gone or not shares or len(shares) < len(learnt):
+        return record
+    by_step = zip(learnt, shares, strict=True)
+    lowest = _lowest(*(dict.fromkeys(step.per_class or (), share) for step, share in by_step))
+    restored = {name: lowest.get(name, 0) for step in gone for name in step.per_class or ()}
+    holdouts = {name: share for name, share in (record.holdouts | restored).items() if share}
+    return replace(record, holdout=shares[-1], holdouts=holdouts)
 
 
 def data_after_losing_steps(

@@ -24,6 +24,7 @@ class StepRecord:
     per_class: dict[str, int] | None = None
     described: list[str] = field(default_factory=list)  # the classes that it gave words
     undoable: bool = False  # the model's history holds what it added
+    holdout: float | None = None  # the share of its data that it was kept from
     # Of its photos of known classes, the number of `images` and their `top1` before it learnt them.
     score_before: dict[str, float] | None = None
 

@@ -35,7 +35,9 @@ def test_deliveries_give_the_model_of_all_photos_at_once(backbone, tiny_checkpoi
 
     assert "download" in first.err and "Starting a new model" in first.err
     assert "Adding to first exactly" in second.err and "download" not in second.err
-    assert all(first.json["health"][key] == [] for key in FINDINGS) and "no suspect label" in first.err
+    assert (
+        all(first.json["health"][key] == [] for key in FINDINGS) and "no suspect label" in first.err
+    )
     stored = manifest("second")["backbone"]
     assert (stored["name"], stored["resolved"]) == (backbone, tiny_checkpoints_by_alias[backbone])
     for name in ("counts", "means", "scatter"):

@@ -3,25 +3,14 @@
 import logging
 from pathlib import Path
 
-import numpy as np
 import pytest
 from support import cilkit, manifest
+from support import growing_data as data
 
 from cilkit.storage.artifact import Artifact
 from cilkit.storage.destination import Destination
 
 SHOP = "--out shop --force"
-
-
-def data(**counts):
-    """A file with the first few vectors of these classes, so that a larger one has grown."""
-    rows = [
-        np.random.default_rng(list(name.encode())).normal(size=(count, 6)) + ord(name[0]) % 7
-        for name, count in counts.items()
-    ]
-    path = "-".join(f"{name}{count}" for name, count in counts.items()) + ".npz"
-    np.savez(path, x=np.concatenate(rows), y=np.repeat(list(counts), list(counts.values())))
-    return f"--data {path}"
 
 
 def copies():
@@ -140,3 +129,17 @@ def test_a_removal_keeps_nothing_and_names_the_copies_that_have_the_data(shop, c
     assert remove(f"undo {data(holly=2)}", caplog) == [with_holly]
     assert remove("classes --remove holly", caplog) == [with_holly]
     assert remove("history --seal", caplog) == [with_aster, with_holly] == copies()
+
+
+def test_photos_that_were_undone_and_learnt_again_are_kept(shop):
+    cilkit("undo --model shop --step 2 --out undone")
+    cilkit(f"learn --model undone {data(aster=6)} --out again")
+    cilkit(f"learn --model undone {data(holly=6)} --out again --force")
+    assert kept_classes() == [["rose", "tulip", "aster"]]
+
+
+def test_a_model_is_kept_for_what_was_picked_out_of_it(shop):
+    cilkit(f"undo --model shop {data(rose=2)} {SHOP}")
+    for _night in range(2):
+        cilkit(f"learn {data(rose=6, tulip=6, aster=6)} {SHOP}")
+    assert len(copies()) == 1

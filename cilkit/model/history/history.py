@@ -108,7 +108,7 @@ class History:
 
     def with_claims(self, claims: Mapping[int, Claims], features: Features | None) -> History:
         """With further claims on photos, which may be new. With no width, it needs no features."""
-        history = self._split(claims, features)
+        history = self.split(claims, features)
         found = history.find(claims)
         groups = [
             replace(group, claims=_with(group.claims, claims[found[group][0]]))
@@ -123,7 +123,7 @@ class History:
         return replace(history, groups=groups)
 
     def without_photos(self, ids: Collection[int], features: Features) -> History:
-        history = self._split(dict.fromkeys(ids), features)
+        history = self.split(dict.fromkeys(ids), features)
         gone = history.find(ids)
         return history.with_groups([group for group in history.groups if group not in gone])
 
@@ -195,7 +195,7 @@ class History:
                 pools[key] = pool
         return replace(self, groups=groups, pools=pools)
 
-    def _split(self, changes: Mapping[int, object], features: Features | None) -> History:
+    def split(self, changes: Mapping[int, object], features: Features | None) -> History:
         """The same photos, in groups that each change as a whole, and that share no spread."""
         parts = {
             group: [

@@ -49,10 +49,23 @@ class Undone:
         rows = np.unique(np.concatenate([self.rows, other.rows]), axis=0)
         return Undone(rows[np.unique(rows[:, :2], axis=0, return_index=True)[1]])
 
-    def renamed(self, new_names: Mapping[str, str], removed: Collection[str]) -> Undone:
-        """Nothing stays of a removed class."""
+    def also_under(self, former_names: Mapping[str, str]) -> Undone:
+        """With each row of a class again under the digests of its former names."""
+        undone = self
+        for former, name in former_names.items():
+            rows = self.rows[self.rows[:, 1] == _hash(name)]
+            rows[:, 1] = int(former, 16)
+            undone = undone.merged(Undone(rows))
+        return undone
+
+    def without_class(self, names: Collection[str], photos: np.ndarray) -> Undone:
+        """Nothing stays of removed classes, nor of their photos under any other label."""
+        has_name = np.isin(self.rows[:, 1], [_hash(name) for name in names])
+        return Undone(self.rows[~has_name & ~np.isin(self.rows[:, 0], photos)])
+
+    def renamed(self, new_names: Mapping[str, str]) -> Undone:
         new_hashes = {_hash(old): _hash(new) for old, new in new_names.items() if old != new}
-        rows = self.rows[~np.isin(self.rows[:, 1], [_hash(name) for name in removed])]
+        rows = self.rows.copy()
         rows[:, 1] = [new_hashes.get(label, label) for label in rows[:, 1].tolist()]
         return Undone(rows)
 
