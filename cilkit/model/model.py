@@ -457,7 +457,8 @@ class Model:
             self.end_step()
             own_name = "the loaded model" if self.name == other.name else self.name
             ours, theirs = Member(own_name, self.state), Member(other.name, other.state)
-            state = taken_up(ours, theirs, is_rewritten=self.store.has_been_in(path))
+            was_there = self._saved_in == path.resolve()
+            state = taken_up(ours, theirs, self.store.has_been_in(path), was_there)
             if has_gained := state is not self.state:
                 self._become(state)
             elif not all(holds_all_of(earlier, other.state) for earlier in self._redos):

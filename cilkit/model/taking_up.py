@@ -9,16 +9,18 @@ from cilkit.model.overlap import Member
 from cilkit.model.state import State, calibrated
 
 
-def taken_up(ours: Member, theirs: Member, is_rewritten: bool) -> State:
+def taken_up(ours: Member, theirs: Member, is_rewritten: bool, was_there: bool) -> State:
     """One of the two states itself, if that holds all of the other. No step may be open.
 
     Steps do not show every change: not a swap of two names, nor sealing. So where they are the
-    same, theirs wins if it `is_rewritten` since this model was last in that folder.
+    same, theirs wins if it `is_rewritten` since this model was last in that folder. If it
+    `was_there` just as it is now, their names are the later ones.
     """
     if _past_of(ours.state).isdisjoint(_past_of(theirs.state)):
         raise InputError(f"{theirs.name} did not grow out of {ours.name}, nor from its past.")
     we_hold_all = holds_all_of(ours.state, theirs.state)
-    if holds_all_of(theirs.state, ours.state) and (is_rewritten or not we_hold_all):
+    they_hold_all = (_has_steps_of if was_there else holds_all_of)(theirs.state, ours.state)
+    if they_hold_all and (is_rewritten or not we_hold_all):
         return theirs.state
     if we_hold_all:
         return ours.state
@@ -26,9 +28,10 @@ def taken_up(ours: Member, theirs: Member, is_rewritten: bool) -> State:
     _check_shared_steps_can_be_told_apart(ours, theirs)
     pairs = [(ours, theirs), (theirs, ours)]
     merged = merging.merge([Member(a.name, _reviving_nothing(a.state, b.state)) for a, b in pairs])
-    classes = set(merged.classes)
+    classes, undone = set(merged.classes), merged.data.undone
     data = replace(
         merged.data,
+        undone={key: n or theirs.state.data.undone.get(key, 0) for key, n in undone.items()},
         keeps_history=ours.state.data.keeps_history and theirs.state.data.keeps_history,
         former_names={old: new for old, new in merged.data.former_names.items() if new in classes},
     )
@@ -37,7 +40,11 @@ def taken_up(ours: Member, theirs: Member, is_rewritten: bool) -> State:
 
 def holds_all_of(state: State, other: State) -> bool:
     has_names = other.data.former_names.keys() <= state.data.former_names.keys()
-    if not has_names or not descends_from(state.lineage, other.lineage):
+    return has_names and _has_steps_of(state, other)
+
+
+def _has_steps_of(state: State, other: State) -> bool:
+    if not descends_from(state.lineage, other.lineage):
         return False
     if state.history.is_blank:
         return True

@@ -18,6 +18,7 @@ from serving import caught_up, client_of, files, ok
 from support import COLOURS, cilkit, paint
 
 from cilkit import api
+from cilkit.server import keeper
 
 PHOTOS = 14
 FIXED = 2  # of them, in a first step that stays, since a model cannot be empty
@@ -188,7 +189,8 @@ class Shop(RuleBasedStateMachine):
         assert list(Path().glob(f"{self.folder}[!0-9]*")) == []  # nothing was lost, so none is kept
 
 
-def test_any_history_gives_the_model_of_a_refit(tiny_aliases):
+def test_any_history_gives_the_model_of_a_refit(tiny_aliases, monkeypatch):
+    monkeypatch.setattr(keeper, "_SECONDS_BETWEEN_LOOKS", 3600)  # so that no clock decides
     colours = list(COLOURS.values())
     for number in range(PHOTOS):
         paint(photo(number), colours[number % len(colours)], number)

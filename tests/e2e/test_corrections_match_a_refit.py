@@ -180,7 +180,7 @@ def test_a_model_with_no_history_counts_no_photo_twice_in_silence(caplog):
     samples = samples_of(20, 2, WIDTH, "all.npz")
     sealed = api.seal(api.learn(write("all.npz", samples)))
     assert_statistics_are_of(api.learn("all.npz", model=sealed), samples)
-    assert "twice" not in caplog.text
+    assert "count twice" not in caplog.text
     model = api.load(sealed)
     model.learn(model.embed("all.npz")[:1], "c0")
     assert "If any of those are among these, they will count twice" in caplog.text

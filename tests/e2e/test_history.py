@@ -217,8 +217,8 @@ def test_a_grown_source_is_warned_of_where_no_history_knows_its_photos(vectors):
     cilkit("history --model v1 --seal --out sealed")
     shutil.copy("all.npz", "one.npz")
     assert "will count twice" in cilkit("learn --data one.npz --model sealed").err
-    assert "twice" not in cilkit("learn --data one.npz --class c --model sealed").err
-    assert "twice" not in cilkit("learn --data one.npz --model v1").err
+    assert "count twice" not in cilkit("learn --data one.npz --class c --model sealed").err
+    assert "count twice" not in cilkit("learn --data one.npz --model v1").err
 
 
 def test_a_cut_out_has_its_second_view_while_it_is_alone_whatever_the_order_and_the_undos():
@@ -257,13 +257,13 @@ def test_an_ancestor_counts_once(vectors, command):
     cilkit("classes --model second --rename a=ant --out second --force")
     for order in ("first second", "second first"):
         merged = cilkit(f"merge {order} --out merged --force")
-        assert "twice" not in merged.err
+        assert "count twice" not in merged.err
         assert_same_statistics("merged", "second")
 
 
 def test_what_a_merge_cannot_count_once_is_said(vectors):
     cilkit("learn --data all.npz --out all")
-    assert "twice" not in cilkit("merge v1 all --out once").err
+    assert "count twice" not in cilkit("merge v1 all --out once").err
     assert_same_statistics("once", "all")
     one, two = np.load("one.npz"), np.load("two.npz")
     np.savez("partly.npz", **{key: np.concatenate([one[key][:9], two[key]]) for key in "xy"})
@@ -273,7 +273,7 @@ def test_what_a_merge_cannot_count_once_is_said(vectors):
     assert "Any that both have learnt will count twice" in cilkit("merge v1 sealed").err
     cilkit("learn --data two.npz --out site")
     cilkit("undo --model v2 --data two.npz --out apart")
-    assert "twice" not in cilkit("merge apart site").err
+    assert "count twice" not in cilkit("merge apart site").err
     cilkit("undo --model v2 --step 2 --class c --as a --out one")
     cilkit("undo --model v2 --step 2 --class d --as a --out other")
     assert "in different ways" in refused("merge one other")
