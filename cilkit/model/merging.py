@@ -48,7 +48,10 @@ def _by_step(members: Sequence[Member]) -> State:
     overlap.check_names_agree(members)
     kept = overlap.counted_once(members)
     steps = in_one_sequence(first.lineage, kept)
-    step_ids = [step.record.id for step in steps]
+    # A repeat has the number that the next step then took.
+    repeats = [record for m in members for record in m.state.history.repeats.values()]
+    records = sorted([*repeats, *(step.record for step in steps)], key=lambda each: each.number)
+    step_ids = [record.id for record in records]
     histories = map(_only, [_split_where_shared(member, members) for member in members], kept)
     history = reduce(lambda one, other: merged_history(one, other, step_ids), histories)
     overlap.warn_of_common_photos(members, history)

@@ -7,6 +7,7 @@ from cilkit.model import merging
 from cilkit.model.history.lineage import descends_from, marks_of, steps_that_count
 from cilkit.model.overlap import Member
 from cilkit.model.state import State, calibrated
+from cilkit.storage.inheritance import names_today
 
 
 def taken_up(ours: Member, theirs: Member, is_rewritten: bool, was_there: bool) -> State:
@@ -65,12 +66,18 @@ def _reviving_nothing(state: State, other: State) -> State:
         return state
     shared_steps = _past_of(other)
     shared_photos = history.find(other.history.ids)
+    taught = {name for s in state.steps if s.record.id in shared_steps for name in s.taught}
+    removed = taught.difference(other.classes, names_today(other.data, other.classes, taught))
     groups = []
     for group in history.groups:
-        if group.holder.step in shared_steps and len(shared_photos.get(group, ())) < len(group.ids):
-            claims = tuple(claim for claim in group.claims if claim.step not in history.repeats)
-            group = replace(group, claims=claims)
-        groups.append(group)
+        is_partly_gone = len(shared_photos.get(group, ())) < len(group.ids)
+        is_taken_out = group.holder.step in shared_steps and is_partly_gone
+        claims = tuple(
+            claim
+            for claim in group.claims
+            if claim.step not in history.repeats or not (is_taken_out or claim.label in removed)
+        )
+        groups.append(group if claims == group.claims else replace(group, claims=claims))
     return replace(state, past=replace(history, groups=groups))
 
 

@@ -17,6 +17,10 @@ def shop(in_scratch_folder):
     cilkit(f"learn {data(rose=6, tulp=6, weed=6)} --out shop")
 
 
+def file_of(**counts):
+    return data(**counts).removeprefix("--data ")
+
+
 def night(**counts):
     cilkit(f"learn {data(**{'rose': 6, 'tulp': 6, 'weed': 6} | counts)} {SHOP}")
     return api.load("shop").counts
@@ -31,7 +35,7 @@ def test_a_class_that_was_picked_out_stays_out_under_its_former_name():
 def test_photos_that_were_moved_and_then_picked_out_stay_out_of_their_first_class():
     cilkit(f"undo --step 1 --class weed --as rose {SHOP}")
     model = api.load("shop")
-    model.forget(data(weed=6).removeprefix("--data "), "rose")
+    model.forget(file_of(weed=6), "rose")
     model.save("shop", force=True)
     assert night() == {"rose": 6, "tulp": 6}
 
@@ -54,7 +58,7 @@ def test_a_removed_class_does_not_come_back_with_a_version_that_learnt_its_folde
 
 def test_a_live_model_with_lessons_of_its_own_follows_a_removal():
     live = api.load("shop")
-    live.learn(data(aster=3).removeprefix("--data "), "aster")
+    live.learn(file_of(aster=3), "aster")
     night(rose=8)
     live.take_up("shop")
     cilkit(f"classes --remove weed {SHOP}")
@@ -62,8 +66,18 @@ def test_a_live_model_with_lessons_of_its_own_follows_a_removal():
     assert live.counts == {"rose": 8, "tulp": 6, "aster": 3}
 
 
+def test_a_live_model_forgets_the_name_of_a_removed_class_that_a_night_gave_known_photos():
+    np.savez("mislaid.npz", x=np.load(file_of(rose=2))["x"], y=["weed"] * 2)
+    cilkit(f"learn --data mislaid.npz {SHOP}")
+    live = api.load("shop")
+    live.learn(file_of(aster=3), "aster")
+    cilkit(f"classes --remove weed {SHOP}")
+    live.take_up("shop")
+    assert not any(b"weed" in file.read_bytes() for file in live.save("live").iterdir())
+
+
 def test_a_live_lesson_that_overlaps_the_nights_photos_counts_once():
-    asters = np.load(data(aster=7).removeprefix("--data "))["x"]
+    asters = np.load(file_of(aster=7))["x"]
     np.savez("first.npz", x=asters[:4])
     np.savez("last.npz", x=asters[1:], y=["aster"] * 6)
     shutil.copytree("shop", "before")
@@ -73,7 +87,7 @@ def test_a_live_lesson_that_overlaps_the_nights_photos_counts_once():
     live.take_up("shop")
 
     at_once = api.load("before")
-    at_once.learn(data(aster=7).removeprefix("--data "), "aster")
+    at_once.learn(file_of(aster=7), "aster")
     assert live.counts == at_once.counts
     ours, theirs = (model.state.head.statistics.scatter for model in (live, at_once))
     np.testing.assert_allclose(ours, theirs, atol=1e-5)

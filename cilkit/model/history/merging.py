@@ -86,9 +86,4 @@ def _covered(history: History, other: History) -> dict[Group, list[Group]]:
 
 
 def _in_order(claims: Claims, position: Mapping[str, int]) -> Claims:
-    """A repeat has no place among the steps, and comes last."""
-
-    def place(claim: Claim) -> int:
-        return position.get(claim.step, len(position))
-
-    return tuple(sorted(dict.fromkeys(claims), key=place))
+    return tuple(sorted(dict.fromkeys(claims), key=lambda claim: position[claim.step]))
