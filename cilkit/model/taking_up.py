@@ -66,8 +66,10 @@ def _reviving_nothing(state: State, other: State) -> State:
         return state
     shared_steps = _past_of(other)
     shared_photos = history.find(other.history.ids)
-    taught = {name for s in state.steps if s.record.id in shared_steps for name in s.taught}
-    removed = taught.difference(other.classes, names_today(other.data, other.classes, taught))
+    # Any other label may be that of a class which the other has removed.
+    labels = {claim.label for group in history.groups for claim in group.claims}
+    own = {name for s in state.steps if s.record.id not in shared_steps for name in s.taught}
+    living = own.union(other.classes, names_today(other.data, other.classes, labels))
     groups = []
     for group in history.groups:
         is_partly_gone = len(shared_photos.get(group, ())) < len(group.ids)
@@ -75,7 +77,7 @@ def _reviving_nothing(state: State, other: State) -> State:
         claims = tuple(
             claim
             for claim in group.claims
-            if claim.step not in history.repeats or not (is_taken_out or claim.label in removed)
+            if claim.step not in history.repeats or (claim.label in living and not is_taken_out)
         )
         groups.append(group if claims == group.claims else replace(group, claims=claims))
     return replace(state, past=replace(history, groups=groups))

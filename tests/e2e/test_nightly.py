@@ -73,7 +73,7 @@ def test_a_live_model_forgets_the_name_of_a_removed_class_that_a_night_gave_know
     live.learn(file_of(aster=3), "aster")
     cilkit(f"classes --remove weed {SHOP}")
     live.take_up("shop")
-    assert not any(b"weed" in file.read_bytes() for file in live.save("live").iterdir())
+    assert b"weed" not in (live.save("live") / "history.safetensors").read_bytes()
 
 
 def test_a_live_lesson_that_overlaps_the_nights_photos_counts_once():

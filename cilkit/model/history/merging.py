@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from cilkit.errors import InputError
-from cilkit.model.history.groups import SEALED, Claim, Group
+from cilkit.model.history.groups import SEALED, Group
 from cilkit.model.history.history import Claims, History
 from cilkit.storage.files import digest
 
