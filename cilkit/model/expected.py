@@ -9,7 +9,7 @@ from cilkit.model.cosine.probes import MOST_PROBES, NO_BURST, Probes
 from cilkit.model.statistics import Statistics
 
 _DEVIATIONS = 1.645  # a range of 90%
-_NEXT_PHOTOS = 200  # the range is for the score of so many, which has its own luck
+_NEXT_PHOTOS = 100  # the range is for the score of so many, which has its own luck
 _FEWEST_BURSTS = 12  # with fewer, the range can be half of the scale
 _MOST_UNTESTED = 0.2  # of the classes
 # Each class is taken for a single burst if its variance is below both of these shares.
