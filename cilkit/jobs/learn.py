@@ -114,7 +114,8 @@ def learn(request: Request, job: RunOptions) -> Learnt:
         log.info("Adding images to classes that the model knows: %s.", listing(more))
     state.head.warn_of_step(state.steps, state.classes)
     found = model.check_up(state.steps[-1].taught)
-    settings = {"head": state.head.name, **state.head.settings()}
+    inherited = parent.manifest.run.settings if parent else {}
+    settings = {**inherited, "head": state.head.name, **state.head.settings()}
     path = work.save(work.record(settings, metrics))
     health.announce(found)
     return Learnt(path, found)

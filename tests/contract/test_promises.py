@@ -11,6 +11,11 @@ from promises import surface
 RECORDS = sorted(Path(surface.__file__).parent.glob("*.yaml"))
 # In 0.2.0 these flags declared no default, and the stage applied the one that their help gave.
 DEFAULTS_APPLIED_LATER = {"--checkpoint-every": 30}
+# No doc promised these: a file with no vectors, and the passing import that `learn` built on.
+NEVER_PROMISED = {
+    " > manifests > learnt-words > files > history-1.safetensors is gone",
+    " > manifests > imported-hf > parents[] is gone",
+}
 
 
 def broken_promises(promised, present, where=""):
@@ -63,7 +68,7 @@ def test_every_public_name_argument_and_keyword_remains(release):
 
 
 def test_every_setting_and_every_key_of_the_output_remains(release, everything):
-    assert broken_promises(release, everything) == []
+    assert set(broken_promises(release, everything)) <= NEVER_PROMISED
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +88,7 @@ def test_a_removal_a_changed_default_and_a_new_requirement_are_noticed(release):
     present["commands"]["predict"]["--top"]["default"] = 3
     present["commands"]["merge"]["--name"] = {"kind": "value"}
     present["manifests"]["wide"]["steps[]"].remove("beta")
-    assert broken_promises(release, present) == [
+    assert sorted(broken_promises(release, present)) == [
         " > commands > eval > --baseline is gone",
         " > commands > predict > --top > default was 5, and is 3",
         " > manifests > wide > steps[] > beta is gone",

@@ -1825,7 +1825,7 @@ manifests:
     extractor: [backbone, device, engine, precision, version]
     step_records[]: [date, described, images, marks, number, per_class, source, undoable]
     step_records[].per_class: ['*']
-    former_names: [52d6bf712e]
+    former_names: ['*']
     settings: [batch_size, calibration, decay, epochs, flip, frozen, head_lr, jitter, lambda, lr,
       memory, method, milestones, min_steps, optimizer, replay_labels, selection, shift, temperature,
       validation, weight_decay]
@@ -1871,7 +1871,7 @@ manifests:
     extractor: [backbone, device, engine, precision, version]
     step_records[]: [date, described, images, marks, number, per_class, source, undoable]
     step_records[].per_class: ['*']
-    former_names: [0fdb76c413]
+    former_names: ['*']
     settings: [base_classes, calibration, covariance, epsilon, eval_every, head, inherit, ordering,
       shrinkage]
     metrics: [seconds]
@@ -2132,7 +2132,7 @@ manifests:
     extractor: [backbone, device, engine, precision, version]
     step_records[]: [date, described, images, marks, number, per_class, source, undoable]
     step_records[].per_class: ['*']
-    undone: [ff2635aacd]
+    undone: ['*']
     settings: [head]
     metrics: [seconds]
     versions: [cilkit, numpy, pillow, safetensors, timm, torch, torchvision, transformers]
@@ -2175,7 +2175,7 @@ manifests:
     step_records[]: [date, described, images, marks, number, per_class, source, undoable]
     step_records[].per_class: ['*']
     holdouts: ['*']
-    former_names: [a4dedd1f80]
+    former_names: ['*']
     settings: [head]
     metrics: [seconds]
     versions: [cilkit, numpy, pillow, safetensors, timm, torch, torchvision, transformers]

@@ -26,7 +26,16 @@ HEADS = ("slda", "ncm", "sqda", "exstream", "finetune", "offline")
 UNKNOWN = "zzz"
 
 # The keys of these objects are the user's data: names of classes or of a run's stages.
-KEYED_BY_DATA = ("per_class", "step", "holdouts", "passed", "kept", "stage_seconds")
+KEYED_BY_DATA = (
+    "undone",
+    "former_names",
+    "per_class",
+    "step",
+    "holdouts",
+    "passed",
+    "kept",
+    "stage_seconds",
+)
 # This object is transformers' own, and changes with its releases.
 FOREIGN = "backbone.config"
 
