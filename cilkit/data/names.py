@@ -17,6 +17,9 @@ _NO_LABEL = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+_JOINERS = "\u200c\u200d"
+_BLANK_LETTERS = "\u034f\u115f\u1160\u2800\u3164\uffa0"  # they show nothing, and are no controls
+_SELECTOR = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef]")  # of a glyph's variant
 
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -39,9 +42,37 @@ def nfc(name: str) -> str:
 
 def checked_name(typed: str) -> str:
     """A name that the user gives a class, in composed form."""
-    if not typed.strip() or typed.encode(errors="replace").decode() != typed:
+    if not spelling_key(typed) or typed.encode(errors="replace").decode() != typed:
         raise InputError(f"A class cannot be called {typed!a}. Give it a name, in UTF-8.")
     return nfc(typed)
+
+
+def visible(name: str) -> str:
+    """A name without what pasting brings along unseen. Joiners stay, as some scripts need them."""
+    shown = "".join(each for each in name if each in _JOINERS or not _is_invisible(each))
+    return nfc(" ".join(shown.split()).strip(_JOINERS))
+
+
+def spelling_key(name: str) -> str:
+    """The same for names that differ only by case or by invisible characters.
+
+    A lone letter keeps its case, since `A` and `a` are then likely to be what is told apart.
+    """
+    shown = "".join(each for each in name if not (_is_invisible(each) or _SELECTOR.match(each)))
+    plain = nfc(" ".join(shown.split()))
+    return plain if len(plain) == 1 else nfc(plain.casefold())
+
+
+def usual_spellings(name: str) -> list[str]:
+    """The name, and then others with its `spelling_key`."""
+    plain = visible(name)
+    cases = [plain.lower(), plain.capitalize(), plain.title(), plain.upper()]
+    return [name, plain, *(cases if len(plain) > 1 else ())]
+
+
+def _is_invisible(character: str) -> bool:
+    is_control = unicodedata.category(character) in ("Cf", "Cc") and not character.isspace()
+    return is_control or character in _BLANK_LETTERS
 
 
 def means_no_label(name: str) -> bool:

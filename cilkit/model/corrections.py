@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from cilkit.data.checking import warn_of_lookalikes
-from cilkit.data.names import checked_name, nfc
+from cilkit.data.names import UNKNOWN, checked_name, nfc
 from cilkit.errors import InputError, listing, unknown
 from cilkit.model.history.groups import Claim
 from cilkit.model.history.history import History
@@ -88,8 +88,13 @@ def forget(state: State, given: Photos) -> State:
             labels[photo].append(group.label)
         for claim in group.claims:
             corrections[claim.step] = sorted([*corrections[claim.step], *photos])
+    for example in before.counterexamples:
+        if example.photo in ids:
+            labels[example.photo].append(UNKNOWN)
+            corrections[example.step] = sorted([*corrections[example.step], example.photo])
     _check_were_learnt(before, labels, dict(zip(given.photos, given.paths, strict=True)))
     history = before.without_photos(ids, given.features_of(before.needs_features_of(ids)))
+    history, _ = history.without_counterexamples(ids)
     # A photo that was moved must not come back under the label that it was moved from.
     picked = [
         Photo(photo, claim.label)
@@ -146,8 +151,18 @@ def _corrected(
     history = replace(after.history, undone=after.history.undone.also_under(lapsed))
     _say_what_changed(state, after)
     checksum = after.open_checksum if after.has_open_step else 0
-    changed = max(1, len(state.recent))
+    changed = state.uncalibrated if _scores_alike(state, after) else max(1, len(state.recent))
     return replace(after, data=data, past=history, uncalibrated=changed, open_checksum=checksum)
+
+
+def _scores_alike(before: State, after: State) -> bool:
+    """Counterexamples take no part in calibration, so it stays as it is if only they go."""
+
+    def learnt(history: History) -> list[object]:
+        words = {step: list(rows) for step, rows in history.words.items()}
+        return [words, *((group.vectors, group.label) for group in history.groups)]
+
+    return bool(before.history.counterexamples) and learnt(before.history) == learnt(after.history)
 
 
 def _class_to_move_to(state: State, typed: str) -> str:
@@ -186,7 +201,9 @@ def _say_what_changed(before: State, after: State) -> None:
     now = {step.record.id: step.record for step in after.steps}
     earlier = Counter({step.record.id: step.record.images or 0 for step in before.steps})
     for record in (step.record for step in before.steps):
-        if record.id not in now:
+        if record.id not in now and not record.images and record.has_counterexamples:
+            log.info("Step %d is gone, with what it taught the model to reject.", record.number)
+        elif record.id not in now:
             log.info("Step %d is gone, with its %s photos.", record.number, record.images)
         elif (left := now[record.id].images or 0) < earlier[record.id]:
             log.info("Step %d keeps %s of its %s photos.", record.number, left, record.images)

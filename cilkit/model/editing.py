@@ -11,6 +11,7 @@ from cilkit.data.names import checked_name, nfc
 from cilkit.errors import InputError, listing, unknown
 from cilkit.model.history.groups import SEALED
 from cilkit.model.history.history import History
+from cilkit.model.rejections import before_joining
 from cilkit.model.state import State, following
 from cilkit.storage.inheritance import data_after_editing, data_after_losing_steps
 from cilkit.storage.steps import Step
@@ -63,7 +64,8 @@ def edit(state: State, new_names: Mapping[str, str]) -> State:
             "cannot be made one exactly. Remove one, or map both names to one in your own program."
         )
     removed = {name: label for label, name in enumerate(state.classes) if name not in new_names}
-    edited = _renamed(_without(state, removed) if removed else state, new_names)
+    left = _without(state, removed) if removed else state
+    edited = _renamed(before_joining(left, new_names), new_names)
     data = data_after_editing(state.data, new_names)
     data = data_after_losing_steps(data, state.steps, edited.steps)
     changed = max(1, len(state.recent)) if removed or has_joins else state.uncalibrated
@@ -92,8 +94,9 @@ def _without(state: State, removed: Mapping[str, int]) -> State:
     left = replace(
         left, undone=left.undone.without_class(removed, np.setdiff1d(history.ids, left.ids))
     )
+    left, marking = left.without_counterexamples({i for g in gone for i in g.ids.tolist()})
     # A step also changes if it only brought those photos again, or before they were moved.
-    changed = {claim.step for group in gone for claim in group.claims}
+    changed = marking | {claim.step for group in gone for claim in group.claims}
     changed |= {c.step for group in history.groups for c in group.claims if c.label in removed}
     steps = [_step_without(step, removed, step.record.id in changed) for step in state.steps]
     if history.width and not history.is_blank:
@@ -138,7 +141,10 @@ def _step_without(step: Step, removed: Mapping[str, int], has_changed: bool) -> 
     else:
         lost = [removed[name] for name in step.taught if name in removed]
         record = record.with_counts({n: c for n, c in record.per_class.items() if n not in removed})
-    if lost or has_changed:
+    if ruled_out := removed.keys() & record.ruled_out:
+        left = {name: n for name, n in record.ruled_out.items() if name not in ruled_out}
+        record = replace(record, ruled_out=left)
+    if lost or has_changed or ruled_out:
         record = record.corrected(sorted(lost))
     record = replace(record, described=[name for name in record.described if name not in removed])
     return replace(step, classes=[n for n in step.classes if n not in removed], record=record)
@@ -152,6 +158,10 @@ def _step_renamed(step: Step, new_names: Mapping[str, str], staying: Collection[
         for name, count in record.per_class.items():
             counts[new_names.get(name, name)] += count
         record = record.with_counts(counts)
+    ruled_out: Counter[str] = Counter()
+    for name, count in record.ruled_out.items():
+        ruled_out[new_names.get(name, name)] += count
+    record = replace(record, ruled_out=dict(ruled_out))
     described = list(dict.fromkeys(new_names[name] for name in record.described))
     classes = [new_names[name] for name in step.classes if name in staying]
     return replace(step, classes=classes, record=replace(record, described=described))

@@ -17,6 +17,7 @@ class Exposure:
         "photo-hashes",
         "history",
         "one-image-step",
+        "counterexamples",
         "undeclared",
     ]
     classes: Any  # an array of the labels that it concerns, which may be none

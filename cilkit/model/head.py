@@ -12,6 +12,7 @@ import numpy as np
 from cilkit.errors import InputError
 from cilkit.model.calibration import Confidence
 from cilkit.model.exposures import Exposure
+from cilkit.model.ruled_out import RuledOut
 from cilkit.model.statistics import Statistics
 from cilkit.storage.destination import Content
 from cilkit.storage.manifest import Kind
@@ -59,6 +60,7 @@ class Head:
     """Turns features into scores. A `Model` changes only a `copy`, so others can go on reading."""
 
     name: str
+    ruled_out = RuledOut.none()
 
     # What it can do.
 
@@ -74,6 +76,11 @@ class Head:
 
     @property
     def can_join(self) -> bool:
+        return False
+
+    @property
+    def takes_counterexamples(self) -> bool:
+        """Whether it rejects images that are like those of `ruled_out`."""
         return False
 
     def check_can_merge(self, model: str) -> None:

@@ -10,10 +10,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cilkit.data.checking import warn_of_lookalikes
+from cilkit.data.names import spelling_key, usual_spellings, visible
 from cilkit.data.unnamed_outputs import check_not_numbered
 from cilkit.errors import listing
 from cilkit.features.embedded import Embedded
 from cilkit.model.head import Head
+from cilkit.model.history import counterexamples
 from cilkit.model.history.groups import SEALED, Claim
 from cilkit.model.history.history import Claims, Features, History
 from cilkit.model.history.undone import PICKED_OUT, Photo
@@ -82,6 +84,30 @@ class Sorted:
     left_out: list[int]
 
 
+def as_spelt_before(state: State, typed: Sequence[str]) -> list[str]:
+    """Names that differ from a class's, or from each other, only by case or unseen characters.
+
+    A class's exact name is always that class. Of a former name only a hash is left, so the usual
+    spellings of it are tried.
+    """
+    known = set(state.classes)
+    if known.issuperset(typed):
+        return list(typed)
+    first = {spelling_key(name): name for name in reversed(state.classes)}
+    spelt = {}
+    for name in set(typed).difference(known):
+        former = names_today(state.data, state.classes, usual_spellings(name))
+        if name in former or (former and spelling_key(name) not in first):
+            spelt[name] = next(iter(former))
+    for name in dict.fromkeys(typed):
+        if name not in known and name not in spelt:
+            plain = visible(name)
+            spelt[name] = plain if plain in known else first.setdefault(spelling_key(name), plain)
+            if spelt[name] != name:
+                log.info("%a is taken for %r.", name, spelt[name])
+    return [spelt.get(name, name) for name in typed]
+
+
 def under_todays_names(state: State, names: Sequence[str], what: str = "photos") -> list[str]:
     new_names = names_today(state.data, state.classes, dict.fromkeys(names))
     for old, new in new_names.items():
@@ -110,9 +136,11 @@ def teach(state: State, given: Photos, move: bool, relearn: bool) -> tuple[State
     clips = None if given.clips is None else given.clips[found.new]
     paths = [given.paths[position] for position in found.new]
     recent = Recent.of(new_ids, features(new_ids)[0], paths, clips)
+    examples = counterexamples.recognised(history.counterexamples, new_ids, recent.features)
+    history = replace(history, counterexamples=examples)
 
     names = [photo.label for photo in learnt]
-    steps = _with_open_step(state, names)
+    steps = with_open_step(state, names)
     if history.width:
         taught = following(state, history, steps)
     else:
@@ -131,7 +159,7 @@ def describe(state: State, words: Mapping[str, np.ndarray]) -> State:
     """The state with these classes' words in its open step, in the place of any that they had."""
     history = state.history
     own = {**history.words.get(OPEN, {}), **words}
-    steps = _with_open_step(state, list(words))
+    steps = with_open_step(state, list(words))
     taught = following(state, replace(history, words={**history.words, OPEN: own}), steps)
     content = digest({name: row.tolist() for name, row in words.items()})
     return replace(
@@ -147,7 +175,7 @@ def end_step(state: State, source: str | StepData) -> tuple[State, int | None]:
     if not state.has_open_step:
         return calibrated(state), None
     *earlier, step = state.steps
-    is_repeat = not step.record.images and not step.record.described
+    is_repeat = not (step.record.images or step.record.described or step.record.has_counterexamples)
     checksum = _text_of(state.open_checksum)
     if isinstance(source, str):
         source = StepData.of_lesson(state.data, source, checksum)
@@ -289,7 +317,7 @@ def _score_before(state: State) -> dict[str, float] | None:
     return {"images": len(rows), "top1": round(right / len(rows), 4)}
 
 
-def _with_open_step(state: State, names: Sequence[str]) -> list[Step]:
+def with_open_step(state: State, names: Sequence[str]) -> list[Step]:
     """The steps, of which the last is open and has gained a photo of each of these names."""
     steps = list(state.steps)
     if not state.has_open_step:

@@ -21,14 +21,23 @@ from PIL.Image import Image
 from cilkit.data.catalog import Catalog
 from cilkit.data.decoding import decode
 from cilkit.data.descriptions import Described, Descriptions, as_descriptions
-from cilkit.data.names import checked_name, warn_of_single_class
+from cilkit.data.names import UNKNOWN, checked_name, warn_of_single_class
 from cilkit.errors import InputError, listing
 from cilkit.features.choosing import stored_extractor
 from cilkit.features.extractor import Extractor
 from cilkit.features.inputs import Inputs, check_input_width, read_inputs
 from cilkit.features.passes import Pass
 from cilkit.features.resuming import SavedFeatures
-from cilkit.model import arguments, corrections, editing, health, lessons, look_alikes, merging
+from cilkit.model import (
+    arguments,
+    corrections,
+    editing,
+    health,
+    lessons,
+    look_alikes,
+    merging,
+    rejections,
+)
 from cilkit.model.arguments import Images, Labels
 from cilkit.model.backbone_rules import check_same_backbone, mixing_refusal, would_mix_precisions
 from cilkit.model.cosine.head import Cosine
@@ -119,6 +128,11 @@ class Model:
         return self._settled().head.confidence is not None
 
     @property
+    def can_learn_unknown(self) -> bool:
+        """Whether `learn_unknown` and `learn_not` work, as they do if `learn` started the model."""
+        return self.can_learn and self.state.head.takes_counterexamples
+
+    @property
     def keeps_history(self) -> bool:
         """Whether a save keeps what `undo` needs, and a hash of each photo."""
         return self.state.data.keeps_history
@@ -204,7 +218,7 @@ class Model:
         >>> model.class_for("tulp"), model.class_for("violet")
         ('tulip', 'violet')
         """
-        name = checked_name(label)
+        [name] = lessons.as_spelt_before(self.state, [checked_name(label)])
         arguments.check_are_classes([name], self.classes)
         return lessons.under_todays_names(self.state, [name])[0]
 
@@ -258,6 +272,34 @@ class Model:
             self._has_embedded |= lesson.learnt > 0
         return lesson
 
+    def learn_unknown(self, images: Images) -> int:
+        """Learn that these images are of none of today's classes, and reject others like them.
+
+        That gives way once an image is learnt under a class, or its kind becomes a class.
+
+        Returns:
+            How many of them were new.
+
+        >>> model = api.load("learnt-v1")
+        >>> model.learn_unknown("autumn/weed/0.png")
+        1
+        >>> model.predict("autumn/weed/0.png", reject=True)[0].label
+        'unknown'
+        """
+        return self._rule_out(images, None)
+
+    def learn_not(self, images: Images, label: str) -> int:
+        """Learn that these images are not of this class, and reject that answer for their like.
+
+        Returns:
+            How many of them were new.
+
+        >>> model = api.load("learnt-v1")
+        >>> model.learn_not("photo.jpg", "rose"), model.end_step(), model.history()[-1]["ruled_out"]
+        (1, 2, {'rose': 1})
+        """
+        return self._rule_out(images, self.class_for(label))
+
     def describe(self, described: Described) -> None:
         """Learn classes from words: a text for each name, or names, or "NAME=TEXT".
 
@@ -266,7 +308,9 @@ class Model:
         >>> model.counts["violet"]
         0
         """
-        self.learn_words(self.embed_words(as_descriptions(described)))
+        words = self.embed_words(as_descriptions(described))
+        names = lessons.as_spelt_before(self.state, list(words))
+        self.learn_words(dict(zip(names, words.values(), strict=True)))
 
     def end_step(self, source: str | StepData = LIVE_SOURCE) -> int | None:
         """Make what was learnt since the last step a step of its own, as `save` does.
@@ -320,7 +364,9 @@ class Model:
         """
         state = self.state
         steps = state.steps
-        return listed(steps[:-1] if state.has_open_step and not steps[-1].taught else steps)
+        if state.has_open_step and not (steps[-1].taught or steps[-1].record.has_counterexamples):
+            steps = steps[:-1]
+        return listed(steps)
 
     def undo(
         self, step: int, *, names: str | Iterable[str] = (), relabel_as: str | None = None
@@ -351,7 +397,8 @@ class Model:
 
         Args:
             images: The very images that it learnt.
-            labels: The name that they have in the model, or a name for each.
+            labels: The name that they have in the model, or a name for each. That is "unknown" for
+                those of `learn_unknown` and `learn_not`.
 
         Raises:
             InputError: It does not have one of them under that name. Then it forgets none.
@@ -364,7 +411,7 @@ class Model:
         corrections.check_has_history(self.state)
         self.check_can_learn()
         with self._lock:
-            photos = self.photos(images, labels)
+            photos = self.photos(images, labels, also=[UNKNOWN])
             if photos.photos:
                 self._correct(corrections.forget(self.state, photos))
 
@@ -530,11 +577,21 @@ class Model:
             return arguments.no_inputs(self.extractor)
         return read_inputs(sources, self.extractor, self.name, skip_bad, self.cache)
 
-    def photos(self, images: Images, labels: Labels, paths: Sequence[str] | None = None) -> Photos:
-        """The images under the names that their classes have today."""
+    def photos(
+        self,
+        images: Images,
+        labels: Labels,
+        paths: Sequence[str] | None = None,
+        also: Sequence[str] = (),
+    ) -> Photos:
+        """The images under the names that their classes have today. `also` pass for classes."""
         given = arguments.as_names(labels)
         if not isinstance(images, Inputs):  # a command has sorted these out
-            arguments.check_are_classes([given] if isinstance(given, str) else given, self.classes)
+            spelt = lessons.as_spelt_before(
+                self.state, [given] if isinstance(given, str) else given
+            )
+            arguments.check_are_classes(spelt, [*self.classes, *also])
+            given = spelt[0] if isinstance(given, str) else spelt
         inputs = self.read(images)
         names = lessons.under_todays_names(self.state, arguments.one_name_each(given, len(inputs)))
         learning = self._pass(with_views=self.state.head.judge is not None)
@@ -648,6 +705,16 @@ class Model:
         if is_removal:
             prepared.tidy()
         return destination.path
+
+    def _rule_out(self, images: Images, label: str | None) -> int:
+        self.check_can_learn()
+        with self._lock:
+            rejections.check_can_rule_out(self.state, label, self.name)
+            photos = self.photos(images, UNKNOWN, also=[UNKNOWN])
+            state, count = rejections.rule_out(self.state, photos, label)
+            if count:
+                self._become(state)
+        return count
 
     def _set_apart(self) -> None:
         """From the model of which this is a shallow copy."""

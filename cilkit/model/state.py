@@ -13,6 +13,7 @@ from cilkit.errors import InputError
 from cilkit.model.calibration import warn_if_probes_at_chance
 from cilkit.model.cosine.held_out import HeldOut
 from cilkit.model.head import Head, Totals
+from cilkit.model.history import counterexamples
 from cilkit.model.history.history import History
 from cilkit.model.history.lineage import Lineage
 from cilkit.model.recent import Recent
@@ -76,6 +77,8 @@ def following(
 
     `steps` replaces the state's own. With `afresh`, nothing is subtracted from the earlier totals.
     """
+    if history.counterexamples:
+        history = _with_counterexamples_among_classes(history)
     steps = _steps_as_in(history, state.steps if steps is None else steps, state)
     listed = {step.record.id for step in steps}
     repeats = {key: record for key, record in history.repeats.items() if key not in listed}
@@ -142,6 +145,12 @@ def photos_at_hand(state: State) -> Recent:
     return recent.labelled(history.labels_of(recent.ids, state.classes))
 
 
+def _with_counterexamples_among_classes(history: History) -> History:
+    classes = [group.label for group in history.groups]
+    classes += [name for rows in history.words.values() for name in rows]
+    return replace(history, counterexamples=counterexamples.among(history.counterexamples, classes))
+
+
 def _updated_statistics(state: State, history: History, classes: list[str]) -> Statistics | None:
     """The totals less the groups that went, and with those that came, where that is safe.
 
@@ -178,7 +187,7 @@ def _steps_as_in(history: History, steps: Sequence[Step], state: State) -> list[
         step_id, name, _ = group.holder
         held[step_id][name] = held[step_id].get(name, 0) + group.count
     steps = _with_repeats_that_hold_photos(history, steps, held, state)
-    claiming = {*held, *history.words}
+    claiming = {*held, *history.words, *(each.step for each in history.counterexamples)}
     if any(step.record.undoable and step.record.id not in claiming for step in steps):
         claiming.update(claim.step for group in history.groups for claim in group.claims)
 
@@ -193,6 +202,7 @@ def _steps_as_in(history: History, steps: Sequence[Step], state: State) -> list[
             described = list(history.words.get(record.id, ()))
             if counts != record.per_class or described != record.described:
                 record = replace(record.with_counts(counts), described=described)
+            record = counterexamples.counted_in(record, history.counterexamples)
             has = dict.fromkeys([*counts, *described])
             own = [name for name in dict.fromkeys([*step.classes, *has]) if name in has]
         else:

@@ -51,6 +51,10 @@ class Holdings:
     def photos(self) -> np.ndarray:
         return self.history.get("photos", _NO_IDS)
 
+    @property
+    def counterexamples(self) -> np.ndarray:
+        return self.history.get("counterexamples.photos", _NO_IDS)
+
     def is_carried_on_by(self, others: Sequence[Holdings]) -> bool:
         """Whether between them they have all that it has learnt, or took it out on purpose."""
         marks = {mark for other in others for mark in other.marks}
@@ -113,6 +117,8 @@ class Holdings:
         if any(map(self._has_picked_out_photos_of, others)):  # a correction is work too
             return False
         if any(step.method == "import" for step in steps):  # its photos were never seen here
+            return False
+        if any(step.record.has_counterexamples for step in steps):
             return False
         if any(step.record.described for step in steps) and not self._has_words_in(others):
             return False
@@ -197,6 +203,9 @@ class Holdings:
             shares_photos = np.isin(self.photos, before.photos).any()
             return bool(self.history) and bool(shares_photos or self.marks & before.marks)
         if before.history and self.history:
+            marked = np.setdiff1d(before.counterexamples, after.counterexamples)
+            if np.isin(self.counterexamples, marked).any():
+                return True
             photos = np.setdiff1d(before.photos, after.photos)
             if np.isin(self.photos, photos).any():
                 return True

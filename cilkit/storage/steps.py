@@ -27,10 +27,16 @@ class StepRecord:
     holdout: float | None = None  # the share of its data that it was kept from
     # Of its photos of known classes, the number of `images` and their `top1` before it learnt them.
     score_before: dict[str, float] | None = None
+    unknown: int = 0  # how many photos it marked as of no class, beside its `images`
+    ruled_out: dict[str, int] = field(default_factory=dict)  # and how many as not of each class
 
     @property
     def id(self) -> str:
         return self.marks[0]
+
+    @property
+    def has_counterexamples(self) -> bool:
+        return bool(self.unknown or self.ruled_out)
 
     def with_counts(self, per_class: Mapping[str, int]) -> StepRecord:
         return replace(self, images=sum(per_class.values()), per_class=dict(per_class))
@@ -97,6 +103,8 @@ def listed(steps: Sequence[Step]) -> list[dict[str, Any]]:
             "undoable": step.record.undoable,
             "new_classes": list(step.classes),
             "described": list(step.record.described),
+            "unknown": step.record.unknown,
+            "ruled_out": dict(step.record.ruled_out),
             "method": step.method,
             "score_before": step.record.score_before and dict(step.record.score_before),
         }

@@ -31,7 +31,7 @@ def classes(
     output: Values,
     json: options.Json = False,
 ) -> None:
-    """List a model's classes, or write a copy with some renamed, joined or removed.
+    """List a model's classes and their sizes, or write a copy with some renamed, joined or removed.
 
     Example: `cilkit classes --model shop-v2 --rename tulp=tulip --remove weed --out shop-v3`
     """
@@ -54,10 +54,26 @@ def _list_classes(artifact: Artifact, as_json: bool) -> None:
     for step in artifact.manifest.steps:
         for name in step.classes:
             step_of[name] = step.record.number
+    photos = _photo_counts(artifact)
     if as_json:
-        print_json({"classes": artifact.classes, "step": step_of})
+        print_json({"classes": artifact.classes, "step": step_of, "photos": photos})
     else:
-        print_table(["Class", "Added in step"], step_of.items())
+        shown = {name: "?" if count is None else count for name, count in photos.items()}
+        rows = [(name, step, shown[name]) for name, step in step_of.items()]
+        print_table(["Class", "Added in step", "Photos"], rows)
+
+
+def _photo_counts(artifact: Artifact) -> dict[str, int | None]:
+    """None where an earlier release has not recorded it. No head is built, which may need torch."""
+    records = [step.record.per_class for step in artifact.manifest.steps]
+    if None not in records:
+        return {
+            name: sum((each or {}).get(name, 0) for each in records) for name in artifact.classes
+        }
+    counts = artifact.tensors("head").get("statistics.counts") if artifact.has("head") else None
+    if counts is None or len(counts) != len(artifact.classes):
+        return dict.fromkeys(artifact.classes)
+    return dict(zip(artifact.classes, map(int, counts), strict=True))
 
 
 def _pairs(flag: str, pairs: list[str], known: list[str]) -> dict[str, str]:

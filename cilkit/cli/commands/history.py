@@ -76,4 +76,6 @@ def _classes(step: Step) -> str:
         given += ["words"] if name in step.record.described else []
         entries.append(f"{name} ({' and '.join(given)})" if given else name)
     rest = f" and {len(names) - _CLASSES_SHOWN} more" if len(names) > _CLASSES_SHOWN else ""
-    return ", ".join(entries) + rest
+    marked = [f"none of these ({step.record.unknown})"] if step.record.unknown else []
+    marked += [f"not {name} ({count})" for name, count in step.record.ruled_out.items()]
+    return "; ".join(filter(None, [", ".join(entries) + rest, ", ".join(marked)]))

@@ -13,10 +13,13 @@ from cilkit.model.calibration import Confidence
 from cilkit.model.cosine.constants import Constants
 from cilkit.model.cosine.held_out import HeldOut, score_held_out
 from cilkit.model.cosine.probes import Probes
+from cilkit.model.cosine.rivals import Rivals
 from cilkit.model.cosine.solution import Solution, solve
 from cilkit.model.exposures import Exposure
 from cilkit.model.head import HEAD, Answer, Head, StoredHead, Totals
+from cilkit.model.history import counterexamples
 from cilkit.model.recent import Recent
+from cilkit.model.ruled_out import RuledOut
 from cilkit.model.statistics import Parts, Statistics, unit
 from cilkit.runtime.memory import check_fits
 from cilkit.storage.artifact import Artifact
@@ -50,6 +53,7 @@ class Cosine(Head):
         self._views: Mapping[int, np.ndarray] = {}
         self._confidence: Confidence | None = None
         self._solution: Solution | None = None
+        self._rivals: Rivals | None = None
 
     @classmethod
     def load(cls, artifact: Artifact) -> Self:
@@ -69,6 +73,7 @@ class Cosine(Head):
         words = arrays["words"]
         self.coarse_width = words.shape[1]
         self.probes = Probes.stored_in(arrays)
+        self.ruled_out = RuledOut.stored_in(arrays)
         self._set(
             Statistics(counts, means, scatter or arrays[_SCATTER]),
             {label: words[label] for label in np.flatnonzero(words.any(1)).tolist()},
@@ -88,6 +93,7 @@ class Cosine(Head):
             _SCATTER: statistics.scatter,
             "words": words,
             **{f"probes.{name}": column for name, column in vars(probes).items()},
+            **self.ruled_out.arrays(),
         }
         if self._views:
             arrays["viewed"] = np.array(list(self._views), np.int64)
@@ -111,6 +117,10 @@ class Cosine(Head):
     @property
     def can_join(self) -> bool:
         return True
+
+    @property
+    def takes_counterexamples(self) -> bool:
+        return self.answers_by_cosines
 
     def check_can_merge(self, model: str) -> None:
         pass
@@ -150,7 +160,8 @@ class Cosine(Head):
         return self
 
     def exposures(self) -> Iterator[Exposure]:
-        return self._statistics.exposures()
+        yield from self._statistics.exposures()
+        yield Exposure("counterexamples", self.ruled_out.labels(len(self._statistics.counts)))
 
     # Scoring.
 
@@ -163,12 +174,20 @@ class Cosine(Head):
         return self._solution
 
     @property
+    def rivals(self) -> Rivals | None:
+        if self._rivals is None and len(self.ruled_out):
+            self._rivals = Rivals.of(self.ruled_out, self.solution, self.constants)
+        return self._rivals
+
+    @property
     def temperature(self) -> float:
         factor = self._confidence.temperature if self._confidence else 1
         return factor * self.constants.usual_temperature
 
     def answer(self, features: np.ndarray) -> Answer:
         scores, familiarity = self.solution.similarities(features)
+        if rivals := self.rivals:
+            familiarity = rivals.familiarity(features, scores, familiarity)
         return Answer(scores / self.temperature, familiarity)
 
     def held_out(self, photos: Recent) -> HeldOut:
@@ -194,10 +213,11 @@ class Cosine(Head):
     def onnx_graph(self) -> onnx.ModelProto:
         from cilkit.model.cosine.graph import graph_of  # onnx takes a while to load
 
-        return graph_of(self.solution, self.temperature)
+        return graph_of(self.solution, self.temperature, self.rivals)
 
     def onnx_bytes(self) -> int:
-        return sum(np.asarray(part).nbytes for part in vars(self.solution).values())
+        parts = [*vars(self.solution).values(), *vars(self.ruled_out).values()]
+        return sum(np.asarray(part).nbytes for part in parts)
 
     # Changing it.
 
@@ -209,6 +229,8 @@ class Cosine(Head):
         today = totals.history.labels_of(probes.photos, totals.classes)
         labels = np.where(probes.photos == NO_ID, probes.labels, today)
         self.probes = probes.relabelled(labels, labels != probes.labels)
+        standing = totals.history.standing_counterexamples
+        self.ruled_out = counterexamples.for_head(standing, totals.classes)
         self._set(totals.statistics, totals.words, totals.views)
 
     def calibrate(self, recent: Recent, classes: Sequence[str]) -> HeldOut | None:
@@ -222,6 +244,7 @@ class Cosine(Head):
         now = labels_now(labels, len(self._statistics.counts))
         probes = self.probes.renumbered(now)
         self.probes = probes[probes.labels >= 0]
+        self.ruled_out = self.ruled_out.renumbered(now, len(labels))
         self._set(self._statistics.only(labels), _moved(self._words, now), _moved(self._views, now))
 
     def join(self, source: int, target: int) -> None:
@@ -229,6 +252,7 @@ class Cosine(Head):
         now[source] = target
         probes = self.probes.renumbered(now)
         self.probes = probes.relabelled(probes.labels, probes.labels == target)
+        self.ruled_out = self.ruled_out.renumbered(now, len(now))
         statistics = self._statistics.joined(source, target)
         self._set(statistics, _moved(self._words, now), _moved(self._views, now))
 
@@ -240,6 +264,8 @@ class Cosine(Head):
         statistics = self._statistics.merged(other.statistics, places)
         if len(statistics.counts) > max(len(self._statistics.counts), len(places)):
             self.probes = self.probes.outdated()  # neither side's have met the other's classes
+        theirs = other.ruled_out.renumbered(places, len(statistics.counts))
+        self.ruled_out = self.ruled_out.plus(theirs)
         self._set(statistics, words, {**self._views, **_moved(other.views, places)})
 
     def _set(
@@ -255,6 +281,7 @@ class Cosine(Head):
         if self._words:  # they show the output's width even where a stream did not know it
             self.coarse_width = len(next(iter(self._words.values())))
         self._solution = None
+        self._rivals = None
 
 
 def labels_now(places: np.ndarray, classes_before: int) -> np.ndarray:

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 
 import numpy as np
 
+from cilkit.model.history import counterexamples
 from cilkit.model.history.groups import Claim, Group, Pool, Vectors
 from cilkit.model.history.history import History
 from cilkit.model.history.undone import Undone
@@ -96,6 +97,7 @@ def read(files: Mapping[str, StoredFile], manifest: Manifest) -> StoredHistory:
         words.setdefault(table[claim].step, {})[table[claim].label] = row
     repeats = {record["marks"][0]: StepRecord(**record) for record in names["repeats"]}
     history = History(names["width"], groups, pools, words, repeats, Undone(index["undone_photos"]))
+    history = replace(history, counterexamples=counterexamples.stored_in(index, manifest.classes))
 
     stored = StoredHistory(history, [], set())
     for number, rows in sorted(rows_by_file.items()):
@@ -189,6 +191,7 @@ def contents(
         "described": integers(list(words)),
         "words": np.array(list(words.values()), np.float32),
         "undone_photos": history.undone.rows,
+        **counterexamples.arrays_of(history.counterexamples, classes),
     }
     numbered = {f"{INDEX}-{number}": file.content for number, file in enumerate(vector_files, 1)}
     return {INDEX: index, **numbered}

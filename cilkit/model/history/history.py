@@ -19,6 +19,8 @@ import numpy as np
 
 from cilkit.model.exposures import Exposure
 from cilkit.model.head import Head
+from cilkit.model.history import counterexamples
+from cilkit.model.history.counterexamples import Counterexample
 from cilkit.model.history.groups import SEALED, Claim, Group, Pool, Vectors
 from cilkit.model.history.spreads import spread_of_scatter, spread_without
 from cilkit.model.history.undone import Undone
@@ -43,6 +45,7 @@ class History:
     # Steps that brought nothing new. They are listed only once an undo leaves them photos.
     repeats: Mapping[str, StepRecord] = field(default_factory=dict)
     undone: Undone = field(default_factory=Undone)
+    counterexamples: Sequence[Counterexample] = ()
 
     @classmethod
     def starting_from(cls, head: Head, classes: Sequence[str]) -> History:
@@ -52,12 +55,20 @@ class History:
         assert head.statistics is not None
         groups, pools = sealed_groups(head.statistics, head.views, classes, {})
         words = {classes[label]: row for label, row in head.words.items()}
-        return cls(head.statistics.width, groups, pools, {SEALED: words} if words else {})
+        history = cls(head.statistics.width, groups, pools, {SEALED: words} if words else {})
+        return replace(history, counterexamples=counterexamples.from_head(head.ruled_out, classes))
 
     @property
     def is_blank(self) -> bool:
         """Whether it says nothing that the head does not."""
-        return not (len(self.ids) or len(self.undone.rows) or self.words.keys() - {SEALED})
+        steps = {*self.words, *(example.step for example in self.counterexamples)}
+        return not (len(self.ids) or len(self.undone.rows) or steps - {SEALED})
+
+    @property
+    def standing_counterexamples(self) -> list[Counterexample]:
+        """One gives way for as long as its photo is learnt under a class."""
+        learnt = self.names_of([example.photo for example in self.counterexamples])
+        return [example for example in self.counterexamples if example.photo not in learnt]
 
     # Looking photos up.
 
@@ -140,7 +151,14 @@ class History:
             for claim, row in changed:
                 if claim:
                     words.setdefault(claim.step, {})[claim.label] = row
-        return replace(self.with_groups(groups), words=words)
+        examples = counterexamples.with_each_claim(self.counterexamples, change)
+        return replace(self.with_groups(groups), words=words, counterexamples=examples)
+
+    def without_counterexamples(self, ids: Collection[int]) -> tuple[History, set[str]]:
+        """Without those of these photos, and the steps that had brought them."""
+        left = [example for example in self.counterexamples if example.photo not in ids]
+        steps = {example.step for example in self.counterexamples if example.photo in ids}
+        return replace(self, counterexamples=left), steps
 
     def with_groups(self, groups: Sequence[Group]) -> History:
         """A pool that loses groups keeps their photos, and so counts for less."""
@@ -248,6 +266,8 @@ class History:
         of_steps = [group for group in self.groups if group.claims[-1].step != SEALED]
         yield Exposure("history", labels(of_steps))
         yield Exposure("one-image-step", labels([group for group in of_steps if group.count == 1]))
+        examples = counterexamples.for_head(self.counterexamples, classes)
+        yield Exposure("counterexamples", examples.labels(len(classes)))
 
 
 def sealed_groups(

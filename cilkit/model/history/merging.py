@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from cilkit.errors import InputError
+from cilkit.model.history import counterexamples
 from cilkit.model.history.groups import SEALED, Group
 from cilkit.model.history.history import Claims, History
 from cilkit.storage.files import digest
@@ -37,6 +38,7 @@ def merged_history(ours: History, theirs: History, step_ids: Sequence[str]) -> H
         dict(words),
         {**ours.repeats, **theirs.repeats},
         ours.undone.merged(theirs.undone),
+        counterexamples.merged(ours.counterexamples, theirs.counterexamples),
     )
 
 

@@ -34,6 +34,10 @@ _MESSAGES = {
         "small step's span exactly its images' features."
     ),
     "one-image-step": "A step that gave a class one image holds that image's features.",
+    "counterexamples": (
+        "It holds the features of each image that was marked as of no class, or as not of one. "
+        "Sealing keeps those, since it answers by them: undo their steps to be rid of them."
+    ),
     "undeclared": "It holds tensors of which nothing says what they give away.",
 }
 
