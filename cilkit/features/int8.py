@@ -56,7 +56,7 @@ class Int8Extractor:
         self.spec = spec
         self.preprocessing = preprocessing
         self.parameters = parameters
-        self._file = file
+        self.file = file
         network = [design_of(spec), file.sha256]
         fingerprint = fingerprint or _hash_of(network, preprocessing.to_json())
         self.identity = Identity(ENGINE, fingerprint, "cpu", PRECISION, __version__)
@@ -77,15 +77,15 @@ class Int8Extractor:
         return self._engine.embed(frames)
 
     def embed_words(self, texts: Sequence[str]) -> np.ndarray:
-        return words.embed_with_siglip(self.spec, self._file.tensors, texts)
+        return words.embed_with_siglip(self.spec, self.file.tensors, texts)
 
     def weights(self) -> Content:
-        return self._file.read() if isinstance(self._file, Tower) else self._file
+        return self.file.read() if isinstance(self.file, Tower) else self.file
 
     def onnx_graph(self) -> onnx.ModelProto:
         from cilkit.features.graphs.vision import vision_graph
 
-        return vision_graph(self.spec, self.preprocessing, self._file.tensors(), in_int8=False)
+        return vision_graph(self.spec, self.preprocessing, self.file.tensors(), in_int8=False)
 
 
 def _hash_of(*parts: object) -> str:

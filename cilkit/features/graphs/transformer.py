@@ -60,10 +60,10 @@ class Transformer:
         self.weights = weights
         self._names = _DINOV2 if config["model_type"] == "dinov2" else _SIGLIP
 
-    def blocks(self, tokens: str) -> list[str]:
-        """The tokens as they are given, and after each block."""
+    def blocks(self, tokens: str, count: int | None = None) -> list[str]:
+        """The tokens as they are given, and after each block, or each of the first `count`."""
         after_block = [tokens]
-        for index in range(self.config["num_hidden_layers"]):
+        for index in range(count or self.config["num_hidden_layers"]):
             after_block.append(self._block(after_block[-1], f"{self._names.blocks}.{index}"))
         return after_block
 

@@ -1,6 +1,6 @@
 """SigLIP and DINOv2 as ONNX graphs, from uint8 `images` to the `features` of their readouts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import isqrt
 from typing import Any
 
@@ -23,8 +23,7 @@ def vision_graph(
     in_int8: bool,
 ) -> ModelProto:
     """In 8 bits it takes one image at a time, so that no image's rounding depends on another."""
-    kind = Int8Transformer if in_int8 else Transformer
-    network = kind(Builder("backbone"), tower_config(spec["config"]), without_tower_name(weights))
+    network = _network(spec, weights, in_int8)
     add = network.graph.add
     after_block = network.blocks(_first_tokens(network, preprocessing))
 
@@ -42,6 +41,36 @@ def vision_graph(
         helper.make_tensor_value_info("images", TensorProto.UINT8, [batch, *preprocessing.size, 3]),
         helper.make_tensor_value_info("features", TensorProto.FLOAT, [batch, spec["width"]]),
     )
+
+
+def patch_graph(
+    spec: Mapping[str, Any],
+    preprocessing: Preprocessing,
+    weights: Mapping[str, np.ndarray],
+    blocks: Sequence[int],
+    in_int8: bool,
+) -> ModelProto:
+    """It gives `patches`: by row and column, the normed tokens of these blocks side by side."""
+    network = _network(spec, weights, in_int8)
+    add = network.graph.add
+    after_block = network.blocks(_first_tokens(network, preprocessing), max(blocks))
+    parts = [_patches(network, _normed(network, after_block[block])) for block in blocks]
+    grid = [side // network.config["patch_size"] for side in preprocessing.size]
+    width = len(blocks) * network.config["hidden_size"]
+    add("Reshape", add("Concat", *parts, axis=2), integers(0, *grid, width), output="patches")
+
+    batch = 1 if in_int8 else "batch"
+    return network.graph.model(
+        helper.make_tensor_value_info("images", TensorProto.UINT8, [batch, *preprocessing.size, 3]),
+        helper.make_tensor_value_info("patches", TensorProto.FLOAT, [batch, *grid, width]),
+    )
+
+
+def _network(
+    spec: Mapping[str, Any], weights: Mapping[str, np.ndarray], in_int8: bool
+) -> Transformer:
+    kind = Int8Transformer if in_int8 else Transformer
+    return kind(Builder("backbone"), tower_config(spec["config"]), without_tower_name(weights))
 
 
 def _first_tokens(network: Transformer, preprocessing: Preprocessing) -> str:
@@ -94,15 +123,26 @@ def _bicubic(grid: np.ndarray, length: int) -> np.ndarray:
 
 def _read(network: Transformer, tokens: str, readout: Readout) -> str:
     add = network.graph.add
-    has_class_token = _CLASS_TOKEN in network.weights
-    tokens = network.norm(tokens, "layernorm" if has_class_token else "post_layernorm")
+    tokens = _normed(network, tokens)
     if readout.source == "pooled":
         tokens = _pooled(network, tokens)
     elif readout.source == "class token":
         tokens = add("Gather", tokens, integers(0), axis=1)
-    elif has_class_token:
-        tokens = add("Slice", tokens, integers(1), integers(2**31 - 1), integers(1))
+    else:
+        tokens = _patches(network, tokens)
     return add("ReduceMean", tokens, integers(1), keepdims=0)
+
+
+def _normed(network: Transformer, tokens: str) -> str:
+    has_class_token = _CLASS_TOKEN in network.weights
+    return network.norm(tokens, "layernorm" if has_class_token else "post_layernorm")
+
+
+def _patches(network: Transformer, tokens: str) -> str:
+    """The tokens without the class token."""
+    if _CLASS_TOKEN not in network.weights:
+        return tokens
+    return network.graph.add("Slice", tokens, integers(1), integers(2**31 - 1), integers(1))
 
 
 def _pooled(network: Transformer, tokens: str) -> str:
