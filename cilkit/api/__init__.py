@@ -38,6 +38,7 @@ from cilkit.api.stages import (
 )
 from cilkit.errors import DivergedError, ExportError, InputError
 from cilkit.model.embeddings import Embeddings
+from cilkit.model.explanations import Explanation
 from cilkit.model.lessons import Lesson
 from cilkit.model.model import Model
 from cilkit.model.predictions import Candidate, Prediction
@@ -46,6 +47,7 @@ __all__ = [
     "Candidate",
     "DivergedError",
     "Embeddings",
+    "Explanation",
     "ExportError",
     "InputError",
     "Lesson",

@@ -93,7 +93,7 @@ def same_backbone(one: Extractor, other: Extractor) -> bool:
         all("readouts" in extractor.spec for extractor in (one, other))
         and design_of(one.spec) == design_of(other.spec)
         and _on_white(one) == _on_white(other)
-        and checkpoints.same_weights(_tensors_of(one), _tensors_of(other))
+        and checkpoints.same_weights(tensors_of(one), tensors_of(other))
     )
 
 
@@ -102,7 +102,7 @@ def _on_white(extractor: Extractor) -> Preprocessing | None:
     return extractor.preprocessing and extractor.preprocessing.with_options(ground="white")
 
 
-def _tensors_of(extractor: Extractor) -> Mapping[str, np.ndarray]:
+def tensors_of(extractor: Extractor) -> Mapping[str, np.ndarray]:
     content = extractor.weights()
     if isinstance(content, Mapping):
         return content

@@ -100,9 +100,7 @@ def evaluate(
             "baseline": baseline.resolve().name if baseline else None,
             "data": data.name,
         }
-        preprocessing = scored.extractor.preprocessing
-        pixel_range = preprocessing.pixel_range if preprocessing else None
-        page = mistakes_page(names, summary, mistakes, catalog, pixel_range)
+        page = mistakes_page(names, summary, mistakes, catalog, scored)
         write_file(report, page, replace=job.force)
         log.info("See the mistakes in %s.", report)
     return Evaluation(summary, tally.confusion(), top1_by_beta)

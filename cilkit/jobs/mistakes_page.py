@@ -13,6 +13,7 @@ from PIL import Image
 
 from cilkit.data.catalog import Catalog
 from cilkit.data.decoding import PixelRange, decode
+from cilkit.model.model import Model
 from cilkit.progress import track
 
 _THUMBNAIL_SIDE = 200
@@ -45,15 +46,19 @@ def mistakes_page(
     summary: dict[str, Any],
     mistakes: list[Mistake],
     catalog: Catalog,
-    pixel_range: PixelRange | None,
+    model: Model,
 ) -> bytes:
     """The page. `names` has the `model`, `baseline` and `data` to head it with."""
     confusions = _confusions(mistakes)
     shown = [mistake for confusion in confusions[:_MOST_GROUPS] for mistake in confusion.shown]
-    thumbnails = {}
+    preprocessing = model.extractor.preprocessing
+    pixel_range = preprocessing.pixel_range if preprocessing else None
+    thumbnails, heat_maps = {}, {}
     with track("Drawing the report", len(shown)) as advance:
         for mistake in shown:
             thumbnails[mistake.row] = _thumbnail(catalog.samples[mistake.row], pixel_range)
+            if model.can_explain:
+                heat_maps[mistake.row] = _heat_map(model, catalog.samples[mistake.row], mistake)
             advance(1)
 
     environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
@@ -66,6 +71,7 @@ def mistakes_page(
         confusions=confusions[:_MOST_GROUPS],
         rare_confusions=confusions[_MOST_GROUPS:],
         thumbnails=thumbnails,
+        heat_maps=heat_maps,
     )
     return page.encode(errors="backslashreplace")  # a file's name need not be UTF-8
 
@@ -108,6 +114,18 @@ def _thumbnail(sample: Path | np.ndarray, pixel_range: PixelRange | None) -> str
         return None
     image.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
     image.info.clear()  # no comment or location from the original
+    return _as_text(image)
+
+
+def _heat_map(model: Model, sample: Path | np.ndarray, mistake: Mistake) -> str:
+    """What spoke for the wrong answer."""
+    image = sample if isinstance(sample, Path) else sample.transpose(1, 2, 0)
+    [features] = model.extractor.embed(model.extractor.frame(image)[None])
+    why = model.explanation(image, mistake.path, features, mistake.predicted, _THUMBNAIL_SIDE)
+    return _as_text(why.overlay())
+
+
+def _as_text(image: Image.Image) -> str:
     stream = io.BytesIO()
     image.save(stream, "JPEG", quality=80)
     return base64.b64encode(stream.getvalue()).decode()

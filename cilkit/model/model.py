@@ -19,7 +19,7 @@ import numpy as np
 from PIL.Image import Image
 
 from cilkit.data.catalog import Catalog
-from cilkit.data.decoding import decode
+from cilkit.data.decoding import Source, decode
 from cilkit.data.descriptions import Described, Descriptions, as_descriptions
 from cilkit.data.names import UNKNOWN, checked_name, warn_of_single_class
 from cilkit.errors import InputError, listing
@@ -27,11 +27,13 @@ from cilkit.features.choosing import stored_extractor
 from cilkit.features.extractor import Extractor
 from cilkit.features.inputs import Inputs, check_input_width, read_inputs
 from cilkit.features.passes import Pass
+from cilkit.features.patches import has_patches
 from cilkit.features.resuming import SavedFeatures
 from cilkit.model import (
     arguments,
     corrections,
     editing,
+    explanations,
     health,
     lessons,
     look_alikes,
@@ -42,6 +44,7 @@ from cilkit.model.arguments import Images, Labels
 from cilkit.model.backbone_rules import check_same_backbone, mixing_refusal, would_mix_precisions
 from cilkit.model.cosine.head import Cosine
 from cilkit.model.embeddings import Embeddings
+from cilkit.model.explanations import SIDE, Explainer, Explanation
 from cilkit.model.head import Answer, Head
 from cilkit.model.health import Health
 from cilkit.model.history.undone import Photo
@@ -100,6 +103,7 @@ class Model:
         self._has_removed = False  # since it was saved
         self._saved_in = origin.folder if origin else None  # until it changes
         self._redos: list[State] = []
+        self._explainer: Explainer | None = None
         self._lock = threading.RLock()  # for changing the state; reading it needs none
 
     # Answering
@@ -121,6 +125,11 @@ class Model:
     def can_learn(self) -> bool:
         """Whether `learn` and `save` work, which they do unless the network must be trained."""
         return self.state.head.can_learn and not self._mixes_precisions
+
+    @property
+    def can_explain(self) -> bool:
+        """Whether `explain` works, as it does on the backbones `best` and `fast`."""
+        return has_patches(self.extractor)
 
     @property
     def can_reject(self) -> bool:
@@ -166,6 +175,30 @@ class Model:
         """
         question = Question(top, reject, threshold)
         return [prediction for prediction, _ in self.predictions(images, question, skip_bad)]
+
+    def explain(
+        self, images: Images, *, label: str | None = None, side: int = SIDE
+    ) -> list[Explanation]:
+        """A heat map of each image, which shows where the answer came from.
+
+        Args:
+            images: One image or several, but no embeddings. A folder stands for the images in it.
+            label: Show what speaks for this class instead.
+            side: The longest side of each picture, at most, in pixels.
+
+        >>> [why] = api.load("learnt-v1").explain("photo.jpg", side=100)
+        >>> why.label, why.heat.shape, why.overlay().size
+        ('rose', (100, 100), (100, 100))
+        """
+        explanations.check_can_explain(self.extractor, self.name)
+        inputs = self.read(images)
+        label = None if label is None else self.class_for(label)
+        explanations.check_request(self.classes, inputs, label, side)
+        return [
+            self.explanation(inputs.images[row], path, features, label, side)
+            for batch, embedded in self._pass().batches(inputs, "Explaining")
+            for row, path, features in zip(batch.rows, batch.paths, embedded.features, strict=True)
+        ]
 
     def embed(self, images: Images) -> Embeddings:
         """The features of each image, as the model sees it.
@@ -644,6 +677,17 @@ class Model:
         most = max(4, _MOST_SCORES // len(state.classes))
         for batch, embedded in self._pass().batches(inputs, description, most):
             yield batch, embedded.features, state.head.answer(embedded.features)
+
+    def explanation(
+        self,
+        image: Source | np.ndarray,
+        path: str | int,
+        features: np.ndarray,
+        label: str | None,
+        side: int = SIDE,
+    ) -> Explanation:
+        self._explainer = self._explainer or Explainer(self.extractor)
+        return self._explainer.explain(self.state, image, path, features, label, side)
 
     def check_up(self, classes: Iterable[str] | None = None) -> Health:
         with self._lock:

@@ -94,7 +94,7 @@ def test_saying_it_again_makes_no_step(told):
 
 
 def test_contradictions_and_unknown_classes_are_refused(plain):
-    with pytest.raises(api.InputError, match="has learnt .* as 'pear'"):
+    with pytest.raises(api.InputError, match=r"has learnt .* as 'pear'"):
         plain.learn_unknown([photos("quince", 1), photos("pear", 1)])
     with pytest.raises(api.InputError, match="leek"):
         plain.learn_not(photos("quince", 1), "leek")

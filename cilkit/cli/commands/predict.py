@@ -41,6 +41,10 @@ def predict(
         Path | None,
         Option(metavar="DIR", help="Also link or copy each photo into a folder for its class."),
     ] = None,
+    explain: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Also write a heat map of where each answer came from."),
+    ] = None,
     force: Annotated[bool, Option("--force", help="Replace an existing --csv.")] = False,
     json: options.Json = False,
 ) -> None:
@@ -48,6 +52,7 @@ def predict(
 
     Example: `cilkit predict --model shop-v2 --reject photo.jpg more-photos/`
     """
+    from cilkit.jobs import heat_maps
     from cilkit.jobs.sorting import Sorting
     from cilkit.model.model import load
     from cilkit.model.predictions import Question
@@ -56,10 +61,14 @@ def predict(
         raise InputError("--decimal-comma is for the table. Add --csv FILE, or drop it.")
     question = Question(top, reject, threshold)
     sorting = Sorting.checked(inputs, csv, sort_into, force, decimal_comma)
+    if explain:
+        heat_maps.check_folder(explain, inputs)
     loaded = load(Artifact.open(options.artifact_path(model), *MODEL_KINDS), options.job(running))
-    for answer in sorting.predict(loaded, inputs, question, data["skip_bad"]):
+    maps = heat_maps.HeatMaps(explain, loaded) if explain else None
+    show = maps.write if maps else None
+    for answer in sorting.predict(loaded, inputs, question, data["skip_bad"], show):
         if json:
-            print_json(asdict(answer))
+            print_json(asdict(answer) | ({"heat_map": str(maps.last)} if maps else {}))
         else:
             confidence = "-" if answer.confidence is None else f"{answer.confidence:.3f}"
             print(printable(answer.path), printable(answer.label), confidence, sep="\t")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -45,14 +45,24 @@ class Sorting:
         return cls(csv, folder, force, decimal_comma)
 
     def predict(
-        self, model: Model, inputs: Sequence[Path], question: Question, skip_bad: bool
+        self,
+        model: Model,
+        inputs: Sequence[Path],
+        question: Question,
+        skip_bad: bool,
+        show: Callable[[Prediction, np.ndarray], None] | None = None,
     ) -> Iterator[Prediction]:
-        """Yield the predictions as they come, and then write the table and the folders."""
+        """Yield the predictions as they come, and then write the table and the folders.
+
+        `show` first gets each of them, with its features.
+        """
         is_kept = self.csv is not None or self.folder is not None
         with_runner_up = replace(question, top=max(question.top, 2))
         answers = []
         unknown = bytearray()  # their features; a list of rows would be copied to be joined
         for answer, features in model.predictions(inputs, with_runner_up, skip_bad):
+            if show:
+                show(answer, features)
             if is_kept:
                 answers.append(replace(answer, top=answer.top[:2]))
                 unknown += features.tobytes() if answer.rejected else b""
