@@ -115,8 +115,10 @@ def under_todays_names(state: State, names: Sequence[str], what: str = "photos")
     return [new_names.get(name, name) for name in names]
 
 
-def teach(state: State, given: Photos, move: bool, relearn: bool) -> tuple[State, Lesson]:
-    """The state with these photos in its open step."""
+def teach(
+    state: State, given: Photos, move: bool, relearn: bool, burst: bool = False
+) -> tuple[State, Lesson]:
+    """The state with these photos in its open step. A burst must open that step."""
     photos = given.photos
     history = state.history
     found = sort_out(state, given, move, relearn)
@@ -141,6 +143,9 @@ def teach(state: State, given: Photos, move: bool, relearn: bool) -> tuple[State
 
     names = [photo.label for photo in learnt]
     steps = with_open_step(state, names)
+    if burst:
+        recent = recent.as_one_burst()
+        steps[-1] = replace(steps[-1], record=replace(steps[-1].record, is_burst=True))
     if history.width:
         taught = following(state, history, steps)
     else:
@@ -304,7 +309,7 @@ def _score_before(state: State) -> dict[str, float] | None:
     if state.before_step is None or len(state.before_step[1]) < 2:
         return None
     head, classes = state.before_step
-    new = state.recent[state.recent.is_new]
+    new = state.recent[state.recent.is_new & ~state.recent.is_extra_frame]
     label_of = {name: label for label, name in enumerate(classes)}
     names = state.history.names_of(new.ids)
     labels = np.array([label_of.get(names.get(photo, ""), -1) for photo in new.ids.tolist()])

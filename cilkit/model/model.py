@@ -122,6 +122,15 @@ class Model:
         return dict(zip(state.classes, state.head.counts.tolist(), strict=True))
 
     @property
+    def shots(self) -> dict[str, int | None]:
+        """The `counts`, with each burst that `teach` was told of as one image."""
+        state = self.state
+        if state.head.counts is None:
+            return dict.fromkeys(state.classes)
+        shots = state.head.counts - state.extra_frames
+        return dict(zip(state.classes, shots.tolist(), strict=True))
+
+    @property
     def can_learn(self) -> bool:
         """Whether `learn` and `save` work, which they do unless the network must be trained."""
         return self.state.head.can_learn and not self._mixes_precisions
@@ -282,6 +291,7 @@ class Model:
         move: bool = False,
         relearn: bool = False,
         paths: Sequence[str] | None = None,
+        burst: bool = False,
     ) -> Lesson:
         """As `learn`, and say what became of the images.
 
@@ -291,6 +301,7 @@ class Model:
             move: Move an image that it has under another name. Undoing the step puts it back.
             relearn: Take those too that `forget` or `undo` picked out under that name.
             paths: What messages and `health` call each image, if not its file or its position.
+            burst: They are frames of one recording, so the model tests itself on them as one.
 
         >>> api.load("learnt-v2").teach(["autumn/weed/0.png", "photo.jpg"], "rose", move=True)
         Lesson(learnt=1, moved=1, skipped=0, left_out=0)
@@ -298,9 +309,11 @@ class Model:
         self.check_can_learn()
         with self._lock:
             photos = self.photos(images, labels, paths)
-            if self.state.has_open_step and len(self.state.recent) >= _MOST_OPEN_PHOTOS:
-                self.end_step()
-            state, lesson = lessons.teach(self.state, photos, move, relearn)
+            if self.state.has_open_step:
+                is_apart = burst or self.state.steps[-1].record.is_burst  # it is a step of its own
+                if is_apart or len(self.state.recent) >= _MOST_OPEN_PHOTOS:
+                    self.end_step()
+            state, lesson = lessons.teach(self.state, photos, move, relearn, burst)
             self._become(state)
             self._has_embedded |= lesson.learnt > 0
         return lesson
@@ -697,7 +710,7 @@ class Model:
         if not state.classes:
             return Health()
         if judge := state.head.judge:
-            return health.check_up(judge, state.held_out, *among)
+            return health.check_up(judge, state.held_out, *among, state.extra_frames)
         return health.check_up_other_head(state.head.statistics, photos_at_hand(state), *among)
 
     def check_takes(self, catalog: Catalog) -> None:

@@ -57,6 +57,15 @@ class State:
     def has_open_step(self) -> bool:
         return bool(self.steps) and self.steps[-1].record.id == OPEN
 
+    @property
+    def extra_frames(self) -> np.ndarray:
+        """For each class, how many of its photos do not count once a recorded burst is one."""
+        extra: dict[str, int] = defaultdict(int)
+        for record in (step.record for step in self.steps if step.record.is_burst):
+            for name, frames in (record.per_class or {}).items():
+                extra[name] += max(frames - 1, 0)
+        return np.array([extra[name] for name in self.classes], np.int64)
+
     def labels(self, names: Sequence[str]) -> np.ndarray:
         label_of = {name: label for label, name in enumerate(self.classes)}
         return np.array([label_of[name] for name in names], np.int64)

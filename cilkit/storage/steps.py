@@ -29,6 +29,7 @@ class StepRecord:
     score_before: dict[str, float] | None = None
     unknown: int = 0  # how many photos it marked as of no class, beside its `images`
     ruled_out: dict[str, int] = field(default_factory=dict)  # and how many as not of each class
+    is_burst: bool = False  # its photos are frames of one recording
 
     @property
     def id(self) -> str:
@@ -105,6 +106,7 @@ def listed(steps: Sequence[Step]) -> list[dict[str, Any]]:
             "described": list(step.record.described),
             "unknown": step.record.unknown,
             "ruled_out": dict(step.record.ruled_out),
+            "burst": step.record.is_burst,
             "method": step.method,
             "score_before": step.record.score_before and dict(step.record.score_before),
         }
