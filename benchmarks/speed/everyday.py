@@ -1,5 +1,6 @@
 """`learn`, `predict` and `eval` on `best` and `fast`, beside a hand-written script."""
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+import cilkit
 from benchmarks.measuring import spread
 from benchmarks.speed.photos import flowers
 from benchmarks.speed.sides import Sides
@@ -125,6 +127,8 @@ class Contest:
 
 
 def measure(sides: Sides):
+    # pip compiles what it installs, such as the script's libraries, but not an editable package.
+    compileall.compile_dir(Path(cilkit.__file__).parent, quiet=1)
     columns = []
     for alias in ALIASES:
         column = []

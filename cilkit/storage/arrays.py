@@ -3,13 +3,11 @@
 from collections.abc import Mapping
 
 import numpy as np
-from ml_dtypes import bfloat16
 from safetensors import deserialize
 from safetensors.numpy import save
 
 from cilkit.errors import DivergedError
 
-# safetensors' own reader for NumPy lacks bfloat16, in which `anchor` keeps its axes.
 _TYPES: dict[str, type] = {
     "BOOL": np.bool_,
     "U8": np.uint8,
@@ -20,16 +18,24 @@ _TYPES: dict[str, type] = {
     "I16": np.int16,
     "I32": np.int32,
     "I64": np.int64,
-    "BF16": bfloat16,
     "F16": np.float16,
     "F32": np.float32,
     "F64": np.float64,
 }
 
 
+def _type_named(name: str) -> type:
+    """safetensors' own reader for NumPy lacks bfloat16, in which `anchor` keeps its axes."""
+    if name == "BF16":
+        from ml_dtypes import bfloat16  # takes half a second, which most models need not wait
+
+        return bfloat16
+    return _TYPES[name]
+
+
 def from_bytes(content: bytes) -> dict[str, np.ndarray]:
     return {
-        name: np.frombuffer(stored["data"], _TYPES[stored["dtype"]]).reshape(stored["shape"])
+        name: np.frombuffer(stored["data"], _type_named(stored["dtype"])).reshape(stored["shape"])
         for name, stored in deserialize(content)
     }
 
