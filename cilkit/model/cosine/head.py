@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 Arrays = dict[str, np.ndarray]
 _SCATTER = "statistics.scatter"
-_CLASSES_AT_ONCE = 1024
+_CLASSES_AT_ONCE = 256
 
 
 class Cosine(Head):
@@ -182,14 +182,12 @@ class Cosine(Head):
         """Each old class whose typical photo a new class comes close to taking, that new class,
         and the margin that is left."""
         old = np.flatnonzero(~is_new & (self._statistics.counts > 0))
+        new = np.flatnonzero(is_new)
         for start in range(0, len(old), _CLASSES_AT_ONCE):
             labels = old[start : start + _CLASSES_AT_ONCE]
-            scores, _ = self.solution.similarities(self._statistics.means[labels])
-            by = np.flatnonzero(is_new)[scores[:, is_new].argmax(1)]
-            rows = np.arange(len(labels))
-            margins = scores[rows, labels] - scores[rows, by]
-            for row in np.flatnonzero(margins < safe_margin):
-                yield int(labels[row]), int(by[row]), float(margins[row])
+            margins = self.solution.margins(self._statistics.means[labels], labels, new)
+            for row in np.flatnonzero(margins.min(1) < safe_margin):
+                yield int(labels[row]), int(new[margins[row].argmin()]), float(margins[row].min())
 
     def onnx_graph(self) -> onnx.ModelProto:
         from cilkit.model.cosine.graph import graph_of  # onnx takes a while to load

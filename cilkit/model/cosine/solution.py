@@ -37,14 +37,29 @@ class Solution:
 
     def similarities(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The scores, which are about 1 at a class's mean, and each image's familiarity."""
-        centred = features.astype(np.float32, copy=False) - self.centre
-        fine = unit(centred @ self.fine_whitening)
-        coarse = unit(centred[:, : len(self.coarse_whitening)] @ self.coarse_whitening)
-        scores = self.fine_shares * (fine @ self.directions.T)
-        scores += coarse @ self.coarse_weight.T + self.coarse_bias
+        fine, coarse = self._views_of(features)
+        scores = self._scores(fine, coarse, slice(None))
         if not self.span.size:
             return scores, scores.max(1)
         return scores, self.familiarity(scores.max(1), np.square(fine @ self.span).sum(1))
+
+    def margins(self, features: np.ndarray, labels: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+        """By how much each image's own class beats each of the `rivals`. No other is scored."""
+        fine, coarse = self._views_of(features)
+        own = self._scores(fine, coarse, labels).diagonal()
+        return own[:, None] - self._scores(fine, coarse, rivals)
+
+    def _views_of(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        centred = features.astype(np.float32, copy=False) - self.centre
+        fine = unit(centred @ self.fine_whitening)
+        return fine, unit(centred[:, : len(self.coarse_whitening)] @ self.coarse_whitening)
+
+    def _scores(
+        self, fine: np.ndarray, coarse: np.ndarray, labels: np.ndarray | slice
+    ) -> np.ndarray:
+        scores = self.fine_shares[labels] * (fine @ self.directions[labels].T)
+        scores += coarse @ self.coarse_weight[labels].T + self.coarse_bias[labels]
+        return scores
 
     def familiarity(self, top_scores: np.ndarray, share_in_span: np.ndarray) -> np.ndarray:
         """The top score, as if the image's background and other oddities were mostly absent."""
