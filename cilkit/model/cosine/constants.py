@@ -30,5 +30,14 @@ class Constants:
         0.55  # they suit photos that score this much, and shrink where those do not
     )
 
+    # Counterexamples. Unrelated residuals' cosines have the first variance, plus the second over
+    # the scatter's degrees of freedom. The next three are in deviations of that.
+    chance_variance: float = 0.002
+    unseen_variance: float = 0.3
+    counter_level: float = 1.5
+    counter_growth: float = 0.6
+    counter_relief: float = 0.4
+    counter_gain: float = 2.5  # the familiarity that a copy of one loses
+
     off_span_weight: float = 0.1  # for familiarity, of a direction in which no two classes differ
     usual_temperature: float = 0.03  # it gives a model with no probes a fair confidence

@@ -19,7 +19,8 @@ def graph_of(solution: Solution, temperature: float, rivals: Rivals | None) -> o
         )
 
     centred = add("Sub", "features", solution.centre)
-    fine = unit(add("MatMul", centred, solution.fine_whitening))
+    whitened = add("MatMul", centred, solution.fine_whitening)
+    fine = unit(whitened)
     coarse_width = len(solution.coarse_whitening)
     own_output = add("Slice", centred, integers(0), integers(coarse_width), integers(1))
     coarse = unit(add("MatMul", own_output, solution.coarse_whitening))
@@ -34,17 +35,12 @@ def graph_of(solution: Solution, temperature: float, rivals: Rivals | None) -> o
         length = add("Sqrt", add("Add", add("Mul", inside, np.array(1 - weight)), weight))
         familiarity = add("Div", familiarity, length)
     if rivals:
-        familiarity = _lowered(graph, rivals, fine, scores, familiarity)
+        answers = add("ArgMax", scores, axis=1, keepdims=0)
+        residuals = unit(add("Sub", whitened, add("Gather", rivals.means, answers)))
+        cosines = add("MatMul", residuals, rivals.residuals.T)
+        excess = add("Sub", cosines, add("Gather", rivals.levels, answers))
+        losses = add("Mul", excess, add("Gather", rivals.gains, answers))
+        loss = add("Relu", add("ReduceMax", losses, integers(1), keepdims=0))
+        familiarity = add("Sub", add("Add", familiarity, number(rivals.relief)), loss)
     logits = add("Div", scores, np.array(temperature, np.float32))
     return finished_graph(graph, logits, familiarity, *solution.directions.shape)
-
-
-def _lowered(graph: Builder, rivals: Rivals, fine: str, scores: str, familiarity: str) -> str:
-    """`Rivals.familiarity`."""
-    add = graph.add
-    opposing = add("Gather", rivals.opposes, add("ArgMax", scores, axis=1, keepdims=0))
-    cosines = add("Where", opposing, add("MatMul", fine, rivals.directions.T), number(0))
-    closest = add("ReduceMax", cosines, integers(1), keepdims=0)
-    top = add("Relu", add("ReduceMax", scores, integers(1), keepdims=0))
-    lead = add("Relu", add("Sub", closest, add("Mul", top, number(0.85))))
-    return add("Sub", familiarity, add("Mul", lead, number(4)))

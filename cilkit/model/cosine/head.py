@@ -176,7 +176,7 @@ class Cosine(Head):
     @property
     def rivals(self) -> Rivals | None:
         if self._rivals is None and len(self.ruled_out):
-            self._rivals = Rivals.of(self.ruled_out, self.solution, self.constants)
+            self._rivals = Rivals.of(self.ruled_out, self.solution, self.statistics, self.constants)
         return self._rivals
 
     @property
@@ -187,7 +187,7 @@ class Cosine(Head):
     def answer(self, features: np.ndarray) -> Answer:
         scores, familiarity = self.solution.similarities(features)
         if rivals := self.rivals:
-            familiarity = rivals.familiarity(features, scores, familiarity)
+            familiarity = familiarity + rivals.change(features, scores.argmax(1), self.solution)
         return Answer(scores / self.temperature, familiarity)
 
     def held_out(self, photos: Recent) -> HeldOut:
@@ -214,7 +214,10 @@ class Cosine(Head):
         return graph_of(self.solution, self.temperature, self.rivals)
 
     def onnx_bytes(self) -> int:
-        parts = [*vars(self.solution).values(), *vars(self.ruled_out).values()]
+        parts = [
+            *vars(self.solution).values(),
+            *(vars(self.rivals).values() if self.rivals else ()),
+        ]
         return sum(np.asarray(part).nbytes for part in parts)
 
     # Changing it.
