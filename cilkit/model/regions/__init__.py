@@ -1,0 +1,1 @@
+"""Several objects in one photo: finding them, naming them, and scoring that."""
