@@ -36,6 +36,7 @@ from cilkit.api.stages import (
     train_base,
     train_gan,
 )
+from cilkit.data.regions import Region
 from cilkit.errors import DivergedError, ExportError, InputError
 from cilkit.model.embeddings import Embeddings
 from cilkit.model.lessons import Lesson
@@ -51,6 +52,7 @@ __all__ = [
     "Lesson",
     "Model",
     "Prediction",
+    "Region",
     "calibrate_beta",
     "edit_classes",
     "evaluate",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache as remembering
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from PIL.Image import Image
 from cilkit.data.catalog import Catalog, digest_of_array
 from cilkit.data.decoding import Source, readable
 from cilkit.data.folders import find_images
+from cilkit.data.regions import Region
 from cilkit.data.samples import Sample
 from cilkit.data.vectors import read_vectors
 from cilkit.data.views import warn_of_poor_view
@@ -28,7 +30,7 @@ class Inputs:
     rows: Sequence[int]
     paths: Sequence[str | int]  # for each its file, or its position if it has none
     sample_at: Callable[[int], Sample]  # a function, since hashing pixels takes time
-    images: Sequence[Source] | np.ndarray = ()
+    images: Sequence[Source | Region] | np.ndarray = ()
     ready: Embedded | None = None  # in the place of images, which then need no backbone
     clips: np.ndarray | None = None  # for each, a number that the frames of one clip share
 
@@ -74,7 +76,7 @@ class Inputs:
 
 
 def read_inputs(
-    given: Sequence[Source],
+    given: Sequence[Source | Region],
     extractor: Extractor,
     model_name: str,
     skip_bad: bool = False,
@@ -99,18 +101,54 @@ def read_inputs(
 
     check_input_width(model_name, own_width, None)
     assert preprocessing is not None
-    sources: list[Source] = []
+    images: list[Source | Region] = []
     for source in given:
-        sources += find_images(source) if isinstance(source, Path) and source.is_dir() else [source]
-    good, _ = readable(sources, skip_bad, cache)
-    warn_of_poor_view(list(good.values()), preprocessing)
+        images += find_images(source) if isinstance(source, Path) and source.is_dir() else [source]
+    images, photos, photo_of = _with_their_photos(images)
+    good, _ = readable(photos, skip_bad, cache)
+    rows = [row for row, photo in enumerate(photo_of) if photo in good]
+    whole = [good[photo_of[row]] for row in rows if not isinstance(images[row], Region)]
+    warn_of_poor_view(whole, preprocessing)
+
+    @remembering
+    def digest_of(number: int) -> str:
+        photo = photos[number]
+        return Sample.of_pixels(photo).digest if isinstance(photo, Image) else good[number].digest
 
     def sample_at(row: int) -> Sample:
-        source = sources[row]
-        return Sample.of_pixels(source) if isinstance(source, Image) else Sample(good[row].digest)
+        image = images[row]
+        return Sample(digest_of(photo_of[row]), image.box if isinstance(image, Region) else None)
 
-    names = [str(sources[row]) if isinstance(sources[row], Path) else row for row in good]
-    return Inputs(list(good), names, sample_at, sources)
+    def name_of(row: int) -> str | int:
+        image, photo = images[row], photos[photo_of[row]]
+        if not isinstance(photo, Path):
+            return row
+        return image.name(photo) if isinstance(image, Region) else str(photo)
+
+    return Inputs(rows, list(map(name_of, rows)), sample_at, images)
+
+
+def _with_their_photos(
+    given: Sequence[Source | Region],
+) -> tuple[list[Source | Region], list[Source], list[int]]:
+    """The images, their photos, and the number of each one's. Regions of one photo share it."""
+    images: list[Source | Region] = []
+    photos: list[Source] = []
+    photo_of = []
+    shared: dict[object, int] = {}
+    for image in given:
+        if isinstance(image, Region):
+            key = id(image.photo) if isinstance(image.photo, Image) else image.photo
+            number = shared.setdefault(key, len(photos))
+            if number == len(photos):
+                photos.append(image.photo)
+            images.append(Region(photos[number], image.box))
+        else:
+            number = len(photos)
+            photos.append(image)
+            images.append(image)
+        photo_of.append(number)
+    return images, photos, photo_of
 
 
 def check_input_width(model_name: str, own_width: int | None, vector_width: int | None) -> None:

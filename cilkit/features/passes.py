@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from cilkit.data.decoding import Source, UnreadableImageError
+from cilkit.data.regions import Region
 from cilkit.features.collage import collage_of, is_cut_out, view_of
+from cilkit.features.cropping import Cropper
 from cilkit.features.embedded import Embedded
 from cilkit.features.extractor import Extractor
 from cilkit.features.inputs import Inputs
@@ -40,14 +42,15 @@ class Pass:
         batches = [inputs.at(positions[start : start + size]) for start in positions[::size]]
         with track(description, len(inputs)) as advance, ThreadPoolExecutor(thread_count()) as pool:
             started: dict[int, _Started] = {}
+            cropper = Cropper(self.extractor, pool)
 
             def embed(number: int) -> Embedded:
                 batch = batches[number]
                 if batch.ready is not None:
                     return batch.ready.at(batch.rows)
-                own = started.pop(number, None) or self._start(batch, pool)
+                own = started.pop(number, None) or self._start(batch, pool, cropper)
                 if number + 1 < len(batches) and not ranks.joined():  # decoded meanwhile
-                    started[number + 1] = self._start(batches[number + 1], pool)
+                    started[number + 1] = self._start(batches[number + 1], pool, cropper)
                 return self._finish(own)
 
             embedded = ranks.in_turn(embed, range(len(batches)))
@@ -69,13 +72,14 @@ class Pass:
                 saved.add(embedded)
         return Embedded.joined(parts, self.extractor.spec["width"])
 
-    def _start(self, batch: Inputs, pool: ThreadPoolExecutor) -> _Started:
+    def _start(self, batch: Inputs, pool: ThreadPoolExecutor, cropper: Cropper) -> _Started:
         """Take what the cache has, and begin to decode the other photos."""
         started = _Started(len(batch))
         for position, row in enumerate(batch.rows):
             image = batch.images[row]
+            photo = image.photo if isinstance(image, Region) else image
             # A photo that came open, or as an upload, leaves nothing on the disk.
-            if self.cache and isinstance(image, Path | np.ndarray):
+            if self.cache and isinstance(photo, Path | np.ndarray):
                 key = started.keys[position] = batch.sample_at(row).key
                 features = self._cached(key)
                 view = self._cached(key + _VIEW) if self.with_views else np.zeros(0)
@@ -84,7 +88,11 @@ class Pass:
                     if view is not None:
                         started.views[position] = view
                         continue
-            started.frames[position] = pool.submit(self._frame, image, row)
+            if isinstance(image, Region):
+                started.frames[position] = cropper.frame(image)
+                started.regions.add(position)
+            else:
+                started.frames[position] = pool.submit(self._frame, image, row)
         return started
 
     def _frame(self, image: Source | np.ndarray, row: int) -> np.ndarray:
@@ -100,7 +108,8 @@ class Pass:
         features = started.features | fresh
         views = {}
         if self.with_views:
-            collages = {at: collage_of(frame) for at, frame in frames.items() if is_cut_out(frame)}
+            whole = {at: frame for at, frame in frames.items() if at not in started.regions}
+            collages = {at: collage_of(frame) for at, frame in whole.items() if is_cut_out(frame)}
             views = dict.fromkeys(frames, np.zeros(0, np.float32))
             views |= {at: view_of(features[at], row) for at, row in self._embed(collages).items()}
         if self.cache:
@@ -135,3 +144,4 @@ class _Started:
     features: dict[int, np.ndarray] = field(default_factory=dict)
     views: dict[int, np.ndarray] = field(default_factory=dict)
     frames: dict[int, Future[np.ndarray]] = field(default_factory=dict)
+    regions: set[int] = field(default_factory=set)  # however white, they are no catalogue pictures

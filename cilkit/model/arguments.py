@@ -9,13 +9,14 @@ from PIL.Image import Image, fromarray
 
 from cilkit.data.decoding import Source
 from cilkit.data.names import checked_name, means_no_label
+from cilkit.data.regions import Region, whole_pixels
 from cilkit.errors import InputError
 from cilkit.features.embedded import Embedded
 from cilkit.features.extractor import Extractor
 from cilkit.features.inputs import Inputs
 from cilkit.model.embeddings import Embeddings, is_as_made
 
-OneImage = str | PathLike[str] | bytes | Image | np.ndarray
+OneImage = str | PathLike[str] | bytes | Image | np.ndarray | Region
 Images = OneImage | Iterable[OneImage] | Inputs
 Labels = str | Iterable[str]
 
@@ -27,7 +28,7 @@ _TAKEN = (
 _CHANNELS = (1, 3, 4)
 
 
-def as_sources(images: Images) -> list[Source] | Embeddings:
+def as_sources(images: Images) -> list[Source | Region] | Embeddings:
     """The images in the forms that a model reads. A wrong type raises `TypeError`."""
     if isinstance(images, Embeddings):
         return _stacked([images])
@@ -35,7 +36,14 @@ def as_sources(images: Images) -> list[Source] | Embeddings:
     embedded = [image for image in given if isinstance(image, Embeddings)]
     if embedded and len(embedded) == len(given):
         return _stacked(embedded)
-    return [_source(image) for image in given]
+    photos: dict[int, Source] = {}  # an array is converted once for all of its regions
+
+    def region(given: Region) -> Region:
+        if id(given.photo) not in photos:
+            photos[id(given.photo)] = as_source(given.photo)
+        return Region(photos[id(given.photo)], whole_pixels(given.box))
+
+    return [region(image) if isinstance(image, Region) else as_source(image) for image in given]
 
 
 def inputs_of(embeddings: Embeddings, extractor: Extractor) -> Inputs:
@@ -104,7 +112,9 @@ def _listed(images: object) -> list[object]:
     return list(images) if isinstance(images, Iterable) and not is_one else [images]
 
 
-def _source(image: object) -> Source:
+def as_source(image: object) -> Source:
+    if isinstance(image, Path):  # one into a zip must stay what it is
+        return image
     if isinstance(image, str | PathLike):
         return Path(image)
     if isinstance(image, Image | bytes):

@@ -37,7 +37,7 @@ def matches(
     """For each guess, whatever its label, the number of its object, or FALSE or IGNORED.
 
     The surest guess goes first. Each tries only the box that it overlaps most, so a second guess
-    at one object is false. One that finds nothing and lies mostly in a crowd is ignored, as in COCO.
+    at one object is false. One that finds nothing and lies mostly in a crowd is ignored.
     """
     boxes = _as_rows([guess.box for guess in found])
     single = [*objects, *(marked for marked in ignored if not marked.is_crowd)]
