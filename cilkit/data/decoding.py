@@ -28,6 +28,7 @@ from cilkit.data.pixels import (
     PixelRange,
     holds_eight_bits,
     is_deep_grey,
+    turn_of,
     upright_rgb,
 )
 from cilkit.errors import InputError, listing
@@ -106,6 +107,20 @@ def decode(
             return upright_rgb(source, pixel_range, ground)
         with _opened(source) as file, Image.open(file) as image:
             return upright_rgb(_drafted(image, side), pixel_range, ground)
+
+
+def upright_size(source: Path | bytes) -> tuple[tuple[int, int], Image.Transpose | None]:
+    """The width and height of the upright image, and the turn that makes the stored one so."""
+    with (
+        _naming("given as bytes" if isinstance(source, bytes) else source),
+        _opened(source) as file,
+        Image.open(file) as image,
+    ):
+        if image.format == "TIFF":  # which turns itself as it loads
+            load(image)
+        turn = turn_of(image)
+        is_on_side = turn is not None and Image.new("1", (1, 2)).transpose(turn).size != (1, 2)
+        return ((image.height, image.width) if is_on_side else image.size), turn
 
 
 @dataclass(frozen=True, slots=True)

@@ -73,7 +73,7 @@ def _search(folder: Path, rows: list[Row], split: str | None) -> list[Path | Non
     matches = []
     for row in rows:
         found = []
-        for written in _spellings(row.image):
+        for written in spellings(row.image):
             namesakes = by_name.get(written.name) or uploaded.get(written.name, [])
             if found := [image for image in namesakes if _lies_in(image, written.parent.parts)]:
                 break
@@ -93,7 +93,7 @@ def _search(folder: Path, rows: list[Row], split: str | None) -> list[Path | Non
     return [found[0] if found else None for found in matches]
 
 
-def _spellings(image: str) -> Iterator[PurePosixPath]:
+def spellings(image: str) -> Iterator[PurePosixPath]:
     """How the file's path may end. Of an address, as much as fits is taken."""
     address = _ADDRESS.fullmatch(image)
     if not address:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from cilkit.data.boxes.finding import a_file_of_boxes
 from cilkit.data.catalog import Catalog, Splits
 from cilkit.data.checking import (
     checked,
@@ -103,9 +104,10 @@ class DataChoice(DataOptions):
         """
         if self.chosen:
             return self.chosen, list(dict.fromkeys(self.chosen.names()))
-        splits = self.splits(parent)
-        source = replace(splits["train"](), source_splits=splits)
-        _voice_doubts(source, self.is_for_learn)
+        with self._minding_boxes(self.is_for_learn):
+            splits = self.splits(parent)
+            source = replace(splits["train"](), source_splits=splits)
+            _voice_doubts(source, self.is_for_learn)
         classes = source.choose(self.order(parent), self.classes, self.names)
         if among is not None:
             wanted = set(among)
@@ -133,6 +135,23 @@ class DataChoice(DataOptions):
         if for_classifier:
             warn_of_single_class({*known, *classes})
         return catalog, classes
+
+    @contextmanager
+    def _minding_boxes(self, takes_boxes: bool = True) -> Iterator[None]:
+        """Point to `--boxes` where the data has some, whether or not it can be read without."""
+        file = a_file_of_boxes(Path(self.data).expanduser()) if takes_boxes else None
+        try:
+            yield
+        except InputError as error:
+            if file is None:
+                raise
+            raise InputError(
+                f"{file} holds boxes. For the objects in them, add --boxes. Without it: {error}"
+            ) from None
+        if file:
+            log.warning(
+                "%s holds boxes, but each photo is taken whole. For the objects, add --boxes.", file
+            )
 
     def _without_holdout(
         self, catalog: Catalog, parent: Earlier | None, classes: list[str]
@@ -229,12 +248,15 @@ class DataChoice(DataOptions):
 
     def testing(self, model: Earlier | None, known: list[str], split: str | None) -> Test:
         """The images to score a model on, whose classes are `known`."""
-        splits = self.splits(model)
-        if split is None and not self.holdout:
-            split = next((name for name in ("test", "val") if name in splits), None)
-        if split not in (None, "holdout", *splits):
-            raise InputError(f"{self.data} has no {split} split. Choose from {listing(splits)}.")
-        source = self._test_source(splits, split if split in splits else "train", model)
+        with self._minding_boxes():
+            splits = self.splits(model)
+            if split is None and not self.holdout:
+                split = next((name for name in ("test", "val") if name in splits), None)
+            if split not in (None, "holdout", *splits):
+                raise InputError(
+                    f"{self.data} has no {split} split. Choose from {listing(splits)}."
+                )
+            source = self._test_source(splits, split if split in splits else "train", model)
         # A position means the same class as in training, even if this split lacks some.
         numbered = splits["train"]() if self.classes and split in ("test", "val") else source
         classes = numbered.choose(self.order(model), self.classes, self.names)

@@ -20,7 +20,7 @@ def read_json(file: Path) -> list[Item]:
                 if result.get("type") in ("choices", "taxonomy") and not is_of_a_region:
                     field = result["from_name"]
                     labels[field] = labels.get(field, ()) + names_in(result["value"])
-        items.append(Item(task["data"][_image_field(task["data"])], labels))
+        items.append(Item(task["data"][image_field(task["data"])], labels))
     return items
 
 
@@ -29,7 +29,7 @@ def read_short_json(file: Path) -> list[Item]:
 
 
 def _item(record: dict[str, Any]) -> Item:
-    image = _image_field(record)
+    image = image_field(record)
     labels = {
         field: names_in(value)
         for field, value in record.items()
@@ -38,7 +38,7 @@ def _item(record: dict[str, Any]) -> Item:
     return Item(record[image], labels)
 
 
-def _image_field(data: dict[str, Any]) -> str:
+def image_field(data: dict[str, Any]) -> str:
     if "image" in data:
         return "image"
     for field, value in data.items():
