@@ -1,0 +1,1 @@
+"""The commands on photos with boxes: choosing them, answering, drawing and scoring."""
