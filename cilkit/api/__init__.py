@@ -25,6 +25,7 @@ from cilkit.api.everyday import (
     seal,
     undo,
 )
+from cilkit.api.objects import box_files, draw, find, name_boxes
 from cilkit.api.photos import list_images, why_unreadable
 from cilkit.api.stages import (
     calibrate_beta,
@@ -36,27 +37,36 @@ from cilkit.api.stages import (
     train_base,
     train_gan,
 )
+from cilkit.data.boxes import Marked, Scene, read_scenes
 from cilkit.data.regions import Region
 from cilkit.errors import DivergedError, ExportError, InputError
 from cilkit.model.embeddings import Embeddings
 from cilkit.model.lessons import Lesson
 from cilkit.model.model import Model
 from cilkit.model.predictions import Candidate, Prediction
+from cilkit.model.regions.found import Findings, Found
 
 __all__ = [
     "Candidate",
     "DivergedError",
     "Embeddings",
     "ExportError",
+    "Findings",
+    "Found",
     "InputError",
     "Lesson",
+    "Marked",
     "Model",
     "Prediction",
     "Region",
+    "Scene",
+    "box_files",
     "calibrate_beta",
+    "draw",
     "edit_classes",
     "evaluate",
     "export",
+    "find",
     "history",
     "import_classifier",
     "increment",
@@ -65,7 +75,9 @@ __all__ = [
     "list_images",
     "load",
     "merge",
+    "name_boxes",
     "new",
+    "read_scenes",
     "sample",
     "seal",
     "slda_stream",

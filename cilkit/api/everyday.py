@@ -12,6 +12,7 @@ from cilkit.api.options import (
     StartingOptions,
     UndoingOptions,
     Where,
+    boxes_of,
     data_choice,
     job_of,
     many,
@@ -23,6 +24,8 @@ from cilkit.jobs import editing
 from cilkit.jobs.evaluate import evaluate as _evaluate
 from cilkit.jobs.learn import Request, new_model
 from cilkit.jobs.learn import learn as _learn
+from cilkit.jobs.scenes.choice import SceneChoice
+from cilkit.jobs.scenes.evaluate import evaluate_scenes
 from cilkit.jobs.undo import Mistake
 from cilkit.jobs.undo import undo as _undo
 from cilkit.model.history.damage import steps_of
@@ -37,6 +40,7 @@ from cilkit.storage.steps import listed
 def learn(
     data: Where | None = None,
     *,
+    boxes: Where | bool = False,
     model: Where | None = None,
     describe: Described = (),
     backbone: str | None = None,
@@ -53,6 +57,7 @@ def learn(
 
     Args:
         data: Class folders, a table, an .npz file, or a named set. It may be left out for words.
+        boxes: The file of the photos' boxes, or True if they lie beside the photos.
         model: The model to add to, or "hf:..." or "timm:..." to import. By default, a new one.
         describe: Classes from words: a text for each name, or names, or "NAME=TEXT".
         backbone: For a new model: "best", which is the default, "fast", or any pretrained one.
@@ -76,7 +81,8 @@ def learn(
         job = replace(job, overrides={**job.overrides, "backbone": backbone})
     choice = None if data is None else data_choice(data, options)
     words = as_descriptions(describe)
-    request = Request(choice, path_of(model), words, history, relearn, path_of(unlabelled), balance)
+    asked = (choice, path_of(model), words, history, relearn, path_of(unlabelled), balance)
+    request = Request(*asked, boxes=boxes_of(boxes))
     return _learn(request, job).path
 
 
@@ -152,6 +158,7 @@ def undo(
     step: int | None = None,
     relabel_as: str | None = None,
     data: Where | None = None,
+    boxes: Where | bool = False,
     feature_cache: Where | None = None,
     **options: Unpack[UndoingOptions],
 ) -> Path:
@@ -162,6 +169,7 @@ def undo(
         step: The step's number. With `names`, only its photos of those classes.
         relabel_as: Move the photos of `names` to this class, instead of taking them out.
         data: Instead of a step, the very photos, under the labels that they were learnt with.
+        boxes: As `learn` was given it.
         feature_cache: A file that keeps each image's features, for quicker later runs.
         options: `names`, the data options that say how to read `data`, `out`, `force`, `device`
             and `precision`.
@@ -175,9 +183,8 @@ def undo(
     """
     job = job_of(options, UndoingOptions, feature_cache)
     choice = None if data is None else data_choice(data, options)
-    return _undo(
-        Path(model), job, Mistake(step, many(options.get("names", ())), relabel_as, choice)
-    )
+    names = many(options.get("names", ()))
+    return _undo(Path(model), job, Mistake(step, names, relabel_as, choice, boxes_of(boxes)))
 
 
 def seal(model: Where, *, out: Where | None = None, force: bool = False) -> Path:
@@ -201,6 +208,7 @@ def evaluate(
     model: Where,
     data: Where,
     *,
+    boxes: Where | bool = False,
     split: str | None = None,
     baseline: Where | None = None,
     report: Where | None = None,
@@ -213,6 +221,7 @@ def evaluate(
     Args:
         model: The model's folder.
         data: The images, as `slda_stream` takes them.
+        boxes: Score the objects that it finds against these, as `learn` takes them.
         split: "test", "val", "holdout" or "train". The default is the first that exists.
         baseline: An earlier model, to see what the update gained and broke.
         report: An .html file to write, which shows the mistakes.
@@ -229,6 +238,8 @@ def evaluate(
     """
     job = replace(job_of(options, ScoringOptions, feature_cache), force=force)
     choice = data_choice(data, options)
+    if boxed := SceneChoice.asked(choice, boxes_of(boxes)):
+        return evaluate_scenes(Path(model), boxed, job, split, path_of(baseline), path_of(report))
     scored = _evaluate(
         Path(model), choice, job, split, baseline=path_of(baseline), report=path_of(report)
     )

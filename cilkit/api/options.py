@@ -88,6 +88,10 @@ def path_of(where: Where | None) -> Path | None:
     return None if where is None else Path(where)
 
 
+def boxes_of(boxes: Where | bool) -> Path | bool:
+    return boxes if isinstance(boxes, bool) else Path(boxes)
+
+
 def paths_of(where: Where | Iterable[Where]) -> list[Path]:
     return [Path(one) for one in many(where)]
 

@@ -35,6 +35,13 @@ Model = Annotated[
 ]
 AnyArtifact = Annotated[str, Argument(help="Any artifact's folder, or - for stdin.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Boxes = Annotated[
+    str | None,
+    Option(
+        metavar="[FILE]",
+        help="The photos have boxes, beside them or in FILE: Pascal VOC, COCO, YOLO or CSV.",
+    ),
+]
 Config = Annotated[
     Path | None,
     Option(
@@ -53,6 +60,11 @@ def artifact_path(typed: str) -> Path:
     if not lines:
         raise InputError("No path arrived on stdin. See the error of the command before this one.")
     return Path(lines[-1])
+
+
+def boxes(typed: str | None) -> Path | bool:
+    """The file that `--boxes` names, or else whether the flag is there."""
+    return Path(typed) if typed else typed is not None
 
 
 def data_choice(data: Values) -> "DataChoice":

@@ -7,7 +7,7 @@ import re
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import count
@@ -109,13 +109,13 @@ def decode(
             return upright_rgb(_drafted(image, side), pixel_range, ground)
 
 
-def upright_size(source: Path | bytes) -> tuple[tuple[int, int], Image.Transpose | None]:
+def upright_size(source: Source) -> tuple[tuple[int, int], Image.Transpose | None]:
     """The width and height of the upright image, and the turn that makes the stored one so."""
-    with (
-        _naming("given as bytes" if isinstance(source, bytes) else source),
-        _opened(source) as file,
-        Image.open(file) as image,
-    ):
+    with _naming("given as bytes" if isinstance(source, bytes) else source), ExitStack() as stack:
+        if isinstance(source, Image.Image):
+            image = source
+        else:
+            image = stack.enter_context(Image.open(stack.enter_context(_opened(source))))
         if image.format == "TIFF":  # which turns itself as it loads
             load(image)
         turn = turn_of(image)

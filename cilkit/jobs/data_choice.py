@@ -131,7 +131,7 @@ class DataChoice(DataOptions):
             raise InputError(
                 f"No training image is left for {listing(sorted(missing))}. Choose other classes."
             )
-        log.info("%s: %s.", self.data, _described(catalog.counts()))
+        log.info("%s: %s.", self.data, described(catalog.counts()))
         if for_classifier:
             warn_of_single_class({*known, *classes})
         return catalog, classes
@@ -357,7 +357,7 @@ def _voice_doubts(source: Catalog, refuse: bool) -> None:
         log.warning("%s Going on with %s.", doubt.message, doubt.assumed)
 
 
-def _described(counts: dict[str, int]) -> str:
+def described(counts: dict[str, int], what: str = "image") -> str:
     """`12 images of 2 classes: 'cat' (7), 'dog' (5)`, with the end cut off for many classes."""
     names = list(counts)
     text = ", ".join(f"{name!r} ({counts[name]})" for name in names[:_CLASSES_SHOWN])
@@ -365,6 +365,6 @@ def _described(counts: dict[str, int]) -> str:
     if rest:
         each = str(rest[0]) if min(rest) == max(rest) else f"{min(rest)} to {max(rest)}"
         text += f" and {len(rest)} more ({each} each)"
-    images = "1 image" if sum(counts.values()) == 1 else f"{sum(counts.values())} images"
+    images = f"1 {what}" if sum(counts.values()) == 1 else f"{sum(counts.values())} {what}s"
     classes = "1 class" if len(names) == 1 else f"{len(names)} classes"
     return f"{images} of {classes}: {text}"

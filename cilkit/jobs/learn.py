@@ -11,11 +11,13 @@ from cilkit.data.catalog import Catalog
 from cilkit.data.descriptions import Descriptions
 from cilkit.data.names import warn_of_single_class
 from cilkit.data.samples import Sample
+from cilkit.data.sources import locate
 from cilkit.data.views import flat_grey_fault
 from cilkit.errors import InputError, listing
 from cilkit.features import choosing
 from cilkit.features.inputs import Inputs
 from cilkit.jobs.data_choice import DataChoice, Past
+from cilkit.jobs.scenes.choice import Chosen, SceneChoice
 from cilkit.jobs.work import ModelWork
 from cilkit.model import health, lessons
 from cilkit.model.backbone_rules import check_backbone_is_kept
@@ -41,6 +43,7 @@ class Request:
     relearn: bool = False
     unlabelled: Path | None = None  # these two are for an imported model
     balance: float | None = None
+    boxes: Path | bool = field(default=False, kw_only=True)  # their file, or whether there are any
 
     def __post_init__(self) -> None:
         if self.data is None and not self.descriptions and not self.weighs:
@@ -68,13 +71,17 @@ class Learnt:
 def learn(request: Request, job: RunOptions) -> Learnt:
     check_keys(job.overrides, keys(Network), "learn")
     work = ModelWork("learn", job)
-    data = request.data and replace(request.data, is_for_learn=True)
+    boxed = SceneChoice.asked(request.data, request.boxes)
+    data = replace(request.data, is_for_learn=True) if request.data and not boxed else None
     model, parent = _open(request, work)
     past = Past.of(model) if model else None
     catalog, chosen = data.training(past, for_classifier=False) if data else (None, [])
+    scenes = boxed.training(past) if boxed else None
     model = model or new_model(job, catalog)
     known = model.classes
-    _check(model, request, catalog, chosen)
+    _check(model, request, catalog, scenes.classes if scenes else chosen)
+    if scenes:
+        _check_scenes(model, scenes, request, job)
 
     # Words come first, because reading every photo can take minutes.
     words = model.embed_words(request.descriptions)
@@ -89,7 +96,7 @@ def learn(request: Request, job: RunOptions) -> Learnt:
     skip_bad = bool(data and data.skip_bad)
     unlabelled = model.read([request.unlabelled], skip_bad) if request.unlabelled else None
     asked = [
-        data and catalog and data.request(past, catalog, chosen),
+        scenes.request() if scenes else data and catalog and data.request(past, catalog, chosen),
         request.descriptions,
         [model.keeps_history, request.relearn, request.balance, unlabelled and unlabelled.ids()],
         None if parent else [step.record.id for step in model.state.steps],
@@ -101,8 +108,15 @@ def learn(request: Request, job: RunOptions) -> Learnt:
     if catalog and not _is_unrecorded_repeat(model, catalog):
         inputs = Inputs.of_catalog(catalog, model.extractor)
         learnt = model.learn(inputs, catalog.names(), relearn=request.relearn)
+    source = data.step_data(past, catalog) if data and catalog else "words"
+    if boxed and scenes:
+        source = boxed.step_data(past, scenes)
+        if scenes.is_unrecorded_repeat(model):
+            log.info("%s has learnt these very scenes.", model.name)
+        else:
+            learnt = model.learn_scenes(scenes.scenes, relearn=request.relearn).learnt
     model.learn_words(words)
-    number = model.end_step(data.step_data(past, catalog) if data and catalog else "words")
+    number = model.end_step(source)
     if request.weighs:
         model.weigh(unlabelled, request.balance)
     metrics = {"images": learnt, "described": len(request.descriptions)}
@@ -148,7 +162,9 @@ def _open(request: Request, work: ModelWork) -> tuple[Model | None, Artifact | N
         log.info("Starting a new model.")
         return None, None
     if is_source(str(request.model)) and not request.model.exists():
-        if request.data:
+        if request.data and request.boxes:
+            locate(request.data.data, request.data.data_root)
+        elif request.data:
             request.data.splits()  # a mistyped folder should not have to wait for a download
         importing = plugins.with_torch("cilkit.networks.importing:imported_model", "Importing")
         return importing(Source(str(request.model)), work.job), None
@@ -183,6 +199,19 @@ def _check(model: Model, request: Request, catalog: Catalog | None, chosen: list
     if catalog and head.can_learn:
         model.check_can_learn()
         head.check_fits(len(classes), len(catalog.rows))
+
+
+def _check_scenes(model: Model, scenes: Chosen, request: Request, job: RunOptions) -> None:
+    if not model.state.head.can_learn:
+        raise InputError(
+            f"{model.name} learns by training its network, so it cannot learn boxes. Start a new "
+            "model, without --model."
+        )
+    model.check_can_learn()
+    model.state.head.check_fits(len({*model.classes, *scenes.classes}), len(scenes.labels))
+    is_range_open = request.model is None and "pixel_range" not in job.overrides
+    if is_range_open and (fault := flat_grey_fault(scenes.files, None)):
+        raise InputError(fault)
 
 
 def _in_order(catalog: Catalog, classes: list[str]) -> Catalog:

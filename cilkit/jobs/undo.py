@@ -7,6 +7,7 @@ from pathlib import Path
 from cilkit.errors import InputError
 from cilkit.features.inputs import Inputs
 from cilkit.jobs.data_choice import DataChoice, Past
+from cilkit.jobs.scenes.choice import SceneChoice
 from cilkit.jobs.work import ModelWork
 from cilkit.model.corrections import check_has_history
 from cilkit.model.model import load
@@ -22,6 +23,7 @@ class Mistake:
     names: Sequence[str] = ()
     new_name: str | None = None  # the classes' photos move there, and do not leave
     data: DataChoice | None = None
+    boxes: Path | bool = False  # the file of its boxes, or whether it has any
 
     def __post_init__(self) -> None:
         if (self.step is None) == (self.data is None):
@@ -29,6 +31,7 @@ class Mistake:
                 "Say what to undo: either --step N, which cilkit history lists, or --data with the "
                 "photos."
             )
+        SceneChoice.asked(self.data, self.boxes)
         if self.new_name is not None and self.data:
             raise InputError("--as goes with --step. Undo the photos, and then learn them anew.")
 
@@ -44,9 +47,12 @@ def undo(path: Path, job: RunOptions, mistake: Mistake) -> Path:
     elif mistake.data:
         check_has_history(model.state)
         data = replace(mistake.data, names=tuple(mistake.names), holdout=0, is_for_learn=True)
-        catalog, _ = data.training(Past.of(model), for_classifier=False)
-        model.check_takes(catalog)
-        model.forget(Inputs.of_catalog(catalog, model.extractor), catalog.names())
+        if boxed := SceneChoice.asked(data, mistake.boxes):
+            model.forget_scenes(boxed.training(Past.of(model)).scenes)
+        else:
+            catalog, _ = data.training(Past.of(model), for_classifier=False)
+            model.check_takes(catalog)
+            model.forget(Inputs.of_catalog(catalog, model.extractor), catalog.names())
     if not model.classes:
         raise InputError("That is all that the model has learnt. To erase it, delete its folder.")
     return work.save_adjusted()

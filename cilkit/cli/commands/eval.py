@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from cilkit.cli import options
+from cilkit.cli import objects, options
 from cilkit.cli.flags import only, with_flags
 from cilkit.cli.terminal import print_json, print_table, say
 from cilkit.errors import InputError, listing
@@ -34,6 +34,7 @@ def eval(
             rich_help_panel="Data",
         ),
     ] = None,
+    boxes: options.Boxes = None,
     baseline: Annotated[
         str | None,
         Option(metavar="PATH", help="An earlier model: show what the update gained and broke."),
@@ -41,6 +42,10 @@ def eval(
     min_top1: Annotated[
         float | None,
         Option(metavar="NUMBER", help="Exit with 1 if top-1 is below this fraction, such as 0.9."),
+    ] = None,
+    min_map50: Annotated[
+        float | None,
+        Option(metavar="NUMBER", help="With --boxes: exit with 1 if mAP50 is below this."),
     ] = None,
     max_class_drop: Annotated[
         float | None,
@@ -60,15 +65,23 @@ def eval(
     """
     _check_fraction("--min-top1", min_top1, example="0.9")
     _check_fraction("--max-class-drop", max_class_drop, example="0.1 for ten points")
+    _check_fraction("--min-map50", min_map50, example="0.8")
+    if min_map50 is not None and boxes is None:
+        raise InputError("--min-map50 is for photos with boxes. Add --boxes.")
     if max_class_drop is not None and not baseline:
         raise InputError("--max-class-drop compares with an earlier model. Add --baseline.")
     from cilkit.jobs.evaluate import evaluate
+    from cilkit.jobs.scenes.choice import SceneChoice
+    from cilkit.jobs.scenes.evaluate import evaluate_scenes
 
     path = options.artifact_path(model)
     earlier = options.artifact_path(baseline) if baseline else None
     choice = options.data_choice(data)
     job = options.job(running)
-    summary = evaluate(path, choice, job, split, baseline=earlier, report=report).summary
+    if boxed := SceneChoice.asked(choice, options.boxes(boxes)):
+        summary = evaluate_scenes(path, boxed, job, split, earlier, report)
+    else:
+        summary = evaluate(path, choice, job, split, baseline=earlier, report=report).summary
     if not ranks.leads():
         return
     if summary["unknown_classes"]:
@@ -77,11 +90,13 @@ def eval(
         say(f"The model has learnt {learnt['count']} of these images, which flatters it.")
     if json:
         print_json(summary)
+    elif boxed:
+        objects.print_scores(summary)
     else:
         _print_scores(summary)
         if baseline:
             _print_changes(summary["baseline"])
-    failures = list(_failures(summary, min_top1, max_class_drop))
+    failures = list(_failures(summary, min_top1, min_map50, max_class_drop))
     for failure in failures:
         say(f"Failed: {failure}.")
     if failures:
@@ -94,10 +109,10 @@ def _check_fraction(flag: str, value: float | None, example: str) -> None:
 
 
 def _failures(
-    summary: Values, min_top1: float | None, max_class_drop: float | None
+    summary: Values, min_top1: float | None, min_map50: float | None, max_class_drop: float | None
 ) -> Iterator[str]:
     """Each reason why the model does not pass the gates that were asked for."""
-    if min_top1 is None and max_class_drop is None:
+    if min_top1 is None and min_map50 is None and max_class_drop is None:
         return
     if summary["learnt"]["in_scores"]:
         yield "no gate passes on images that the model has learnt. Give it others"
@@ -105,6 +120,8 @@ def _failures(
         yield f"{summary['unscored_share']:.0%} of the images are unreadable or of unknown classes"
     if min_top1 is not None and summary["top1"] < min_top1:
         yield f"top-1 is {summary['top1']:.2%}, below the required {min_top1:.2%}"
+    if min_map50 is not None and summary["map50"] < min_map50:
+        yield f"mAP50 is {summary['map50']:.4f}, below the required {min_map50:g}"
     if "baseline" not in summary:
         return
     # No score counts a class that the model has lost, so the figures alone would let it through.

@@ -35,6 +35,7 @@ def learn(
             metavar="SOURCE", help="A folder with a folder of photos for each class, or a table."
         ),
     ] = None,
+    boxes: options.Boxes = None,
     model: Annotated[
         str | None,
         Option(
@@ -99,6 +100,7 @@ def learn(
     if backbone is not None:
         settings = {**settings, "backbone": backbone}
     job = options.job(running, settings)
-    request = stage.Request(choice, parent, described, history, relearn, unlabelled, balance)
+    asked = (choice, parent, described, history, relearn, unlabelled, balance)
+    request = stage.Request(*asked, boxes=options.boxes(boxes))
     learnt = stage.learn(request, job)
     announce(learnt.path, json, health=asdict(learnt.health) if learnt.health else None)

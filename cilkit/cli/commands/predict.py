@@ -1,6 +1,7 @@
 """`cilkit predict`."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,10 +9,19 @@ from typer import Argument, Option
 
 from cilkit.cli import options
 from cilkit.cli.flags import only, with_flags
+from cilkit.cli.objects import print_findings
 from cilkit.cli.terminal import print_json, printable
 from cilkit.errors import InputError
 from cilkit.settings.schemas import Values
 from cilkit.storage.artifact import MODEL_KINDS, Artifact
+
+_of_objects = partial(Option, rich_help_panel="Objects")
+
+
+def _refuse(reason: str, **flags: object) -> None:
+    for name, value in flags.items():
+        if value is not None:
+            raise InputError(f"--{name.replace('_', '-')} {reason}.")
 
 
 @with_flags(data=only(options.DATA, "skip_bad"), running=options.DEVICE + options.FEATURE_CACHE)
@@ -41,10 +51,30 @@ def predict(
         Path | None,
         Option(metavar="DIR", help="Also link or copy each photo into a folder for its class."),
     ] = None,
-    force: Annotated[bool, Option("--force", help="Replace an existing --csv.")] = False,
+    find: Annotated[
+        bool, _of_objects("--find", help="Find and count each photo's objects.")
+    ] = False,
+    boxes: Annotated[
+        str | None,
+        _of_objects(metavar="[FILE]", help="Name the boxes in FILE, or those beside the photos."),
+    ] = None,
+    min_confidence: Annotated[
+        float | None,
+        _of_objects(metavar="NUMBER", help="Find only objects as sure as this, such as 0.5."),
+    ] = None,
+    draw: Annotated[
+        Path | None, _of_objects(metavar="DIR", help="Also write the photos with their boxes.")
+    ] = None,
+    coco: Annotated[
+        Path | None, _of_objects(metavar="FILE", help="Also write the objects as COCO's .json.")
+    ] = None,
+    yolo: Annotated[
+        Path | None, _of_objects(metavar="DIR", help="Also write the objects as YOLO's files.")
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Replace existing files.")] = False,
     json: options.Json = False,
 ) -> None:
-    """Name the class of each image.
+    """Name the class of each image, or find the objects in it.
 
     Example: `cilkit predict --model shop-v2 --reject photo.jpg more-photos/`
     """
@@ -55,6 +85,22 @@ def predict(
     if decimal_comma and not csv:
         raise InputError("--decimal-comma is for the table. Add --csv FILE, or drop it.")
     question = Question(top, reject, threshold)
+    if find or boxes is not None:
+        from cilkit.jobs.scenes.outputs import Outputs
+        from cilkit.jobs.scenes.predict import Search, predict_objects
+
+        if find and boxes is not None:
+            raise InputError("--find finds boxes, and --boxes names given ones. Drop one.")
+        _refuse("is for whole photos. Drop it", sort_into=sort_into)
+        search = Search(options.boxes(boxes), min_confidence, question, data["skip_bad"])
+        outputs = Outputs(draw, coco, yolo, csv, decimal_comma, force)
+        loaded = load(
+            Artifact.open(options.artifact_path(model), *MODEL_KINDS), options.job(running)
+        )
+        print_findings(predict_objects(loaded, inputs, search, outputs), json)
+        return
+    of_objects = {"min_confidence": min_confidence, "draw": draw, "coco": coco, "yolo": yolo}
+    _refuse("is for objects. Add --find or --boxes", **of_objects)
     sorting = Sorting.checked(inputs, csv, sort_into, force, decimal_comma)
     loaded = load(Artifact.open(options.artifact_path(model), *MODEL_KINDS), options.job(running))
     for answer in sorting.predict(loaded, inputs, question, data["skip_bad"]):

@@ -32,6 +32,7 @@ def undo(
         str | None,
         Option(metavar="SOURCE", help="Photos to take out, under the labels that they came with."),
     ] = None,
+    boxes: options.Boxes = None,
     reading: Values,
     running: Values,
     json: options.Json = False,
@@ -45,5 +46,5 @@ def undo(
     from cilkit.jobs import undo as stage
 
     choice = None if data is None else options.data_choice({"data": data, **reading})
-    mistake = stage.Mistake(step, names or (), new_name, choice)
+    mistake = stage.Mistake(step, names or (), new_name, choice, options.boxes(boxes))
     announce(stage.undo(options.artifact_path(model), options.job(running), mistake), json)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from PIL.Image import Transpose
 
-from cilkit.data.boxes.entries import Drawn, Entry
-from cilkit.data.boxes.scene import Corners
+from cilkit.data.boxes.entries import Drawn, Entry, from_corners, numbers
+from cilkit.data.boxes.scene import Corners, Marked, Scene
+from cilkit.data.decoding import Source, upright_size
 from cilkit.errors import InputError
 
 _SLACK = 1.01  # pixels, by which tools disagree on where a photo ends
@@ -52,6 +54,21 @@ def fit(entry: Entry, photo: object, size: Size, turn: Transpose | None) -> Fitt
         if not _fits(box, size):
             changes.add(CUT)
     return Fitted(boxes, changes)
+
+
+def scene_with(photo: Source, boxes: Iterable[Sequence[float]]) -> Scene:
+    """For boxes that come with no file and no label. They are checked as a file's are."""
+    size, _ = upright_size(photo)
+    objects = []
+    for number, box in enumerate(boxes, 1):
+        try:
+            drawn = Drawn(f"Box {number}", None, from_corners(*numbers(box)))
+        except (TypeError, ValueError):
+            raise InputError(
+                f"Box {number} is not four numbers. Give left, top, right and bottom."
+            ) from None
+        objects.append(Marked("", _inside(drawn, drawn.corners, "the photo", size)))
+    return Scene(photo, size, tuple(objects))
 
 
 def _canvas(

@@ -155,6 +155,13 @@ class SceneSource:
         splits = self.splits
         return next((name for name in wanted if name in splits), wanted[0]) if splits[1:] else None
 
+    def count(self, split: str | None) -> int:
+        """How many scenes the split would have, if none had a fault."""
+        splits = [self.splitter.of_scene(p, entries[0]) for p, entries in self.labelled.items()]
+        splits += [self.splitter.of_scene(None, entry) for entry in self.orphans]
+        splits += [self.splitter.of_file(file) or "train" for file in self.faults]
+        return len(splits) if split is None else splits.count(split)
+
     def scenes(
         self, split: str | None, skip_bad: bool = False, needs_labels: bool = True
     ) -> list[Scene]:

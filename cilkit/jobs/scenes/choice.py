@@ -7,19 +7,23 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
+from operator import or_
 from pathlib import Path
 
 from cilkit.data.boxes import Marked, Scene
 from cilkit.data.boxes.reading import SceneSource
 from cilkit.data.catalog import Catalog
 from cilkit.data.checking import warn_of_lookalikes
-from cilkit.data.decoding import readable
-from cilkit.data.names import nfc
+from cilkit.data.decoding import ImageFile, Source, readable
+from cilkit.data.names import natural_key, nfc
 from cilkit.data.reading import Layout, Reading
 from cilkit.data.regions import Region
 from cilkit.data.sources import locate
 from cilkit.errors import InputError, listing
-from cilkit.jobs.data_choice import DataChoice, Past, described
+from cilkit.jobs.data_choice import DataChoice, Past, described, unseen_share
+from cilkit.model.lessons import unrecorded_classes
+from cilkit.model.model import Model
 from cilkit.storage.files import digest
 from cilkit.storage.inheritance import StepData, names_today
 
@@ -31,8 +35,17 @@ class Chosen:
     """Scenes whose photos have been checked."""
 
     scenes: list[Scene]
-    digests: list[str]  # of their photos
+    files: list[ImageFile]  # their photos
     split: str
+    readable_share: float  # of the split's scenes, which `--skip-bad` has left
+
+    @property
+    def photos(self) -> list[Source]:
+        return [scene.photo for scene in self.scenes]
+
+    @property
+    def digests(self) -> list[str]:
+        return [file.digest for file in self.files]
 
     @property
     def regions(self) -> list[Region]:
@@ -45,16 +58,33 @@ class Chosen:
 
     @property
     def classes(self) -> list[str]:
-        return list(dict.fromkeys(self.labels))
+        return sorted(set(self.labels), key=natural_key)
 
     def fingerprint(self) -> str:
         """Without the boxes' edges, on which two formats may differ by a pixel."""
         labels = (sorted(scene.labels) for scene in self.scenes)
         return digest(sorted(zip(self.digests, labels, strict=True)))
 
+    def request(self) -> object:
+        """What tells these scenes from others, wherever the files have moved to."""
+        return self.digests, [(scene.objects, scene.ignored) for scene in self.scenes]
+
     def where(self, is_kept: Sequence[bool]) -> Chosen:
         kept = [position for position, wanted in enumerate(is_kept) if wanted]
-        return Chosen([self.scenes[i] for i in kept], [self.digests[i] for i in kept], self.split)
+        scenes, files = [self.scenes[at] for at in kept], [self.files[at] for at in kept]
+        return replace(self, scenes=scenes, files=files)
+
+    def is_unrecorded_repeat(self, model: Model) -> bool:
+        """A model with no history of these scenes may still know them as a set."""
+        state = model.state
+        return self.fingerprint() in state.data.fingerprints and bool(unrecorded_classes(state))
+
+    def are_learnt_by(self, model: Model) -> list[bool]:
+        if self.is_unrecorded_repeat(model):
+            return [True] * len(self.scenes)
+        labels = iter(model.learnt_as(self.regions))
+        has_region = [any(list(islice(labels, len(scene.objects)))) for scene in self.scenes]
+        return list(map(or_, has_region, model.has_learnt(self.scenes)))
 
     def are_held_out(self, share: float) -> list[bool]:
         """By the photo's hash, as for whole photos, so that its boxes all fall on one side."""
@@ -85,6 +115,8 @@ class SceneChoice:
     def training(self, model: Past | None) -> Chosen:
         source = self._source(model)
         chosen = self._chosen(source, source.first_split("train"), model)
+        if not chosen.labels and not (model and model.classes):
+            raise InputError(f"The scenes in {self.data.data} have no box. Draw some.")
         if share := self.data.share(model):
             learnt = chosen.where([not is_held for is_held in chosen.are_held_out(share)])
             if lost := set(chosen.classes).difference(learnt.classes):
@@ -96,8 +128,8 @@ class SceneChoice:
             log.info("Holding out %d scenes for eval. With --holdout 0, they are learnt too.", held)
             chosen = learnt
         warn_of_lookalikes([*(model.classes if model else ()), *chosen.classes], "classes")
-        counts = described(Counter(chosen.labels), "object")
-        log.info("%s: %d scenes, with %s.", self.data.data, len(chosen.scenes), counts)
+        counts = described(Counter(sorted(chosen.labels, key=natural_key)), "object")
+        log.info("%s: %d scenes, with %s.", self.data.data, len(chosen.scenes), counts.rstrip(": "))
         return chosen
 
     def testing(self, model: Past, split: str | None = None) -> Chosen:
@@ -107,15 +139,18 @@ class SceneChoice:
         has_test = not {"test", "val"}.isdisjoint(source.splits)
         is_its_data = bool(share) and not has_test and self.data.name in model.data.sources
         if split == "holdout" or (split is None and (self.data.holdout or is_its_data)):
-            if not 0 < share <= model.data.holdout:
-                raise InputError(
-                    f"Training held out {model.data.holdout:.0%} of the scenes, so the model has "
-                    "seen the rest. Learn with --holdout, or give test scenes."
-                )
             every = self._chosen(source, source.first_split("train"), model)
+            unseen = unseen_share(model, every.classes, share)
+            share = self.data.holdout or unseen
+            if not 0 < share <= unseen:
+                raise InputError(
+                    f"Training held out {unseen:.0%} of the scenes, so the model has seen the "
+                    "rest. Learn with --holdout, or give test scenes."
+                )
             chosen = replace(every.where(every.are_held_out(share)), split="holdout")
         else:
-            chosen = self._chosen(source, split or source.first_split("test", "val"), model)
+            asked = split or source.first_split("test", "val", "train")
+            chosen = self._chosen(source, asked, model)
         if set(chosen.classes).isdisjoint(model.classes):
             has = f"only {listing(chosen.classes)}" if chosen.classes else "no object"
             raise InputError(
@@ -160,8 +195,8 @@ class SceneChoice:
             log.info("Going by the names that these have today: %s.", listing(new_names))
             scenes = [_renamed(scene, lambda name: new_names.get(name, name)) for scene in scenes]
         good, _ = readable([scene.photo for scene in scenes], data.skip_bad)
-        digests = [file.digest for file in good.values()]
-        return Chosen([scenes[position] for position in good], digests, split or "all")
+        share = len(good) / source.count(split)
+        return Chosen([scenes[at] for at in good], list(good.values()), split or "all", share)
 
 
 def with_only(scene: Scene, classes: Collection[str]) -> Scene:

@@ -2,21 +2,24 @@
 
 import colorsys
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
+from os import PathLike
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
 from cilkit.data.boxes import Corners
-from cilkit.model.regions.found import Found
+from cilkit.model.model import Model
+from cilkit.model.regions.found import Findings
 
 Colour = tuple[int, int, int]
 
 _GOLDEN_TURN = 0.618  # of the colour wheel, so that neighbouring classes are far apart on it
 _NO_CLASS = (190, 190, 190)
+_LONGEST = 4096  # pixels
 _LINES_ACROSS = 240  # of the photo's long side
 _LETTERS_DOWN = 44
 _SMALLEST_LETTER = 11
@@ -31,15 +34,18 @@ class Mark:
     caption: str = ""
 
 
-def marks_of(objects: Iterable[Found], classes: Sequence[str]) -> list[Mark]:
+def with_objects(model: Model, photo: str | PathLike[str] | bytes, row: Findings) -> Image.Image:
     """Each class has a colour, by its place among the model's."""
-    place = {name: position for position, name in enumerate(classes)}
-    return [
+    place = {name: position for position, name in enumerate(model.classes)}
+    marks = [
         Mark(found.box, _colour(place[found.label]), f"{found.label} {found.confidence:.0%}")
-        if found.confidence is not None
+        if found.label in place
         else Mark(found.box, _NO_CLASS, found.label)
-        for found in objects
+        for found in row.objects
     ]
+    picture = model.preview(photo, _LONGEST)
+    draw(picture, marks, picture.width / row.size[0])
+    return picture
 
 
 def draw(picture: Image.Image, marks: Sequence[Mark], scale: float = 1) -> None:
@@ -74,7 +80,9 @@ def _colour(number: int) -> Colour:
 def _font(size: int) -> ImageFont.FreeTypeFont:
     fonts = list(_WIDE_FONTS)
     if (matplotlib := find_spec("matplotlib")) and matplotlib.origin:
-        fonts.append(str(Path(matplotlib.origin).with_name("mpl-data") / "fonts/ttf/DejaVuSans.ttf"))
+        fonts.append(
+            str(Path(matplotlib.origin).with_name("mpl-data") / "fonts/ttf/DejaVuSans.ttf")
+        )
     for name in fonts:
         try:
             return ImageFont.truetype(name, size)

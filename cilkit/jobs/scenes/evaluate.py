@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from dataclasses import asdict, replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from cilkit.data.boxes import Scene
@@ -37,8 +38,8 @@ def evaluate_scenes(
     """What `eval --boxes --json` prints. With `report`, a page of the mistakes is written too."""
     if report:
         ranks.by_leader(lambda: check_new_file(report, ".html", job.force, flag="--report"))
-    model = load(Artifact.open(path, *MODEL_KINDS), job)
-    earlier = load(Artifact.open(baseline, *MODEL_KINDS), job) if baseline else None
+    model = _finder(path, job)
+    earlier = _finder(baseline, job) if baseline else None
     every = choice.testing(Past.of(model), split)
     chosen, learnt = _apart_from_learnt(model, every, is_asked_for=split == "train")
     scenes = chosen.scenes
@@ -51,13 +52,15 @@ def evaluate_scenes(
     summary = {
         **_precisions(scenes, guesses, scored),
         **tally(scenes, outcomes, model.classes),
-        "min_confidence": _line_of(model),
+        "min_confidence": model.min_confidence,
         "split": chosen.split,
         "unknown_classes": unknown,
         "unscored_share": _unscored_share(chosen, unknown),
         "learnt": learnt,
     }
     if earlier:
+        if flattering := sum(chosen.are_learnt_by(earlier)):
+            log.warning("%s has learnt %d of these scenes.", earlier.name, flattering)
         before = [
             [replace(found, label=todays[found.label]) for found in own]
             for own in _guesses(earlier, scenes)
@@ -80,6 +83,12 @@ def evaluate_scenes(
     return summary
 
 
+def _finder(path: Path, job: RunOptions) -> Model:
+    model = load(Artifact.open(path, *MODEL_KINDS), job)
+    model.check_can_find()
+    return model
+
+
 def _guesses(model: Model, scenes: list[Scene]) -> Guesses:
     """The unsure ones too, since average precision ranks them all."""
     rows = model.find([scene.photo for scene in scenes], min_confidence=0)
@@ -88,9 +97,9 @@ def _guesses(model: Model, scenes: list[Scene]) -> Guesses:
 
 def _outcomes(model: Model, scenes: list[Scene], guesses: Guesses) -> list[list[Outcome]]:
     """Of the objects that `predict --find` would give."""
-    line = _line_of(model)
+    line, known = model.min_confidence, model.classes
     return [
-        outcomes_of(scene, [found for found in own if found.rank >= line], model.classes)
+        outcomes_of(scene, [found for found in own if found.confidence >= line], known)
         for scene, own in zip(scenes, guesses, strict=True)
     ]
 
@@ -98,31 +107,26 @@ def _outcomes(model: Model, scenes: list[Scene], guesses: Guesses) -> list[list[
 def _precisions(scenes: list[Scene], guesses: Guesses, classes: list[str]) -> dict[str, Any]:
     by_class = {name: average_precision(scenes, guesses, name) for name in classes}
     return {
-        "map50": sum(by_class.values()) / len(by_class),
+        "map50": fmean(by_class.values()),
         "any_ap50": average_precision(scenes, guesses),
         "per_class": by_class,
     }
 
 
-def _apart_from_learnt(model: Model, every: Chosen, is_asked_for: bool) -> tuple[Chosen, dict[str, Any]]:
+def _apart_from_learnt(
+    model: Model, every: Chosen, is_asked_for: bool
+) -> tuple[Chosen, dict[str, Any]]:
     """Learnt scenes flatter the score, so they are in it only if asked for, or if none is left."""
-    is_learnt = _are_learnt(model, every)
+    is_learnt = every.are_learnt_by(model)
     rest = every.where([not learnt for learnt in is_learnt])
     in_scores = any(is_learnt) and (is_asked_for or set(rest.classes).isdisjoint(model.classes))
     return every if in_scores else rest, {"count": sum(is_learnt), "in_scores": in_scores}
 
 
-def _are_learnt(model: Model, chosen: Chosen) -> list[bool]:
-    """Scenes that no history holds are known only as a whole set."""
-    if chosen.fingerprint() in model.state.data.fingerprints and not model.keeps_history:
-        return [True] * len(chosen.scenes)
-    return XXX
-
-
 def _unscored_share(chosen: Chosen, unknown: list[str]) -> float:
     counts = Counter(chosen.labels)
     known_share = 1 - sum(counts[name] for name in unknown) / counts.total()
-    return 1 - known_share * (1 - chosen.skipped_share)
+    return 1 - known_share * chosen.readable_share
 
 
 def _todays_names(baseline: Model, model: Model, scored: list[str]) -> dict[str, str]:
@@ -146,7 +150,7 @@ def _changes(
     before = _precisions(scenes, guesses, shared)
     return {
         "map50_before": before["map50"],
-        "map50_after": sum(after[name] for name in shared) / len(shared),
+        "map50_after": fmean(after[name] for name in shared),
         "any_ap50_before": before["any_ap50"],
         "per_class": {
             name: {"before": before["per_class"].get(name), "after": after[name]} for name in after

@@ -1,4 +1,4 @@
-"""Where `predict` writes its objects, beside stdout. Only its own files are ever replaced."""
+"""Where `predict` writes its objects, beside stdout. Only `--force` replaces a file."""
 
 from __future__ import annotations
 
@@ -6,10 +6,9 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
-from cilkit.data.decoding import upright_size
 from cilkit.data.folders import files_near
 from cilkit.errors import InputError, listing
 from cilkit.jobs.scenes import drawing, guesses
@@ -20,7 +19,6 @@ from cilkit.storage.artifact import MANIFEST
 from cilkit.storage.files import check_new_file, check_writable, write_file
 
 log = logging.getLogger(__name__)
-_LONGEST_DRAWN = 4096  # pixels
 _DEEPEST = 100
 
 
@@ -33,64 +31,68 @@ class Outputs:
     decimal_comma: bool = False
     force: bool = False
 
-    def check(self, photos: Sequence[Path]) -> None:
+    @property
+    def places(self) -> list[Path]:
+        return [place for place in (self.draw, self.coco, self.yolo, self.csv) if place]
+
+    def check(self, inputs: Sequence[Path], photos: Sequence[Path]) -> None:
         """Refuse now what could not be written after the work."""
         if self.coco:
             check_new_file(self.coco, ".json", self.force, "--coco")
         if self.csv:
             check_new_file(self.csv, ".csv", self.force, "--csv")
-        names = list(_names(photos).values())
+        names = _names(photos).values()
         if self.draw:
-            if own := [p for p in photos if p.resolve().is_relative_to(self.draw.resolve())]:
-                raise InputError(f"{self.draw} holds the photo {own[0]}. Choose another --draw.")
+            self._check_draw(self.draw, inputs, photos)
             self._check_folder(self.draw, "--draw", _drawn_names(names).values())
         if self.yolo:
             self._check_yolo(self.yolo, names)
 
-    def written(self, rows: Iterable[Findings], photos: Sequence[Path], model: Model) -> Iterator[Findings]:
+    def written(
+        self, rows: Iterable[Findings], photos: Sequence[Path], model: Model
+    ) -> Iterator[Findings]:
         """Yield the rows as they come, drawing each, and then write the other files."""
         names = _names(photos)
         drawn_names = _drawn_names(names.values())
-        by_text = {str(photo): photo for photo in photos}
-        guessed = []
+        by_path = {str(photo): photo for photo in photos}
+        kept = []
         for row in rows:
-            if (self.draw or self.coco or self.yolo or self.csv) and ranks.leads():
-                photo = by_text[str(row.path)]
-                size, _ = upright_size(photo)
-                guessed.append(guesses.Guessed(photo, names[photo], size, row.objects))
+            if self.places and ranks.leads():
+                kept.append(row)
                 if self.draw:
-                    picture = model.preview(photo.read_bytes(), _LONGEST_DRAWN)
-                    marks = drawing.marks_of(row.objects, model.classes)
-                    drawing.draw(picture, marks, picture.width / size[0])
-                    write_file(self.draw / drawn_names[names[photo]], drawing.as_jpeg(picture))
+                    photo = by_path[str(row.path)]
+                    jpeg = drawing.as_jpeg(drawing.with_objects(model, photo.read_bytes(), row))
+                    write_file(self.draw / drawn_names[names[photo]], jpeg, self.force)
             yield row
-        if guessed:
-            self._write(guessed, model.classes)
-
-    def _write(self, guessed: list[guesses.Guessed], known: list[str]) -> None:
-        labels = (found.label for scene in guessed for found in scene.objects)
-        classes = list(dict.fromkeys([*known, *labels]))  # with "unknown", if any is
+        if not kept:
+            return
+        named = [replace(row, path=str(names[by_path[str(row.path)]])) for row in kept]
         if self.coco:
-            write_file(self.coco, guesses.as_coco(guessed, classes), replace=self.force)
+            write_file(self.coco, guesses.as_coco(named, model.classes), self.force)
         if self.csv:
-            table = guesses.as_csv(guessed, self.csv, self.decimal_comma)
-            write_file(self.csv, table, replace=self.force)
+            write_file(self.csv, guesses.as_csv(kept, self.csv, self.decimal_comma), self.force)
         if self.yolo:
-            texts = guesses.yolo_lists([scene.name for scene in guessed], classes)
-            for scene in guessed:
-                texts[guesses.yolo_file_of(scene.name)] = guesses.as_yolo(scene, classes)
-            for name, text in texts.items():
-                write_file(self.yolo / name, text.encode(errors="surrogateescape"), self.force)
-        places = [place for place in (self.draw, self.coco, self.yolo, self.csv) if place]
-        log.info("Wrote %s.", listing(places))
+            for name, content in guesses.as_yolo(named, model.classes).items():
+                write_file(self.yolo / name, content, self.force)
+        log.info("Wrote %s.", listing(self.places))
 
-    def _check_yolo(self, folder: Path, names: list[PurePosixPath]) -> None:
-        files = [*map(guesses.yolo_file_of, names), *guesses.yolo_lists(names, [])]
-        if twice := [file for file, count in Counter(files).items() if count > 1]:
-            raise InputError(
-                f"YOLO names a file after its photo, and would need {twice[0].name} twice. Rename "
-                "that photo, or write --coco."
-            )
+    @staticmethod
+    def _check_draw(folder: Path, inputs: Sequence[Path], photos: Sequence[Path]) -> None:
+        target = folder.resolve()
+        for source in inputs:
+            if source.is_dir() and target.is_relative_to(source.resolve()):
+                raise InputError(
+                    f"{folder} is within {source}, so the drawings would later be taken for "
+                    "photos. Choose another --draw."
+                )
+        for photo in photos:
+            if any(
+                path.is_relative_to(target) for path in (photo.resolve(), photo.parent.resolve())
+            ):
+                raise InputError(f"{folder} holds the photo {photo}. Choose another --draw.")
+
+    def _check_yolo(self, folder: Path, names: Collection[PurePosixPath]) -> None:
+        files = guesses.as_yolo([Findings.of(str(name), (1, 1), []) for name in names], [])
         self._check_folder(folder, "--yolo", files)
         there = set(files_near(folder / guesses.YOLO_LABELS, _DEEPEST, [".txt"]))
         if others := there.difference(folder / file for file in files):

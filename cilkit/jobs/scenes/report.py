@@ -46,10 +46,16 @@ def report_page(
             # Without its folders, which would tell the page's readers about the user's machine.
             figures.append({"name": photo.name, "jpeg": jpeg, "mistakes": wrong[at]})
             advance(1)
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("cilkit.jobs", "."), autoescape=True)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("cilkit.jobs", "."), autoescape=True
+    )
     environment.filters["score"] = lambda value: f"{value:.3f}"
     page = environment.get_template("scenes/report.html").render(
-        names=names, summary=summary, figures=figures, more=len(worst) - len(figures), colours=_COLOURS
+        names=names,
+        summary=summary,
+        figures=figures,
+        more=len(worst) - len(figures),
+        colours=_COLOURS,
     )
     return page.encode(errors="backslashreplace")  # a file's name need not be UTF-8
 

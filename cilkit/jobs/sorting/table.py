@@ -13,7 +13,7 @@ _HEADER = "path,label,confidence,runner_up,runner_up_confidence,familiarity,unkn
 _PLACES = 4
 
 
-class _WithDecimalComma(float):
+class WithDecimalComma(float):
     """Still a number to the CSV writer, which would quote text."""
 
     def __str__(self) -> str:
@@ -27,7 +27,7 @@ def as_csv(
     decimal_comma: bool = False,
 ) -> bytes:
     """`groups` names the group of each rejected answer, by its position."""
-    delimiter, number = (";", _WithDecimalComma) if decimal_comma else (",", float)
+    delimiter, number = (";", WithDecimalComma) if decimal_comma else (",", float)
     text = io.StringIO(_HEADER.replace(",", delimiter), newline="")
     text.seek(0, os.SEEK_END)
     # Every name is quoted, because some spreadsheets also split cells at a semicolon.
@@ -37,7 +37,7 @@ def as_csv(
         others = answer.top if answer.rejected else answer.top[1:]
         writer.writerow(
             [
-                answer.path if isinstance(answer.path, int) else _path_from(folder, answer.path),
+                answer.path if isinstance(answer.path, int) else path_from(folder, answer.path),
                 guarded(answer.label),
                 "" if answer.confidence is None else number(round(answer.confidence, _PLACES)),
                 guarded(others[0].label) if others else "",
@@ -50,7 +50,7 @@ def as_csv(
     return text.getvalue().encode("utf-8-sig", errors="backslashreplace")
 
 
-def _path_from(folder: Path, typed: str) -> str:
+def path_from(folder: Path, typed: str) -> str:
     """A table's paths count from its own folder."""
     photo = Path(typed).parent.resolve() / Path(typed).name
     if photo.drive != folder.drive:

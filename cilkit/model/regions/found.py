@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from cilkit.data.boxes import Corners
 
@@ -16,6 +17,7 @@ class Found:
     label: str
     confidence: float
     box: Corners
+    sure: bool | None = None  # whether it needs no person; None unless `calibrate` has set a line
 
 
 @dataclass(frozen=True)
@@ -23,10 +25,20 @@ class Findings:
     """The objects in one photo, and how many there are of each class."""
 
     path: str | int  # a position, for a photo that has no file of its own
+    size: tuple[int, int]  # the upright photo's width and height
     objects: list[Found]
     counts: dict[str, int]  # without the classes that have none
 
     @classmethod
-    def of(cls, path: str | int, objects: Iterable[Found]) -> Findings:
+    def of(cls, path: str | int, size: tuple[int, int], objects: Iterable[Found]) -> Findings:
         listed = list(objects)
-        return cls(path, listed, dict(Counter(found.label for found in listed).most_common()))
+        counts = Counter(found.label for found in listed)
+        return cls(path, size, listed, dict(counts.most_common()))
+
+    def as_json(self) -> dict[str, Any]:
+        """As `cilkit predict --json` prints it, where only a promise brings the key `sure`."""
+        row = asdict(self)
+        for found in row["objects"]:
+            if found["sure"] is None:
+                del found["sure"]
+        return row

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,20 +14,14 @@ if TYPE_CHECKING:
     from cilkit.model.model import Model
 
 
-def named(
-    model: Model, scenes: Sequence[Scene], question: Question, skip_bad: bool = False
-) -> Iterator[Findings]:
-    """A row for each scene, with its boxes as they are, under the model's labels."""
-    by_scene = [scene.regions for scene in scenes]
-    inputs = model.read([region for regions in by_scene for region in regions], skip_bad)
-    readable = set(inputs.rows)
-    answers = model.predictions(inputs, replace(question, top=1))
-    row = 0
+def named(model: Model, scenes: Sequence[Scene], question: Question) -> Iterator[Findings]:
+    """A row for each scene, with its boxes as they are. A rejected one has no confidence: 0."""
+    answers = model.predictions([region for scene in scenes for region in scene.regions], question)
     for position, scene in enumerate(scenes):
-        if not scene.objects or row in readable:
-            objects = []
-            for marked, (answer, _) in zip(scene.objects, answers, strict=False):
-                objects.append(Found(answer.label, answer.confidence, marked.box, answer.sure))
-            yield Findings.of(str(scene.photo) if isinstance(scene.photo, Path) else position, objects)
-        row += len(scene.objects)
+        objects = [
+            Found(answer.label, answer.confidence or 0.0, marked.box, answer.sure)
+            for marked, (answer, _) in zip(scene.objects, answers, strict=False)
+        ]
+        path = str(scene.photo) if isinstance(scene.photo, Path) else position
+        yield Findings.of(path, scene.size, objects)
     next(answers, None)  # which ends the pass, and its progress bar

@@ -11,12 +11,13 @@ from cilkit.data.boxes import Corners, Scene
 from cilkit.model.regions.found import Found
 from cilkit.model.regions.scoring import FALSE, IGNORED, matches
 
+Kind = Literal["right", "missed", "false", "misnamed"]
 _MISTAKES = ("missed", "false", "misnamed")
 
 
 @dataclass(frozen=True)
 class Outcome:
-    kind: Literal["right", "missed", "false", "misnamed"]
+    kind: Kind
     label: str | None  # the object's, unless there is none
     predicted: str | None
     confidence: float | None
@@ -36,9 +37,8 @@ def outcomes_of(scene: Scene, found: Sequence[Found], known: Collection[str]) ->
             outcomes.append(Outcome("false", None, guess.label, guess.confidence, guess.box))
         elif match != IGNORED:
             label = scene.objects[match].label
-            outcomes.append(
-                Outcome("right" if label == guess.label else "misnamed", label, guess.label, guess.confidence, guess.box)
-            )
+            kind: Kind = "right" if label == guess.label else "misnamed"
+            outcomes.append(Outcome(kind, label, guess.label, guess.confidence, guess.box))
     return outcomes + [
         Outcome("missed", marked.label, None, None, marked.box)
         for number, marked in enumerate(scene.objects)
@@ -56,6 +56,7 @@ def tally(
     present = set().union(*true, *counted)
     kinds = Counter(outcome.kind for own in outcomes for outcome in own)
     return {
+        "top1": kinds["right"] / sum(own.total() for own in true),
         "count_error": sum(abs(a.total() - b.total()) for a, b in pairs) / len(pairs),
         "counts": {
             name: {
