@@ -88,6 +88,23 @@ def photo_tree(folder, names=COLOURS, count=8, seed=0):
     return Path(folder)
 
 
+def write_trays(folder, names, count, seed=0, colours=COLOURS):
+    """Grey scenes with a square of each class, and Pascal VOC's files beside them."""
+    Path(folder).mkdir(parents=True)
+    for index in range(count):
+        random = np.random.default_rng([seed, index])
+        pixels, objects = np.full((64, 40 * len(names), 3), 128.0), ""
+        for name, place in zip(names, random.permutation(len(names)), strict=True):
+            left, top = 40 * place + random.integers(2, 12), random.integers(2, 36)
+            pixels[top : top + 26, left : left + 26] = colours[name]
+            edges = {"xmin": left + 1, "ymin": top + 1, "xmax": left + 26, "ymax": top + 26}
+            box = "".join(f"<{edge}>{value}</{edge}>" for edge, value in edges.items())
+            objects += f"<object><name>{name}</name><bndbox>{box}</bndbox></object>"
+        pixels += random.normal(0, 25, pixels.shape)
+        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(Path(folder, f"{index}.png"))
+        Path(folder, f"{index}.xml").write_text(f"<annotation>{objects}</annotation>")
+
+
 def write_cifar(root):
     """Two images of noise for each of 100 classes, in CIFAR-100's binary files."""
     folder = root / "cifar-100-binary"

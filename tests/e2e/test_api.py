@@ -9,7 +9,17 @@ from pathlib import Path
 import pytest
 import tiny_checkpoints
 from PIL import Image
-from support import COLOURS, REPOSITORY, blobs, cilkit, manifest, paint, photo_tree, save_vectors
+from support import (
+    COLOURS,
+    REPOSITORY,
+    blobs,
+    cilkit,
+    manifest,
+    paint,
+    photo_tree,
+    save_vectors,
+    write_trays,
+)
 
 from cilkit import api, errors
 from cilkit.model import embeddings
@@ -124,13 +134,16 @@ def test_the_docstrings_examples_give_what_they_show(tiny, tiny_aliases, monkeyp
             paint(Path(folder, f"{index}.png"), colour, [index, *colour])
         paint(Path("checks", Path(folder).name, "0.png"), colour, 99)
     paint(Path("photo.jpg"), COLOURS["red"], 100)
+    write_trays(
+        "trays", ["rose", "weed"], 2, colours={"rose": COLOURS["red"], "weed": COLOURS["yellow"]}
+    )
     tiny_checkpoints.timm_classifier("their-classifier", ["a", "b", "c"])
 
     runner = doctest.DocTestRunner()
     report = []
     # They follow on from each other, so those that make the others' models run first.
     examples = []
-    for module in (api.everyday, api.stages, errors, model_module, embeddings):
+    for module in (api.everyday, api.objects, api.stages, errors, model_module, embeddings):
         docstrings = doctest.DocTestFinder().find(module, globs={"api": api})
         own = sorted(
             (each for each in docstrings if each.examples), key=lambda each: positions(module, each)
