@@ -102,6 +102,11 @@ def forget(state: State, given: Photos) -> State:
     return _corrected(state, history, corrections)
 
 
+def forget_scenes(state: State, history: History, ids: Mapping[str, list[int]]) -> State:
+    """`history` lacks the scenes with these `ids`, which go by the steps that brought them."""
+    return _corrected(state, history, {step: sorted(own) for step, own in ids.items()})
+
+
 def _undoable_step(state: State, number: int) -> Step:
     check_can_undo(state)
     by_number = {step.record.number: step for step in state.steps}

@@ -126,7 +126,7 @@ def _with_head_cut_down(state: State, history: History, labels: list[int]) -> St
     """`state` has its own copy of the head, and already the steps of the classes that stay."""
     state.head.keep(np.array(labels))
     if history.is_blank:
-        history = History.starting_from(state.head, state.classes)
+        history = replace(History.starting_from(state.head, state.classes), scenes=history.scenes)
     return replace(state, past=history)
 
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from cilkit.data.checking import warn_of_lookalikes
+from cilkit.data.regions import Region
 from cilkit.data.unnamed_outputs import check_not_numbered
 from cilkit.errors import listing
 from cilkit.features.embedded import Embedded
@@ -57,6 +58,7 @@ class Photos:
     paths: Sequence[str | int]
     embed: Callable[[Sequence[int]], Embedded]  # those at these positions
     clips: np.ndarray | None = None
+    regions: Mapping[int, Region] = field(default_factory=dict)  # by their ids
 
     def features_of(self, ids: Collection[int]) -> Features:
         """Read these photos now, to look them up later."""
@@ -142,12 +144,24 @@ def describe(state: State, words: Mapping[str, np.ndarray]) -> State:
     )
 
 
+def with_scenes(state: State, history: History, checksum: int) -> State:
+    """The state with this history, whose open step has gained scenes."""
+    return replace(
+        state,
+        steps=_with_open_step(state, []),
+        past=history,
+        open_checksum=state.open_checksum + checksum,
+        before_step=_before_step(state),
+    )
+
+
 def end_step(state: State, source: str | StepData) -> tuple[State, int | None]:
     """The calibrated state with no open step, and the number of the step that this has made."""
     if not state.has_open_step:
         return calibrated(state), None
     *earlier, step = state.steps
-    is_repeat = not step.record.images and not step.record.described
+    has_scenes = OPEN in state.history.scenes.holding_steps
+    is_repeat = not (step.record.images or step.record.described or has_scenes)
     checksum = _text_of(state.open_checksum)
     if isinstance(source, str):
         source = StepData.of_lesson(state.data, source, checksum)

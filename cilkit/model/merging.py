@@ -80,6 +80,8 @@ def _by_model(members: Sequence[Member]) -> State:
     overlap.warn_of_common_photos(members, history)
     if history.is_blank:
         history = History.starting_from(merged.head, merged.classes)
+    for member in members:
+        history = replace(history, scenes=history.scenes.merged(member.state.history.scenes, tuple))
     data = data_after_merging([(member.state.data, member.state.classes) for member in members])
     return replace(merged, data=data, past=history.tidied())
 

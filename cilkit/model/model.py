@@ -18,15 +18,18 @@ from typing import Any
 import numpy as np
 from PIL.Image import Image
 
+from cilkit.data.boxes import Scene
 from cilkit.data.catalog import Catalog
 from cilkit.data.decoding import decode
 from cilkit.data.descriptions import Described, Descriptions, as_descriptions
 from cilkit.data.names import checked_name, warn_of_single_class
+from cilkit.data.regions import Region
 from cilkit.errors import InputError, listing
 from cilkit.features.choosing import stored_extractor
 from cilkit.features.extractor import Extractor
 from cilkit.features.inputs import Inputs, check_input_width, read_inputs
 from cilkit.features.passes import Pass
+from cilkit.features.patches import has_patches
 from cilkit.features.resuming import SavedFeatures
 from cilkit.model import arguments, corrections, editing, health, lessons, look_alikes, merging
 from cilkit.model.arguments import Images, Labels
@@ -35,11 +38,17 @@ from cilkit.model.cosine.head import Cosine
 from cilkit.model.embeddings import Embeddings
 from cilkit.model.head import Answer, Head
 from cilkit.model.health import Health
+from cilkit.model.history.groups import Claim
 from cilkit.model.history.undone import Photo
 from cilkit.model.lessons import LIVE_SOURCE, Lesson, Photos
 from cilkit.model.overlap import Member
 from cilkit.model.predictions import Prediction, Question, predictions_of
-from cilkit.model.state import State, calibrated, photos_at_hand
+from cilkit.model.regions import finding
+from cilkit.model.regions import lessons as scene_lessons
+from cilkit.model.regions.arguments import Scenes, as_scenes, photos_in, samples_of
+from cilkit.model.regions.describing import Describer
+from cilkit.model.regions.found import Findings
+from cilkit.model.state import OPEN, State, calibrated, photos_at_hand
 from cilkit.model.statistics import Statistics, unit
 from cilkit.model.storing import Store, new_state
 from cilkit.model.taking_up import holds_all_of, taken_up
@@ -91,6 +100,7 @@ class Model:
         self._has_removed = False  # since it was saved
         self._saved_in = origin.folder if origin else None  # until it changes
         self._redos: list[State] = []
+        self._describer: Describer | None = None
         self._lock = threading.RLock()  # for changing the state; reading it needs none
 
     # Answering
@@ -254,6 +264,9 @@ class Model:
             if self.state.has_open_step and len(self.state.recent) >= _MOST_OPEN_PHOTOS:
                 self.end_step()
             state, lesson = lessons.teach(self.state, photos, move, relearn)
+            if lesson.moved:
+                moves = {photo.id: Claim(OPEN, photo.label, True) for photo in photos.photos}
+                state = scene_lessons.with_regions_changed(state, moves, photos, self.describer)
             self._become(state)
             self._has_embedded |= lesson.learnt > 0
         return lesson
@@ -300,6 +313,92 @@ class Model:
         ['weed']
         """
         return asdict(self.check_up(classes))
+
+    # Several objects in one photo
+
+    @property
+    def can_find(self) -> bool:
+        """Whether `find` works, which it does for a model that `learn` started on best or fast."""
+        return has_patches(self.extractor) and self.state.head.can_undo
+
+    @property
+    def scene_count(self) -> int:
+        """How many scenes it has learnt from."""
+        return sum(group.scenes.count for group in self.state.history.scenes.groups)
+
+    @property
+    def min_confidence(self) -> float:
+        """The confidence from which `find` lists an object, unless it is told otherwise."""
+        return self.state.history.scenes.constants.min_confidence
+
+    def learn_scenes(self, scenes: Scenes, *, relearn: bool = False) -> Lesson:
+        """Learn what is in each box, and where objects are. A known scene is skipped.
+
+        Within a step, each class that has a box must have one wherever it shows. Objects of other
+        classes need none, and are not learnt as background.
+
+        Args:
+            scenes: One scene or several, as `api.read_scenes` gives them.
+            relearn: Take those too that were picked out and forgotten.
+
+        Returns:
+            What became of the objects.
+        """
+        self.check_can_learn()
+        with self._lock:
+            listed = as_scenes(scenes)
+            if self.state.has_open_step and len(self.state.recent) >= _MOST_OPEN_PHOTOS:
+                self.end_step()
+            photos = self._regions_in(listed)
+            state, lesson = lessons.teach(self.state, photos, False, relearn)
+            if self.can_find:
+                samples = samples_of(listed, self, [photo.label for photo in photos.photos])
+                state = scene_lessons.teach(state, samples, self.describer(), relearn)
+            else:
+                log.warning("It learns to name boxes, but only best and fast learn to find them.")
+            self._become(state)
+            self._has_embedded |= lesson.learnt > 0
+        return lesson
+
+    def find(
+        self,
+        images: Images,
+        *,
+        min_confidence: float | None = None,
+        reject: bool = False,
+        threshold: float | None = None,
+        skip_bad: bool = False,
+    ) -> list[Findings]:
+        """Find the objects in each photo, and name them.
+
+        Args:
+            images: One photo or several. A folder stands for the photos in it.
+            min_confidence: List objects from this confidence on, instead of the model's own.
+            reject: Call an object of no class that was taught "unknown".
+            threshold: Reject below this familiarity, instead of the model's own.
+            skip_bad: Leave out unreadable files, instead of raising `InputError`.
+
+        Returns:
+            For each photo, its objects with the surest first, and their counts.
+        """
+        question = Question(reject=reject, threshold=threshold)
+        return list(self.findings(images, min_confidence, skip_bad, question))
+
+    def has_learnt(self, scenes: Scenes) -> list[bool]:
+        """For each scene, whether its history has the photo as a scene, with any boxes."""
+        samples = samples_of(as_scenes(scenes), self)
+        return scene_lessons.has_photos_of(self.state.history.scenes, samples)
+
+    def forget_scenes(self, scenes: Scenes) -> None:
+        """As `forget`, for scenes with the very boxes and labels that it learnt."""
+        corrections.check_has_history(self.state)
+        self.check_can_learn()
+        with self._lock:
+            listed = as_scenes(scenes)
+            state, photos = self.state, self._regions_in(listed)
+            if self.can_find:
+                state = scene_lessons.forget(state, samples_of(listed, self), self.describer())
+            self._correct(self._without(state, photos) if photos.photos else state)
 
     # Looking back, and correcting
 
@@ -366,7 +465,7 @@ class Model:
         with self._lock:
             photos = self.photos(images, labels)
             if photos.photos:
-                self._correct(corrections.forget(self.state, photos))
+                self._correct(self._without(self.state, photos))
 
     @property
     def can_redo(self) -> bool:
@@ -538,12 +637,46 @@ class Model:
         inputs = self.read(images)
         names = lessons.under_todays_names(self.state, arguments.one_name_each(given, len(inputs)))
         learning = self._pass(with_views=self.state.head.judge is not None)
+        ids = inputs.ids()
+        sources = [inputs.images[row] for row in inputs.rows] if inputs.ready is None else []
+        regions = {i: own for i, own in zip(ids, sources, strict=False) if isinstance(own, Region)}
         return Photos(
-            list(map(Photo, inputs.ids(), names)),
+            list(map(Photo, ids, names)),
             paths or inputs.paths,
             lambda positions: learning.whole(inputs.at(positions), "Learning", self.checkpoint),
             inputs.clips,
+            regions=regions,
         )
+
+    def check_can_find(self) -> None:
+        if not self.can_find:
+            raise InputError(
+                f"{self.name} cannot find objects, which takes a model that learn started on "
+                "--backbone best or fast. It can name another detector's boxes, with --boxes FILE."
+            )
+
+    def describer(self) -> Describer:
+        """It is kept, since opening its network takes a while."""
+        constants = self.state.history.scenes.constants
+        if self._describer is None or self._describer.constants != constants:
+            self._describer = Describer(self.extractor, constants)
+        return self._describer
+
+    def findings(
+        self,
+        images: Images,
+        min_confidence: float | None = None,
+        skip_bad: bool = False,
+        question: Question | None = None,
+    ) -> Iterator[Findings]:
+        """Yield what `find` returns, as it comes."""
+        self.check_can_find()
+        state = self._settled()
+        if not state.classes:
+            raise InputError("The model knows no class yet. Let it learn some scenes first.")
+        threshold = (question or Question()).threshold_for(state.head.confidence, self.name)
+        search = finding.Search(state, self.describer(), min_confidence, threshold)
+        return search.through(photos_in(images, self, skip_bad))
 
     def embed_words(self, descriptions: Descriptions) -> dict[str, np.ndarray]:
         if not descriptions:
@@ -657,6 +790,15 @@ class Model:
         self._redos = list(self._redos)
         nameless = replace(self.state.recent, names=np.full(len(self.state.recent), None))
         self.state = replace(self.state, recent=nameless, held_out=None)
+
+    def _regions_in(self, scenes: Sequence[Scene]) -> Photos:
+        regions = [region for scene in scenes for region in scene.regions]
+        return self.photos(regions, [label for scene in scenes for label in scene.labels])
+
+    def _without(self, state: State, photos: Photos) -> State:
+        gone = dict.fromkeys(photo.id for photo in photos.photos)
+        state = scene_lessons.with_regions_changed(state, gone, photos, self.describer)
+        return corrections.forget(state, photos)
 
     def _pass(self, with_views: bool = False) -> Pass:
         return Pass(self.extractor, self.cache, with_views)

@@ -177,6 +177,8 @@ def _steps_as_in(history: History, steps: Sequence[Step], state: State) -> list[
     for group in history.groups:
         step_id, name, _ = group.holder
         held[step_id][name] = held[step_id].get(name, 0) + group.count
+    for step_id in history.scenes.holding_steps:  # which may have no box
+        held.setdefault(step_id, {})
     steps = _with_repeats_that_hold_photos(history, steps, held, state)
     claiming = {*held, *history.words}
     if any(step.record.undoable and step.record.id not in claiming for step in steps):

@@ -19,6 +19,7 @@ from cilkit.model.history import damage, files
 from cilkit.model.history.files import VectorFile
 from cilkit.model.history.history import History
 from cilkit.model.recent import Recent
+from cilkit.model.regions import storing as finder_files
 from cilkit.model.state import State
 from cilkit.settings.run_options import RunOptions
 from cilkit.storage.artifact import MANIFEST, Artifact
@@ -61,9 +62,9 @@ class Store:
         head = load_head(artifact)
         state = new_state(head, artifact.model.width, artifact.data, damage.steps_of(artifact))
         self.note(artifact)
-        if not artifact.has(files.INDEX):
-            return state
-        return replace(state, past=self._history_reader(artifact, state))
+        if artifact.has(files.INDEX):
+            state = replace(state, past=self._history_reader(artifact, state))
+        return _with_finder(state, artifact) if artifact.has(finder_files.FINDER) else state
 
     def note(self, artifact: Artifact) -> None:
         """The model now holds all that this one does."""
@@ -119,6 +120,9 @@ class Store:
         vector_files = files.laid_out(history, self._vector_files) if has_history else []
         if has_history:
             contents |= files.contents(history, vector_files, state.classes)
+        contents |= finder_files.contents(
+            history.scenes if has_history else history.scenes.sealed()
+        )
 
         identity = asdict(extractor.identity) if has_embedded or not self.parents else None
         model = ModelRecord(
@@ -163,6 +167,18 @@ class Store:
             return damage.repaired(stored, state.head, state.classes)
 
         return history
+
+
+def _with_finder(state: State, artifact: Artifact) -> State:
+    own_files = finder_files.files_in(artifact)
+
+    @cache
+    def history() -> History:
+        undoable = {step.record.id for step in state.steps if step.record.undoable}
+        scenes = finder_files.read(own_files, undoable.union(state.history.repeats))
+        return replace(state.history, scenes=scenes)
+
+    return replace(state, past=history)
 
 
 def _imageless(state: State) -> list[str]:

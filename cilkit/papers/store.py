@@ -13,6 +13,7 @@ from cilkit.features.engine import recorded_fingerprint
 from cilkit.model.backbone_rules import mixing_refusal
 from cilkit.model.head import HEAD
 from cilkit.model.history.files import is_history_file
+from cilkit.model.regions.storing import FINDER, is_finder_file
 from cilkit.model.storing import BACKBONE
 from cilkit.networks import backbones
 from cilkit.networks.backbones import Backbone
@@ -99,7 +100,7 @@ def load_backbone(artifact: Artifact) -> Backbone:
 
 def kept_in(artifact: Artifact) -> list[str]:
     """Every tensor file but those of the backbone, the head and the history."""
-    names = artifact.tensor_files
+    names = [name for name in artifact.tensor_files if not is_finder_file(name)]
     return [name for name in names if name not in (BACKBONE, HEAD) and not is_history_file(name)]
 
 
@@ -113,6 +114,8 @@ def declared_kept_files() -> dict[str, KeptFile]:
 
 
 def warn_of_dropping_history(parent: Artifact, cause: str) -> None:
+    if parent.has(FINDER):
+        log.warning("The result lacks what %s has learnt of where objects are.", parent.path)
     if any(map(is_history_file, parent.tensor_files)):
         log.warning(
             "%s, so unlike %s, the result can undo no step and know no photo again.",

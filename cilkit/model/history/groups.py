@@ -23,6 +23,15 @@ class Claim(NamedTuple):
     moves: bool = False  # even away from a label that they had
 
 
+def holder_of(claims: Sequence[Claim]) -> Claim:
+    """The claim that gives the photos their label today: the first, unless one moved them."""
+    holder = claims[0]
+    for claim in claims:
+        if claim.moves and claim.label != holder.label:
+            holder = claim
+    return holder
+
+
 class Vectors:
     """Rows of float32, which may stay in a file until a correction needs them."""
 
@@ -105,12 +114,7 @@ class Group:
 
     @cached_property
     def holder(self) -> Claim:
-        """The claim that gives the photos their label today: the first, unless one moved them."""
-        holder = self.claims[0]
-        for claim in self.claims:
-            if claim.moves and claim.label != holder.label:
-                holder = claim
-        return holder
+        return holder_of(self.claims)
 
     @property
     def label(self) -> str:

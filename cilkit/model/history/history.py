@@ -20,6 +20,7 @@ import numpy as np
 from cilkit.model.exposures import Exposure
 from cilkit.model.head import Head
 from cilkit.model.history.groups import SEALED, Claim, Group, Pool, Vectors
+from cilkit.model.history.scenes import SceneHistory
 from cilkit.model.history.spreads import spread_of_scatter, spread_without
 from cilkit.model.history.undone import Undone
 from cilkit.model.statistics import Parts, Statistics
@@ -43,6 +44,7 @@ class History:
     # Steps that brought nothing new. They are listed only once an undo leaves them photos.
     repeats: Mapping[str, StepRecord] = field(default_factory=dict)
     undone: Undone = field(default_factory=Undone)
+    scenes: SceneHistory = field(default_factory=SceneHistory)  # these outlast sealing
 
     @classmethod
     def starting_from(cls, head: Head, classes: Sequence[str]) -> History:
@@ -57,7 +59,8 @@ class History:
     @property
     def is_blank(self) -> bool:
         """Whether it says nothing that the head does not."""
-        return not (len(self.ids) or len(self.undone.rows) or self.words.keys() - {SEALED})
+        has_hashes = len(self.ids) or len(self.undone.rows) or len(self.scenes.ids)
+        return not (has_hashes or self.words.keys() - {SEALED})
 
     # Looking photos up.
 
@@ -140,7 +143,8 @@ class History:
             for claim, row in changed:
                 if claim:
                     words.setdefault(claim.step, {})[claim.label] = row
-        return replace(self.with_groups(groups), words=words)
+        scenes = self.scenes.with_each_claim(change)
+        return replace(self.with_groups(groups), words=words, scenes=scenes)
 
     def with_groups(self, groups: Sequence[Group]) -> History:
         """A pool that loses groups keeps their photos, and so counts for less."""
@@ -163,7 +167,7 @@ class History:
             same[0] if len(same) == 1 else Group.joined(same[0].claims, same)
             for same in alike.values()
         ]
-        return replace(self, groups=groups)
+        return replace(self, groups=groups, scenes=self.scenes.tidied(self.ids))
 
     def photos_alone(self) -> History:
         """The same photos, with no statistics and so no step to undo."""
@@ -173,7 +177,7 @@ class History:
             for group in self.groups
             if len(group.ids)
         ]
-        return History(0, groups, undone=self.undone).tidied()
+        return History(0, groups, undone=self.undone, scenes=self.scenes.sealed()).tidied()
 
     def without_parts(self, parts: Mapping[Group, Sequence[Group]]) -> History:
         """With the sums of these parts taken out of the groups that hold their photos."""

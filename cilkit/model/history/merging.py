@@ -37,6 +37,7 @@ def merged_history(ours: History, theirs: History, step_ids: Sequence[str]) -> H
         dict(words),
         {**ours.repeats, **theirs.repeats},
         ours.undone.merged(theirs.undone),
+        scenes=ours.scenes.merged(theirs.scenes, lambda claims: _in_order(claims, position)),
     )
 
 

@@ -62,7 +62,9 @@ def photos_in(images: Images, model: Model, skip_bad: bool) -> list[tuple[str | 
         if isinstance(source, Path) and not source.exists() and not skip_bad:
             raise InputError(f"{source} does not exist. Give image files or folders.")
         photos += find_images(source) if isinstance(source, Path) and source.is_dir() else [source]
-    return [(_name(photos[row], row), photos[row]) for row in _checked(photos, model, skip_bad).rows]
+    return [
+        (_name(photos[row], row), photos[row]) for row in _checked(photos, model, skip_bad).rows
+    ]
 
 
 def _checked(photos: Sequence[Source], model: Model, skip_bad: bool) -> Inputs:

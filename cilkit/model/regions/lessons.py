@@ -55,9 +55,7 @@ def has_photos_of(history: SceneHistory, scenes: Sequence[SceneSample]) -> list[
     return [scene.id >> _BOX_BITS in photos for scene in scenes]
 
 
-def teach(
-    state: State, given: Sequence[SceneSample], describer: Describer, relearn: bool
-) -> State:
+def teach(state: State, given: Sequence[SceneSample], describer: Describer, relearn: bool) -> State:
     """The state must have learnt their regions. One that it has left out counts as background."""
     history = state.history
     learnt = set(history.names_of([region for scene in given for region in scene.regions]))
@@ -112,7 +110,9 @@ def forget(state: State, given: Sequence[SceneSample], describer: Describer) -> 
             "very photos and boxes that it learnt. Nothing was changed."
         )
     after = replace(before, groups=groups)
-    if staying := [s.name for s, has in zip(given, has_photos_of(after, given), strict=True) if has]:
+    if staying := [
+        s.name for s, has in zip(given, has_photos_of(after, given), strict=True) if has
+    ]:
         log.warning(
             "The model has also learnt %s with other boxes, so the finder's sums still hold those "
             "photos. To take them out, give those boxes too, or undo their step.",
@@ -121,13 +121,13 @@ def forget(state: State, given: Sequence[SceneSample], describer: Describer) -> 
     marks = [Photo(scene, EVERY_CLASS) for scene in known.intersection(scenes)]
     undone = state.history.undone.plus(marks, PICKED_OUT)
     history = replace(state.history, scenes=after, undone=undone)
-    return corrections.corrected(state, history, changed) if changed else state
+    return corrections.forget_scenes(state, history, changed) if changed else state
 
 
 def with_regions_changed(
     state: State,
     claims: Mapping[int, Claim | None],
-    regions: Mapping[int, Region],
+    given: lessons.Photos,
     describer: Callable[[], Describer],
 ) -> State:
     """Where these regions are objects in scenes, each gains its claim, or with None is gone."""
@@ -139,8 +139,9 @@ def with_regions_changed(
                 by_claim[claims[region]].append(region)
         parts = []
         for claim, ids in by_claim.items():
-            is_whole = len(ids) == objects.count
-            part = objects if is_whole else _of_regions(objects.claims, ids, regions, describer())
+            part = objects
+            if len(ids) < objects.count:
+                part = _of_regions(objects.claims, ids, given.regions, describer())
             objects = objects.without(part)
             parts += [part.with_claims([*part.claims, claim])] if claim else []
         return [part for part in [objects, *parts] if part.count]
@@ -178,7 +179,9 @@ def _claimed_again(
         parts = [replace(group, objects=objects)]
     else:
         parts = list(_parted(group, scenes, claim_on, describer))
-    parts[-1] = replace(parts[-1], scenes=parts[-1].scenes.with_claims(group.scenes.claims + brought))
+    parts[-1] = replace(
+        parts[-1], scenes=parts[-1].scenes.with_claims(group.scenes.claims + brought)
+    )
     return [part for part in parts if part.scenes.count]
 
 

@@ -24,6 +24,12 @@ class Tile:
     zoom: float = 1
     is_mirrored: bool = False
 
+    @property
+    def side(self) -> float:
+        """That of a square of its area."""
+        left, top, right, bottom = self.window
+        return math.sqrt((right - left) * (bottom - top))
+
     def frame(self, photo: Image, side: int) -> np.ndarray:
         pixels = np.asarray(photo.resize((side, side), Resampling.BILINEAR, self.window))
         return np.ascontiguousarray(pixels[:, ::-1]) if self.is_mirrored else pixels
@@ -59,6 +65,11 @@ def widest_window(size: Size) -> tuple[float, float]:
 def window_side(size: Size) -> float:
     """That of a square as large as a tile at a zoom of 1."""
     return math.sqrt(math.prod(widest_window(size)))
+
+
+def most_zoom(size: Size, frame_side: int) -> float:
+    """Beyond it, a tile would have under half of the frame's pixels along a side."""
+    return max(1, 2 * window_side(size) / frame_side)
 
 
 def tiles_of(size: Size, zoom: float) -> list[Tile]:
