@@ -235,6 +235,7 @@ def test_boxes_follow_a_photo_that_was_scaled_and_are_cut_at_its_edge(caplog):
         ({"a.txt": YOLO}, r"a\.txt, line 1: .* classes\.txt"),
         ({"a.txt": YOLO, "classes.txt": "jug"}, r"a\.txt, line 1 has the class 1"),
         ({"a.txt": "0 20 10 60 50", "classes.txt": "jug"}, r"a\.txt, line 1 .* no fraction"),
+        ({"a.json": coco().replace('"cup"', "null")}, r"a\.json, annotation 1 .* has no name"),
         ({"a.json": coco(image_id=99)}, r"a\.json, annotation 2 .* no image has the id 99"),
         ({"a.csv": "path,label,x1,y1,x2,y2\na.png,cup,1,2,3,"}, r"a\.csv, line 2 .* not a number"),
         (

@@ -51,7 +51,7 @@ def _parsed(content: bytes) -> Any:
 
 
 def _coco(file: Path, content: dict[str, Any]) -> list[Entry]:
-    names = {str(kind["id"]): str(kind["name"]) for kind in content.get("categories") or ()}
+    names = {str(kind["id"]): kind["name"] for kind in content.get("categories") or ()}
     # It states the size of the stored pixels, though it draws on the upright photo.
     is_label_studio = "Label Studio" in str(content.get("info"))
     entries: dict[str, Entry] = {}
