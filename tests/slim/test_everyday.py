@@ -88,6 +88,25 @@ def test_history_undo_classes_merge_and_inspect():
     assert "fast" in cilkit("inspect edited")
 
 
+def test_objects_are_learnt_found_drawn_and_scored():
+    rows = ["path,label,left,top,right,bottom"]
+    for number in range(5):
+        tray = Image.new("RGB", (320, 240), "lightgrey")
+        for name, left in (("disc", 10 + 20 * number), ("square", 240 - 15 * number)):
+            box = (left, 20 + 30 * number, left + 60, 80 + 30 * number)
+            getattr(ImageDraw.Draw(tray), SHAPES[name][0])(box, SHAPES[name][1])
+            rows.append(",".join(map(str, [f"{number}.png", name, *box])))
+        folder = Path("trays" if number != 2 else "new-trays")
+        folder.mkdir(exist_ok=True)
+        tray.save(folder / f"{number}.png")
+    Path("boxes.csv").write_text("\n".join(rows))
+    cilkit("learn --data trays --boxes boxes.csv --backbone fast --out finder")
+    row = cilkit("predict --model finder --find new-trays --json --draw drawn --yolo guesses")
+    assert json.loads(row)["counts"] == {"disc": 1, "square": 1}
+    assert Path("drawn/2.jpg").is_file()
+    cilkit("eval --model finder --data new-trays --boxes boxes.csv --min-map50 1 --report a.html")
+
+
 def test_export_to_onnx():
     cilkit("export --model second --out model.onnx")
     session = open_session(Path("model.onnx").read_bytes(), 1)
