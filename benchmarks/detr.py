@@ -24,7 +24,7 @@ Memory = dict[str, torch.Tensor]  # what the decoder takes of a picture
 
 
 class Detr:
-    def __init__(self, classes: Sequence[str], side: int = 480, rate: float = 1e-4) -> None:
+    def __init__(self, classes: Sequence[str], side: int = 480, rate: float = 3e-4) -> None:
         torch.manual_seed(0)
         self.classes, self.side, self.rate = list(classes), side, rate
         self.network = DetrForObjectDetection.from_pretrained(CHECKPOINT).eval()
