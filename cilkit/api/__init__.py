@@ -41,6 +41,7 @@ from cilkit.data.boxes import Marked, Scene, read_scenes
 from cilkit.data.regions import Region
 from cilkit.errors import DivergedError, ExportError, InputError
 from cilkit.model.embeddings import Embeddings
+from cilkit.model.explanations import Explanation
 from cilkit.model.lessons import Lesson
 from cilkit.model.model import Model
 from cilkit.model.predictions import Candidate, Prediction
@@ -50,6 +51,7 @@ __all__ = [
     "Candidate",
     "DivergedError",
     "Embeddings",
+    "Explanation",
     "ExportError",
     "Findings",
     "Found",

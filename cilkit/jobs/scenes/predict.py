@@ -48,7 +48,7 @@ def predict_objects(
     if search.boxes:
         rows = named(model, _scenes(inputs, photos, search), search.question)
     else:
-        rows = model.findings(photos, search.question, search.min_confidence, search.skip_bad)
+        rows = model.findings(photos, search.min_confidence, search.skip_bad, search.question)
     return outputs.written(rows, photos, model)
 
 
