@@ -20,9 +20,9 @@ from PIL.Image import Image
 
 from cilkit.data.boxes import Scene
 from cilkit.data.catalog import Catalog
-from cilkit.data.decoding import decode
+from cilkit.data.decoding import Source, decode
 from cilkit.data.descriptions import Described, Descriptions, as_descriptions
-from cilkit.data.names import checked_name, warn_of_single_class
+from cilkit.data.names import UNKNOWN, checked_name, warn_of_single_class
 from cilkit.data.regions import Region
 from cilkit.errors import InputError, listing
 from cilkit.features.choosing import stored_extractor
@@ -31,11 +31,22 @@ from cilkit.features.inputs import Inputs, check_input_width, read_inputs
 from cilkit.features.passes import Pass
 from cilkit.features.patches import has_patches
 from cilkit.features.resuming import SavedFeatures
-from cilkit.model import arguments, corrections, editing, health, lessons, look_alikes, merging
+from cilkit.model import (
+    arguments,
+    corrections,
+    editing,
+    explanations,
+    health,
+    lessons,
+    look_alikes,
+    merging,
+    rejections,
+)
 from cilkit.model.arguments import Images, Labels
 from cilkit.model.backbone_rules import check_same_backbone, mixing_refusal, would_mix_precisions
 from cilkit.model.cosine.head import Cosine
 from cilkit.model.embeddings import Embeddings
+from cilkit.model.explanations import SIDE, Explainer, Explanation
 from cilkit.model.head import Answer, Head
 from cilkit.model.health import Health
 from cilkit.model.history.groups import Claim
@@ -100,6 +111,7 @@ class Model:
         self._has_removed = False  # since it was saved
         self._saved_in = origin.folder if origin else None  # until it changes
         self._redos: list[State] = []
+        self._explainer: Explainer | None = None
         self._describer: Describer | None = None
         self._lock = threading.RLock()  # for changing the state; reading it needs none
 
@@ -119,14 +131,33 @@ class Model:
         return dict(zip(state.classes, state.head.counts.tolist(), strict=True))
 
     @property
+    def shots(self) -> dict[str, int | None]:
+        """The `counts`, with each burst that `teach` was told of as one image."""
+        state = self.state
+        if state.head.counts is None:
+            return dict.fromkeys(state.classes)
+        shots = state.head.counts - state.extra_frames
+        return dict(zip(state.classes, shots.tolist(), strict=True))
+
+    @property
     def can_learn(self) -> bool:
         """Whether `learn` and `save` work, which they do unless the network must be trained."""
         return self.state.head.can_learn and not self._mixes_precisions
 
     @property
+    def can_explain(self) -> bool:
+        """Whether `explain` works, as it does on the backbones `best` and `fast`."""
+        return has_patches(self.extractor)
+
+    @property
     def can_reject(self) -> bool:
         """Whether it is calibrated, and so has a threshold of its own."""
         return self._settled().head.confidence is not None
+
+    @property
+    def can_learn_unknown(self) -> bool:
+        """Whether `learn_unknown` and `learn_not` work, as they do if `learn` started the model."""
+        return self.can_learn and self.state.head.takes_counterexamples
 
     @property
     def keeps_history(self) -> bool:
@@ -162,6 +193,30 @@ class Model:
         """
         question = Question(top, reject, threshold)
         return [prediction for prediction, _ in self.predictions(images, question, skip_bad)]
+
+    def explain(
+        self, images: Images, *, label: str | None = None, side: int = SIDE
+    ) -> list[Explanation]:
+        """A heat map of each image, which shows where the answer came from.
+
+        Args:
+            images: One image or several, but no embeddings. A folder stands for the images in it.
+            label: Show what speaks for this class instead.
+            side: The longest side of each picture, at most, in pixels.
+
+        >>> [why] = api.load("learnt-v1").explain("photo.jpg", side=100)
+        >>> why.label, why.heat.shape, why.overlay().size
+        ('rose', (100, 100), (100, 100))
+        """
+        explanations.check_can_explain(self.extractor, self.name)
+        inputs = self.read(images)
+        label = None if label is None else self.class_for(label)
+        explanations.check_request(self.classes, inputs, label, side)
+        return [
+            self.explanation(inputs.images[row], path, features, label, side)
+            for batch, embedded in self._pass().batches(inputs, "Explaining")
+            for row, path, features in zip(batch.rows, batch.paths, embedded.features, strict=True)
+        ]
 
     def embed(self, images: Images) -> Embeddings:
         """The features of each image, as the model sees it.
@@ -214,7 +269,7 @@ class Model:
         >>> model.class_for("tulp"), model.class_for("violet")
         ('tulip', 'violet')
         """
-        name = checked_name(label)
+        [name] = lessons.as_spelt_before(self.state, [checked_name(label)])
         arguments.check_are_classes([name], self.classes)
         return lessons.under_todays_names(self.state, [name])[0]
 
@@ -245,6 +300,7 @@ class Model:
         move: bool = False,
         relearn: bool = False,
         paths: Sequence[str] | None = None,
+        burst: bool = False,
     ) -> Lesson:
         """As `learn`, and say what became of the images.
 
@@ -254,6 +310,7 @@ class Model:
             move: Move an image that it has under another name. Undoing the step puts it back.
             relearn: Take those too that `forget` or `undo` picked out under that name.
             paths: What messages and `health` call each image, if not its file or its position.
+            burst: They are frames of one recording, so the model tests itself on them as one.
 
         >>> api.load("learnt-v2").teach(["autumn/weed/0.png", "photo.jpg"], "rose", move=True)
         Lesson(learnt=1, moved=1, skipped=0, left_out=0)
@@ -261,15 +318,42 @@ class Model:
         self.check_can_learn()
         with self._lock:
             photos = self.photos(images, labels, paths)
-            if self.state.has_open_step and len(self.state.recent) >= _MOST_OPEN_PHOTOS:
-                self.end_step()
-            state, lesson = lessons.teach(self.state, photos, move, relearn)
+            self._make_room(burst)
+            state, lesson = lessons.teach(self.state, photos, move, relearn, burst)
             if lesson.moved:
                 moves = {photo.id: Claim(OPEN, photo.label, True) for photo in photos.photos}
                 state = scene_lessons.with_regions_changed(state, moves, photos, self.describer)
             self._become(state)
             self._has_embedded |= lesson.learnt > 0
         return lesson
+
+    def learn_unknown(self, images: Images) -> int:
+        """Learn that these images are of none of today's classes, and reject others like them.
+
+        That gives way once an image is learnt under a class, or its kind becomes a class.
+
+        Returns:
+            How many of them were new.
+
+        >>> model = api.load("learnt-v1")
+        >>> model.learn_unknown("autumn/weed/0.png")
+        1
+        >>> model.predict("autumn/weed/0.png", reject=True)[0].label
+        'unknown'
+        """
+        return self._rule_out(images, None)
+
+    def learn_not(self, images: Images, label: str) -> int:
+        """Learn that these images are not of this class, and reject that answer for their like.
+
+        Returns:
+            How many of them were new.
+
+        >>> model = api.load("learnt-v1")
+        >>> model.learn_not("photo.jpg", "rose"), model.end_step(), model.history()[-1]["ruled_out"]
+        (1, 2, {'rose': 1})
+        """
+        return self._rule_out(images, self.class_for(label))
 
     def describe(self, described: Described) -> None:
         """Learn classes from words: a text for each name, or names, or "NAME=TEXT".
@@ -279,7 +363,9 @@ class Model:
         >>> model.counts["violet"]
         0
         """
-        self.learn_words(self.embed_words(as_descriptions(described)))
+        words = self.embed_words(as_descriptions(described))
+        names = lessons.as_spelt_before(self.state, list(words))
+        self.learn_words(dict(zip(names, words.values(), strict=True)))
 
     def end_step(self, source: str | StepData = LIVE_SOURCE) -> int | None:
         """Make what was learnt since the last step a step of its own, as `save` does.
@@ -331,7 +417,9 @@ class Model:
         """The confidence from which `find` lists an object, unless it is told otherwise."""
         return self.state.history.scenes.constants.min_confidence
 
-    def learn_scenes(self, scenes: Scenes, *, relearn: bool = False) -> Lesson:
+    def learn_scenes(
+        self, scenes: Scenes, *, complete: bool = False, relearn: bool = False
+    ) -> Lesson:
         """Learn what is in each box, and where objects are. A known scene is skipped.
 
         Within a step, each class that has a box must have one wherever it shows. Objects of other
@@ -339,6 +427,7 @@ class Model:
 
         Args:
             scenes: One scene or several, as `api.read_scenes` gives them.
+            complete: The scenes are boxed for every class that earlier ones had, too.
             relearn: Take those too that were picked out and forgotten.
 
         Returns:
@@ -347,13 +436,12 @@ class Model:
         self.check_can_learn()
         with self._lock:
             listed = as_scenes(scenes)
-            if self.state.has_open_step and len(self.state.recent) >= _MOST_OPEN_PHOTOS:
-                self.end_step()
+            self._make_room()
             photos = self._regions_in(listed)
             state, lesson = lessons.teach(self.state, photos, False, relearn)
             if self.can_find:
                 samples = samples_of(listed, self, [photo.label for photo in photos.photos])
-                state = scene_lessons.teach(state, samples, self.describer(), relearn)
+                state = scene_lessons.teach(state, samples, self.describer(), complete, relearn)
             else:
                 log.warning("It learns to name boxes, but only best and fast learn to find them.")
             self._become(state)
@@ -382,12 +470,15 @@ class Model:
             For each photo, its objects with the surest first, and their counts.
         """
         question = Question(reject=reject, threshold=threshold)
-        return list(self.findings(images, min_confidence, skip_bad, question))
+        return list(self.findings(images, question, min_confidence, skip_bad))
 
-    def has_learnt(self, scenes: Scenes) -> list[bool]:
-        """For each scene, whether its history has the photo as a scene, with any boxes."""
-        samples = samples_of(as_scenes(scenes), self)
-        return scene_lessons.has_photos_of(self.state.history.scenes, samples)
+    def has_learnt(self, scenes: Scenes | Embeddings) -> list[bool]:
+        """For each, whether its history has the photo as a scene, with any boxes."""
+        if isinstance(scenes, Embeddings):
+            ids = self.read(scenes).ids()
+        else:
+            ids = [sample.id for sample in samples_of(as_scenes(scenes), self)]
+        return scene_lessons.has_photos(self.state.history.scenes, ids)
 
     def forget_scenes(self, scenes: Scenes) -> None:
         """As `forget`, for scenes with the very boxes and labels that it learnt."""
@@ -419,7 +510,9 @@ class Model:
         """
         state = self.state
         steps = state.steps
-        return listed(steps[:-1] if state.has_open_step and not steps[-1].taught else steps)
+        if state.has_open_step and not (steps[-1].taught or steps[-1].record.has_counterexamples):
+            steps = steps[:-1]
+        return listed(steps)
 
     def undo(
         self, step: int, *, names: str | Iterable[str] = (), relabel_as: str | None = None
@@ -450,7 +543,8 @@ class Model:
 
         Args:
             images: The very images that it learnt.
-            labels: The name that they have in the model, or a name for each.
+            labels: The name that they have in the model, or a name for each. That is "unknown" for
+                those of `learn_unknown` and `learn_not`.
 
         Raises:
             InputError: It does not have one of them under that name. Then it forgets none.
@@ -463,7 +557,7 @@ class Model:
         corrections.check_has_history(self.state)
         self.check_can_learn()
         with self._lock:
-            photos = self.photos(images, labels)
+            photos = self.photos(images, labels, also=[UNKNOWN])
             if photos.photos:
                 self._correct(self._without(self.state, photos))
 
@@ -629,11 +723,21 @@ class Model:
             return arguments.no_inputs(self.extractor)
         return read_inputs(sources, self.extractor, self.name, skip_bad, self.cache)
 
-    def photos(self, images: Images, labels: Labels, paths: Sequence[str] | None = None) -> Photos:
-        """The images under the names that their classes have today."""
+    def photos(
+        self,
+        images: Images,
+        labels: Labels,
+        paths: Sequence[str] | None = None,
+        also: Sequence[str] = (),
+    ) -> Photos:
+        """The images under the names that their classes have today. `also` pass for classes."""
         given = arguments.as_names(labels)
         if not isinstance(images, Inputs):  # a command has sorted these out
-            arguments.check_are_classes([given] if isinstance(given, str) else given, self.classes)
+            spelt = lessons.as_spelt_before(
+                self.state, [given] if isinstance(given, str) else given
+            )
+            arguments.check_are_classes(spelt, [*self.classes, *also])
+            given = spelt[0] if isinstance(given, str) else spelt
         inputs = self.read(images)
         names = lessons.under_todays_names(self.state, arguments.one_name_each(given, len(inputs)))
         learning = self._pass(with_views=self.state.head.judge is not None)
@@ -665,16 +769,16 @@ class Model:
     def findings(
         self,
         images: Images,
+        question: Question,
         min_confidence: float | None = None,
         skip_bad: bool = False,
-        question: Question | None = None,
     ) -> Iterator[Findings]:
         """Yield what `find` returns, as it comes."""
         self.check_can_find()
         state = self._settled()
         if not state.classes:
             raise InputError("The model knows no class yet. Let it learn some scenes first.")
-        threshold = (question or Question()).threshold_for(state.head.confidence, self.name)
+        threshold = question.threshold_for(state.head.confidence, self.name)
         search = finding.Search(state, self.describer(), min_confidence, threshold)
         return search.through(photos_in(images, self, skip_bad))
 
@@ -721,6 +825,17 @@ class Model:
         for batch, embedded in self._pass().batches(inputs, description, most):
             yield batch, embedded.features, state.head.answer(embedded.features)
 
+    def explanation(
+        self,
+        image: Source | np.ndarray,
+        path: str | int,
+        features: np.ndarray,
+        label: str | None,
+        side: int = SIDE,
+    ) -> Explanation:
+        self._explainer = self._explainer or Explainer(self.extractor)
+        return self._explainer.explain(self.state, image, path, features, label, side)
+
     def check_up(self, classes: Iterable[str] | None = None) -> Health:
         with self._lock:
             state = self.state = calibrated(self.state)
@@ -729,7 +844,7 @@ class Model:
         if not state.classes:
             return Health()
         if judge := state.head.judge:
-            return health.check_up(judge, state.held_out, *among)
+            return health.check_up(judge, state.held_out, *among, state.extra_frames)
         return health.check_up_other_head(state.head.statistics, photos_at_hand(state), *among)
 
     def check_takes(self, catalog: Catalog) -> None:
@@ -782,6 +897,16 @@ class Model:
             prepared.tidy()
         return destination.path
 
+    def _rule_out(self, images: Images, label: str | None) -> int:
+        self.check_can_learn()
+        with self._lock:
+            rejections.check_can_rule_out(self.state, label, self.name)
+            photos = self.photos(images, UNKNOWN, also=[UNKNOWN])
+            state, count = rejections.rule_out(self.state, photos, label)
+            if count:
+                self._become(state)
+        return count
+
     def _set_apart(self) -> None:
         """From the model of which this is a shallow copy."""
         self.store = self.store.copy()
@@ -790,6 +915,13 @@ class Model:
         self._redos = list(self._redos)
         nameless = replace(self.state.recent, names=np.full(len(self.state.recent), None))
         self.state = replace(self.state, recent=nameless, held_out=None)
+
+    def _make_room(self, is_burst: bool = False) -> None:
+        """End the open step if it is full. A burst is a step of its own."""
+        if self.state.has_open_step:
+            is_apart = is_burst or self.state.steps[-1].record.is_burst
+            if is_apart or len(self.state.recent) >= _MOST_OPEN_PHOTOS:
+                self.end_step()
 
     def _regions_in(self, scenes: Sequence[Scene]) -> Photos:
         regions = [region for scene in scenes for region in scene.regions]

@@ -71,6 +71,10 @@ def predict(
     yolo: Annotated[
         Path | None, _of_objects(metavar="DIR", help="Also write the objects as YOLO's files.")
     ] = None,
+    explain: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Also write a heat map of where each answer came from."),
+    ] = None,
     force: Annotated[bool, Option("--force", help="Replace existing files.")] = False,
     json: options.Json = False,
 ) -> None:
@@ -78,6 +82,7 @@ def predict(
 
     Example: `cilkit predict --model shop-v2 --reject photo.jpg more-photos/`
     """
+    from cilkit.jobs import heat_maps
     from cilkit.jobs.sorting import Sorting
     from cilkit.model.model import load
     from cilkit.model.predictions import Question
@@ -91,7 +96,7 @@ def predict(
 
         if find and boxes is not None:
             raise InputError("--find finds boxes, and --boxes names given ones. Drop one.")
-        _refuse("is for whole photos. Drop it", sort_into=sort_into)
+        _refuse("is for whole photos. Drop it", sort_into=sort_into, explain=explain)
         search = Search(options.boxes(boxes), min_confidence, question, data["skip_bad"])
         outputs = Outputs(draw, coco, yolo, csv, decimal_comma, force)
         loaded = load(
@@ -102,10 +107,14 @@ def predict(
     of_objects = {"min_confidence": min_confidence, "draw": draw, "coco": coco, "yolo": yolo}
     _refuse("is for objects. Add --find or --boxes", **of_objects)
     sorting = Sorting.checked(inputs, csv, sort_into, force, decimal_comma)
+    if explain:
+        heat_maps.check_folder(explain, inputs)
     loaded = load(Artifact.open(options.artifact_path(model), *MODEL_KINDS), options.job(running))
-    for answer in sorting.predict(loaded, inputs, question, data["skip_bad"]):
+    maps = heat_maps.HeatMaps(explain, loaded) if explain else None
+    show = maps.write if maps else None
+    for answer in sorting.predict(loaded, inputs, question, data["skip_bad"], show):
         if json:
-            print_json(asdict(answer))
+            print_json(asdict(answer) | ({"heat_map": str(maps.last)} if maps else {}))
         else:
             confidence = "-" if answer.confidence is None else f"{answer.confidence:.3f}"
             print(printable(answer.path), printable(answer.label), confidence, sep="\t")

@@ -19,6 +19,8 @@ import numpy as np
 
 from cilkit.model.exposures import Exposure
 from cilkit.model.head import Head
+from cilkit.model.history import counterexamples
+from cilkit.model.history.counterexamples import Counterexample
 from cilkit.model.history.groups import SEALED, Claim, Group, Pool, Vectors
 from cilkit.model.history.scenes import SceneHistory
 from cilkit.model.history.spreads import spread_of_scatter, spread_without
@@ -44,6 +46,7 @@ class History:
     # Steps that brought nothing new. They are listed only once an undo leaves them photos.
     repeats: Mapping[str, StepRecord] = field(default_factory=dict)
     undone: Undone = field(default_factory=Undone)
+    counterexamples: Sequence[Counterexample] = ()
     scenes: SceneHistory = field(default_factory=SceneHistory)  # these outlast sealing
 
     @classmethod
@@ -54,13 +57,22 @@ class History:
         assert head.statistics is not None
         groups, pools = sealed_groups(head.statistics, head.views, classes, {})
         words = {classes[label]: row for label, row in head.words.items()}
-        return cls(head.statistics.width, groups, pools, {SEALED: words} if words else {})
+        history = cls(head.statistics.width, groups, pools, {SEALED: words} if words else {})
+        return replace(history, counterexamples=counterexamples.from_head(head.ruled_out, classes))
 
     @property
     def is_blank(self) -> bool:
         """Whether it says nothing that the head does not."""
-        has_hashes = len(self.ids) or len(self.undone.rows) or len(self.scenes.ids)
-        return not (has_hashes or self.words.keys() - {SEALED})
+        steps = {*self.words, *(example.step for example in self.counterexamples)}
+        return not (
+            len(self.ids) or len(self.undone.rows) or len(self.scenes.ids) or steps - {SEALED}
+        )
+
+    @property
+    def standing_counterexamples(self) -> list[Counterexample]:
+        """One gives way for as long as its photo is learnt under a class."""
+        learnt = self.names_of([example.photo for example in self.counterexamples])
+        return [example for example in self.counterexamples if example.photo not in learnt]
 
     # Looking photos up.
 
@@ -143,8 +155,15 @@ class History:
             for claim, row in changed:
                 if claim:
                     words.setdefault(claim.step, {})[claim.label] = row
-        scenes = self.scenes.with_each_claim(change)
-        return replace(self.with_groups(groups), words=words, scenes=scenes)
+        examples = counterexamples.with_each_claim(self.counterexamples, change)
+        history = replace(self.with_groups(groups), scenes=self.scenes.with_each_claim(change))
+        return replace(history, words=words, counterexamples=examples)
+
+    def without_counterexamples(self, ids: Collection[int]) -> tuple[History, set[str]]:
+        """Without those of these photos, and the steps that had brought them."""
+        left = [example for example in self.counterexamples if example.photo not in ids]
+        steps = {example.step for example in self.counterexamples if example.photo in ids}
+        return replace(self, counterexamples=left), steps
 
     def with_groups(self, groups: Sequence[Group]) -> History:
         """A pool that loses groups keeps their photos, and so counts for less."""
@@ -252,6 +271,8 @@ class History:
         of_steps = [group for group in self.groups if group.claims[-1].step != SEALED]
         yield Exposure("history", labels(of_steps))
         yield Exposure("one-image-step", labels([group for group in of_steps if group.count == 1]))
+        examples = counterexamples.for_head(self.counterexamples, classes)
+        yield Exposure("counterexamples", examples.labels(len(classes)))
 
 
 def sealed_groups(

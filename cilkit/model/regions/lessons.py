@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -32,7 +33,7 @@ _BOX_BITS = 20  # a scene's id is its photo's, with a hash of its boxes in the l
 
 @dataclass(frozen=True)
 class SceneSample:
-    """A scene as a model knows it again: by its photo's hash and its boxes, whatever their labels."""
+    """A scene as a model knows it again: by its photo's hash and its boxes, not their labels."""
 
     photo: Source
     name: str | int
@@ -50,12 +51,15 @@ class SceneSample:
         return {Sample(self.digest, box).id: box for box in self.labels}
 
 
-def has_photos_of(history: SceneHistory, scenes: Sequence[SceneSample]) -> list[bool]:
+def has_photos(history: SceneHistory, ids: Sequence[int]) -> list[bool]:
+    """The ids are of scenes or of whole photos."""
     photos = set((history.ids >> _BOX_BITS).tolist())
-    return [scene.id >> _BOX_BITS in photos for scene in scenes]
+    return [own >> _BOX_BITS in photos for own in ids]
 
 
-def teach(state: State, given: Sequence[SceneSample], describer: Describer, relearn: bool) -> State:
+def teach(
+    state: State, given: Sequence[SceneSample], describer: Describer, complete: bool, relearn: bool
+) -> State:
     """The state must have learnt their regions. One that it has left out counts as background."""
     history = state.history
     learnt = set(history.names_of([region for scene in given for region in scene.regions]))
@@ -74,7 +78,8 @@ def teach(state: State, given: Sequence[SceneSample], describer: Describer, rele
     def claim_on(scene: SceneSample, region: int) -> Claims:
         return (Claim(OPEN, scene.labels[scene.regions[region]]),) if region in learnt else ()
 
-    brought = (Claim(OPEN, EVERY_CLASS),)
+    boxed = {own.label for own in history.scenes.objects} if complete else set()
+    brought = tuple(Claim(OPEN, label) for label in [EVERY_CLASS, *sorted(boxed)])
     groups = []
     for group in history.scenes.groups:
         if own := [scenes.pop(i) for i in group.scenes.ids.tolist() if i in scenes]:
@@ -110,9 +115,8 @@ def forget(state: State, given: Sequence[SceneSample], describer: Describer) -> 
             "very photos and boxes that it learnt. Nothing was changed."
         )
     after = replace(before, groups=groups)
-    if staying := [
-        s.name for s, has in zip(given, has_photos_of(after, given), strict=True) if has
-    ]:
+    stays = has_photos(after, [scene.id for scene in given])
+    if staying := [scene.name for scene in compress(given, stays)]:
         log.warning(
             "The model has also learnt %s with other boxes, so the finder's sums still hold those "
             "photos. To take them out, give those boxes too, or undo their step.",
@@ -242,6 +246,7 @@ def _claimed_for_all_classes(groups: Sequence[SceneGroup]) -> list[SceneGroup]:
     """Each of the open step's scenes counts as boxed for every class that any of them has."""
     own = [group for group in groups if any(c.step == OPEN for c in group.scenes.claims)]
     labels = {c.label for g in own for o in g.objects for c in o.claims if c.step == OPEN}
+    labels |= {c.label for g in own for c in g.scenes.claims if c.step == OPEN} - {EVERY_CLASS}
     claims = [Claim(OPEN, label) for label in sorted(labels) or [EVERY_CLASS]]
 
     def claimed(group: SceneGroup) -> SceneGroup:
