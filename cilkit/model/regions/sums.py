@@ -81,14 +81,15 @@ class Summer(Generic[Key]):
             others = [box for box in boxes if box not in shown[tile] and _fits(box, tile)]
             is_known = ~self._covered(tile, [*ignored, *others]) | self._covered(tile, shown[tile])
             self._gram += self._gram_of(vectors[is_known])
-            self._add_objects(tile, vectors, {box: keys[box] for box in shown[tile] if box in keys})
+            own = {box: keys[box] for box in shown[tile] if box in keys}
+            self._add_objects(photo.size, tile, vectors, own)
 
     def add_object(self, source: Source, box: Box, key: Key) -> None:
         """As `add_scene` does, without the rest of its scene."""
         photo = self._describer.open(source)
         tiles = [tile for tile, own in self._tiles_for(photo.size, [box]).items() if own]
         for tile, vectors in self._describer.describe(photo, tiles):
-            self._add_objects(tile, vectors, {box: key})
+            self._add_objects(photo.size, tile, vectors, {box: key})
 
     def of_scenes(self) -> np.ndarray:
         return self._gram
@@ -102,7 +103,10 @@ class Summer(Generic[Key]):
         shown: dict[Tile, list[Box]] = {tile: [] for tile in [*whole, *map(_mirrored, whole)]}
         for box in sorted(boxes):
             zoom = self._zoom_for(size, box)
-            for tile in [*whole, *map(_mirrored, whole)] if zoom == 1 else tiles_of(size, zoom):
+            # In the next finer tiles too, where the search for smaller objects will meet it.
+            finer = [] if 2 * zoom > most_zoom(size, self._describer.side) else [2 * zoom]
+            magnified = (tile for own in [zoom, *finer] for tile in tiles_of(size, own))
+            for tile in [*whole, *map(_mirrored, whole)] if zoom == 1 else magnified:
                 if tile.has_in_core(np.array([box]))[0]:
                     shown.setdefault(tile, []).append(box)
         return shown
@@ -121,7 +125,9 @@ class Summer(Generic[Key]):
         own = own[(own[:, 2:] > own[:, :2]).all(1)]
         return (_insets(own, patch_centres(grid)) > -0.5).all(2).any(0)
 
-    def _add_objects(self, tile: Tile, vectors: np.ndarray, keys: Mapping[Box, Key]) -> None:
+    def _add_objects(
+        self, photo_size: Size, tile: Tile, vectors: np.ndarray, keys: Mapping[Box, Key]
+    ) -> None:
         for key in dict.fromkeys(keys.values()):
             in_pixels = np.array([box for box, own in keys.items() if own == key])
             boxes = tile.in_patches(in_pixels, self._constants.grid)
@@ -138,10 +144,9 @@ class Summer(Generic[Key]):
             rows = roots * vectors[patch]
             sums.boxes[:] += rows.T @ (roots * targets[box, patch]).astype(np.float32)
             sums.gram[:] += self._gram_of(rows)
-            if not tile.is_mirrored:
-                size = targets[:, 0, 2:].mean()
-                scales = [1, size, math.log(tile.side), math.log(tile.zoom)]
-                sums.scales[:] += len(boxes) * np.array(scales)
+            for own, size in zip(in_pixels.tolist(), targets[:, 0, 2:].mean(1), strict=True):
+                if not tile.is_mirrored and tile.zoom == self._zoom_for(photo_size, own):
+                    sums.scales[:] += [1, size, math.log(tile.side), math.log(tile.zoom)]
 
     def _gram_of(self, rows: np.ndarray) -> np.ndarray:
         return (rows.T @ rows)[self._is_upper]
