@@ -470,7 +470,7 @@ class Model:
             For each photo, its objects with the surest first, and their counts.
         """
         question = Question(reject=reject, threshold=threshold)
-        return list(self.findings(images, question, min_confidence, skip_bad))
+        return list(self.findings(images, min_confidence, skip_bad, question))
 
     def has_learnt(self, scenes: Scenes | Embeddings) -> list[bool]:
         """For each, whether its history has the photo as a scene, with any boxes."""
@@ -769,9 +769,9 @@ class Model:
     def findings(
         self,
         images: Images,
+        min_confidence: float | None,
+        skip_bad: bool,
         question: Question,
-        min_confidence: float | None = None,
-        skip_bad: bool = False,
     ) -> Iterator[Findings]:
         """Yield what `find` returns, as it comes."""
         self.check_can_find()
