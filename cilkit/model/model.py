@@ -235,6 +235,7 @@ class Model:
         move: bool = False,
         relearn: bool = False,
         paths: Sequence[str] | None = None,
+        burst: bool = False,
     ) -> Lesson:
         """As `learn`, and say what became of the images.
 
@@ -244,6 +245,7 @@ class Model:
             move: Move an image that it has under another name. Undoing the step puts it back.
             relearn: Take those too that `forget` or `undo` picked out under that name.
             paths: What messages and `health` call each image, if not its file or its position.
+            burst: They are frames of one recording, so the model tests itself on them as one.
 
         >>> api.load("learnt-v2").teach(["autumn/weed/0.png", "photo.jpg"], "rose", move=True)
         Lesson(learnt=1, moved=1, skipped=0, left_out=0)
@@ -251,6 +253,8 @@ class Model:
         self.check_can_learn()
         with self._lock:
             photos = self.photos(images, labels, paths)
+            if burst and photos.photos:
+                photos = replace(photos, clips=np.full(len(photos.photos), photos.photos[0].id))
             if self.state.has_open_step and len(self.state.recent) >= _MOST_OPEN_PHOTOS:
                 self.end_step()
             state, lesson = lessons.teach(self.state, photos, move, relearn)
@@ -392,6 +396,20 @@ class Model:
             self.state = self._redos.pop()
             self._saved_in = None
 
+    def revert_to(self, earlier: Model) -> None:
+        """Become what this `copy` of it is, and lose whatever has come since.
+
+        >>> model = api.load("learnt-v1")
+        >>> earlier = model.copy()
+        >>> model.edit_classes(remove="rose")
+        >>> model.revert_to(earlier)
+        >>> model.classes
+        ['rose', 'tulp']
+        """
+        with self._lock:
+            check_same_backbone(self.name, self.extractor, earlier.name, earlier.extractor)
+            self._become(earlier.state)
+
     def edit_classes(
         self,
         *,
@@ -517,6 +535,19 @@ class Model:
             self.end_step(source)
             run = self.store.run_record(self.extractor, self.state.head, self._options.seed)
             return self.write(destination, run)
+
+    def unsave(self, folder: str | PathLike[str]) -> None:
+        """Delete the folder that it was last saved in, unless another program has written there.
+
+        >>> model = api.load("learnt-v1")
+        >>> folder = model.save("learnt-briefly")
+        >>> model.unsave(folder)
+        >>> folder.exists()
+        False
+        """
+        with self._lock:
+            self.store.withdraw(Path(folder))
+            self._saved_in = None
 
     # The rest is for the commands, and is no part of the API.
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from cilkit import plugins
+from cilkit.errors import InputError
 from cilkit.features.extractor import Extractor
 from cilkit.model.cosine.head import Cosine
 from cilkit.model.head import Head
@@ -27,6 +28,7 @@ from cilkit.storage.files import sha256
 from cilkit.storage.inheritance import data_with_imageless, run_after_adjusting
 from cilkit.storage.manifest import DataRecord, Manifest, ModelRecord, RunRecord
 from cilkit.storage.steps import Step, sealed
+from cilkit.storage.withdrawing import withdraw
 
 BACKBONE = "backbone"
 _IMPORTED_HEAD = "cilkit.networks.imported.head:Imported.load"
@@ -85,6 +87,12 @@ class Store:
             return seen is not None and seen.digest == sha256(folder / MANIFEST)
         except OSError:
             return False
+
+    def withdraw(self, folder: Path) -> None:
+        if not self.has_been_in(folder):
+            raise InputError(f"The model was never saved in {folder}, so that stays.")
+        withdraw(self._seen[folder.resolve()])
+        self._seen = {path: seen for path, seen in self._seen.items() if path != folder.resolve()}
 
     def run_record(self, extractor: Extractor, head: Head, seed: int) -> RunRecord:
         """For a save that no command asked for."""

@@ -3,6 +3,7 @@
 import mimetypes
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import asdict
 from pathlib import Path
 
 from fastapi import FastAPI, Request
@@ -13,14 +14,16 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from cilkit import __version__, api
-from cilkit.server import uploads
+from cilkit.server import class_routes, history_routes, inbox_routes, routes, uploads
+from cilkit.server.answers import StaleSheet
 from cilkit.server.guard import Guard
 from cilkit.server.inbox import Inbox
 from cilkit.server.keeper import Keeper
 from cilkit.server.labelling import Labelling
+from cilkit.server.messages import Error
 from cilkit.server.network import Network
 from cilkit.server.reference import reference_page
-from cilkit.server.routes import Service, router
+from cilkit.server.service import Service
 
 _PAGE = Path(__file__).parent / "page"
 _MOST_FIELDS = 8
@@ -51,7 +54,9 @@ def create_app(keeper: Keeper, inbox: Path | None, token: str | None) -> FastAPI
         docs_url=None,  # FastAPI's own two pages fetch their scripts from the internet
         redoc_url=None,
         form_limits={"max_files": uploads.MOST_FILES, "max_fields": _MOST_FIELDS},
+        responses={"default": {"model": Error, "description": "The request changed nothing."}},
         exception_handlers={
+            StaleSheet: _stale,
             api.InputError: _wrong_input,
             RequestValidationError: _malformed,
             HTTPException: _refused,
@@ -60,7 +65,8 @@ def create_app(keeper: Keeper, inbox: Path | None, token: str | None) -> FastAPI
     app.state.service = Service(keeper, network, labelling)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=uploads.MOST_BYTES)
     app.add_middleware(Guard, token=token)
-    app.include_router(router)
+    for module in (routes, class_routes, history_routes, inbox_routes):
+        app.include_router(module.router)
     app.mount("/page", StaticFiles(directory=_PAGE))
 
     @app.get("/", include_in_schema=False)
@@ -81,6 +87,10 @@ def _error(status: int, message: str) -> JSONResponse:
 
 async def _wrong_input(_: Request, error: api.InputError) -> JSONResponse:
     return _error(400, str(error))
+
+
+async def _stale(_: Request, error: StaleSheet) -> JSONResponse:
+    return JSONResponse(asdict(Error(str(error), error.gone, error.answered)), 409)
 
 
 async def _malformed(_: Request, error: RequestValidationError) -> JSONResponse:

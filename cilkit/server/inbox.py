@@ -1,7 +1,6 @@
 """The photos of `--inbox`. Each is embedded once, in the background, and is never changed."""
 
 import hashlib
-import io
 import logging
 import os
 import threading
@@ -28,6 +27,12 @@ class File:
 class Photo:
     file: File
     features: api.Embeddings  # one row
+
+    @property
+    def hash(self) -> int:
+        """Of its content, as the model knows it."""
+        assert self.features.photos
+        return self.features.photos[0]
 
 
 @dataclass(frozen=True)
@@ -77,15 +82,10 @@ class Inbox:
         with self._lock:
             return self._photos.get(id)
 
-    def picture(self, id: str, side: int, model: api.Model) -> bytes | None:
-        """A JPEG of at most this side, or None if the photo is gone or has changed."""
+    def path(self, id: str) -> Path | None:
+        """None if the photo is gone or has changed."""
         photo = self.photo(id)
-        if photo is None or not self._is_unchanged(photo.file):
-            return None
-        image = model.preview(photo.file.path, side)
-        stream = io.BytesIO()
-        image.save(stream, "JPEG", quality=85)
-        return stream.getvalue()
+        return photo.file.path if photo and self._is_unchanged(photo.file) else None
 
     def _keep_reading(self) -> None:
         while not self._closing.is_set():

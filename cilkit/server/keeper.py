@@ -13,8 +13,8 @@ from typing import Any, TypeVar
 from fastapi import HTTPException
 
 from cilkit import api
+from cilkit.server import teaching
 from cilkit.server.batching import Batcher
-from cilkit.server.teaching import key_of
 from cilkit.server.watching import Watched
 
 log = logging.getLogger(__name__)
@@ -28,22 +28,32 @@ _SECONDS_AFTER_FAILURE = 30
 
 class Keeper:
     def __init__(
-        self, origin: Path, out: Path | None, load: Callable[[Path], api.Model] = api.load
+        self,
+        origin: Path | None,
+        out: Path | None,
+        load: Callable[[Path], api.Model] = api.load,
+        new: Callable[[], api.Model] = api.new,
     ) -> None:
+        """With no `origin`, it goes on from `out`, or else starts with a `new` model."""
         self.origin = origin
         self.out = out
         self.version = 0  # it rises whenever the model may have changed
+        self.taken_up = 0  # how often another program has changed it
         self._load = load
         self._changes: Batcher[Change, Any] = Batcher(self._commit, _CHANGES_A_SAVE)
         self._lock = threading.Lock()  # for changing the model; reading it needs none
         self._watched_origin = Watched(origin)
-        self._watched_out = Watched(out or origin)
+        self._watched_out = Watched(out)
         self._refusal: str | None = None  # why `--out`, as it is now, cannot be taken up
         self._closing = threading.Event()
         self._watcher = threading.Thread(target=self._keep_looking, name="watcher", daemon=True)
-        given = load(origin)
-        self.given_steps = set(map(key_of, given.history()))
-        self.model = self._opened(given)
+        if origin:
+            given = load(origin)
+            self._given_steps = _steps_of(given)
+        else:
+            given = load(out) if out and _holds_anything(out) else new()
+            self._given_steps = set()
+        self._serve(self._opened(given))
 
     def start(self) -> None:
         self._watcher.start()
@@ -63,6 +73,10 @@ class Keeper:
         self.check_learns()
         return await self._changes(change)
 
+    def undo_step(self, model: api.Model, step: int | None) -> int:
+        """A change. Only a model that the service started may be undone down to nothing."""
+        return teaching.undo(model, step, self._given_steps, may_empty=self.origin is None)
+
     def catch_up(self) -> None:
         """Take up what other programs have written. If they have not, it only lists two folders."""
         with self._lock:
@@ -78,32 +92,35 @@ class Keeper:
             log.warning(
                 "%s cannot learn live, so the service only predicts, and writes nothing to %s. "
                 "Add photos with cilkit learn instead.",
-                self.origin,
+                self.origin or out,
                 out,
             )
             self.out = None
             return model
-        if out.exists() and any(out.iterdir()):
-            model = self._resumed(out)
+        if not model.classes:
+            log.info("Starting from nothing: the first name that you give makes %s.", out)
+            return model
+        if _holds_anything(out):
+            model = self._resumed(self.origin, out) if self.origin else model
+            log.info("Going on from %s, with all that it has learnt.", out)
         if not model.keeps_history:
             log.warning(
                 "%s keeps no history. So after a restart no earlier answer can be undone, and the "
                 "inbox shows labelled photos again, which would count twice.",
-                self.origin,
+                self.origin or out,
             )
         if not model.is_saved_in(out):
             model.save(out, force=True)
         return model
 
-    def _resumed(self, out: Path) -> api.Model:
+    def _resumed(self, origin: Path, out: Path) -> api.Model:
         model = self._load(out)
         try:
-            model.take_up(self.origin)
+            model.take_up(origin)
         except api.InputError as error:
             raise api.InputError(
                 f"{error} Choose a new --out. To go on from {out} instead, give it as --model."
             ) from None
-        log.info("Going on from %s, with all that it has learnt.", out)
         return model
 
     def _keep_looking(self) -> None:
@@ -129,18 +146,19 @@ class Keeper:
         if self.out and has_out_changed:
             self._refusal = self._refusal_of(self.out)
         has_origin_changed = self._watched_origin.has_changed()
-        if has_origin_changed:
+        if self.origin and has_origin_changed:
             self._refusal_of(self.origin)
         return has_out_changed or has_origin_changed
 
     def _refusal_of(self, folder: Path) -> str | None:
         """Take up the model in this folder, or say why not."""
-        if self.model.is_saved_in(folder):
+        if _is_stored(self.model, folder):
             return None
         model = self.model.copy()
         try:
             if model.take_up(folder):
                 log.info("Took up what another program has written to %s.", folder)
+                self.taken_up += 1
             # With no lessons of its own to keep, it answers as it would after a restart.
             if self.out is None and not model.is_saved_in(folder):
                 model = self._load(folder)
@@ -168,8 +186,8 @@ class Keeper:
                 break
             model, outcomes = _changed(self.model, changes)
             try:
-                if not model.is_saved_in(out):
-                    model.save(out, force=True)  # which refuses a version that it has not seen
+                if not _is_stored(model, out):
+                    _store(model, out)
                     self._serve(model)
                 return outcomes
             except api.InputError:
@@ -183,7 +201,29 @@ class Keeper:
 
     def _serve(self, model: api.Model) -> None:
         self.model = model
+        self.steps = _steps_of(model)
         self.version += 1
+
+
+def _steps_of(model: api.Model) -> set[teaching.StepKey]:
+    return set(map(teaching.key_of, model.history()))
+
+
+def _holds_anything(folder: Path) -> bool:
+    return folder.exists() and any(folder.iterdir())
+
+
+def _is_stored(model: api.Model, folder: Path) -> bool:
+    """A model that knows no class is stored as no folder."""
+    return model.is_saved_in(folder) if model.classes else not _holds_anything(folder)
+
+
+def _store(model: api.Model, out: Path) -> None:
+    """Either way refuses a version that the model has not seen."""
+    if model.classes:
+        model.save(out, force=True)
+    else:
+        model.unsave(out)
 
 
 def _changed(model: api.Model, changes: Sequence[Change]) -> tuple[api.Model, list[Any]]:

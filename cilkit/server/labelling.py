@@ -6,21 +6,21 @@ sheets are served, less the photos that have been answered since.
 
 import threading
 import time
-from collections import defaultdict
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field, replace
-from functools import partial
-
-from fastapi import HTTPException
+from typing import TypeVar
 
 from cilkit import api
-from cilkit.server import teaching
+from cilkit.server import suspects
+from cilkit.server.answers import SET_ASIDE, Answers
 from cilkit.server.inbox import Contents, Inbox, Photo
 from cilkit.server.keeper import Keeper
-from cilkit.server.messages import Answer, InboxState, Sheet, Taught
+from cilkit.server.messages import InboxState, Mark, Sheet, SheetPhoto, Suspects
 from cilkit.server.sheets import Waiting, arrange
 
 _REST_WHILE_READING = 4  # as a multiple of the last sort's time
+_Some = TypeVar("_Some", Sheet, Suspects)
 
 
 @dataclass(frozen=True)
@@ -33,18 +33,13 @@ class _Moment:
 
 
 @dataclass(frozen=True)
-class _Given:
-    answer: Answer
-    step: int | None
-    number: int  # the `answers` of the first moment that has it
-
-
-@dataclass(frozen=True)
 class _Sorted:
     moment: _Moment | None = None
     sheets: list[Sheet] = field(default_factory=list)
+    suspects: list[Suspects] = field(default_factory=list)
     predictions: dict[str, api.Prediction] = field(default_factory=dict)  # by the photo's id
     labelled: frozenset[str] = frozenset()
+    marks: Mapping[int, Mark] = field(default_factory=dict)
     can_reject: bool = True
     seconds: float = 0  # that it took
     ended: float = 0
@@ -53,9 +48,9 @@ class _Sorted:
 class Labelling:
     def __init__(self, inbox: Inbox, keeper: Keeper) -> None:
         self.inbox = inbox
+        self.answers = Answers(inbox, keeper)
         self._keeper = keeper
         self._lock = threading.Lock()
-        self._answers: list[_Given] = []
         self._sorted = _Sorted()
         self._sorter = ThreadPoolExecutor(1, "sorting")
         self._sorting: Future[None] | None = None
@@ -64,65 +59,57 @@ class Labelling:
         self.inbox.close()
         self._sorter.shutdown()
 
-    async def answer(self, answer: Answer) -> Taught:
-        """Teach the ticked photos, and remember that the unticked ones are something else."""
-        if set(answer.photos) & set(answer.unticked):
-            raise api.InputError("A photo is both ticked and unticked. Give it in one list.")
-        photos = [self.inbox.photo(id) for id in answer.photos]
-        if None in photos:
-            raise HTTPException(
-                409, "Some of these photos have changed or left the inbox. Look at it again."
-            )
-        self._keeper.check_learns()
-        answer = replace(answer, label=teaching.checked_label(self._keeper.model, answer.label))
-        taught = Taught(answer.label)
-        if photos:
-            lesson = partial(
-                teaching.teach,
-                label=answer.label,
-                photos=[photo.features for photo in photos if photo],
-                names=[photo.file.name for photo in photos if photo],
-                source=teaching.FROM_INBOX,
-                relearn=True,  # a person is looking at the photo
-            )
-            taught = await self._keeper.change(lesson)
-        with self._lock:
-            self._answers.append(_Given(answer, taught.step, len(self._answers) + 1))
-        return taught
-
     def state(self, patience: float) -> InboxState:
         """The sheets, after waiting up to this many seconds for them to be up to date."""
-        if self._sorted.seconds > patience:  # the wait would be in vain
-            patience = 0
-        deadline = time.monotonic() + patience
         contents = self.inbox.contents()
         wanted = self._moment(contents)
-        while not self._is_current(wanted, contents.reading):
-            sorting = self._start_sorting()
-            if not wait([sorting], max(0, deadline - time.monotonic())).done:
-                break
-            sorting.result()  # a failure must reach the user
+        self._wait_for(wanted, contents.reading, patience)
 
-        last = self._sorted
-        answered = self._answered_after(last.moment.answers if last.moment else 0)
-        sheets = []
-        for sheet in last.sheets:
-            left = [p for p in sheet.photos if p.id in contents.photos and p.id not in answered]
-            if left:
-                sheets.append(replace(sheet, photos=left))
+        last, marks = self._sorted, self.answers.marks.of_photo
+        named = self.answers.named(after=last.moment.answers if last.moment else 0)
+        labelled = (last.labelled | named) & contents.photos.keys()
+        unlabelled = [photo for id, photo in contents.photos.items() if id not in labelled]
+        their_marks = [marks.get(photo.hash) for photo in unlabelled]
+
+        def is_as_sorted(id: str) -> bool:
+            photo = contents.photos.get(id)
+            if photo is None or id in named:
+                return False
+            return marks.get(photo.hash) == last.marks.get(photo.hash)
+
         return InboxState(
             found=contents.found,
             read=len(contents.photos) + len(contents.unreadable),
             reading=contents.reading,
             sorting=not self._is_current(wanted, contents.reading),
-            labelled=len((last.labelled | answered) & contents.photos.keys()),
+            labelled=len(labelled),
             finds_strangers=last.can_reject,
             unreadable=contents.unreadable,
-            sheets=sheets,
+            sheets=_with_only(last.sheets, is_as_sorted),
+            suspects=_with_only(last.suspects, is_as_sorted),
+            discarded=their_marks.count("discarded"),
+            none_of_these=their_marks.count("none_of_these"),
         )
 
+    def marked(self, mark: Mark) -> list[SheetPhoto]:
+        marks = self.answers.marks.of_photo
+        photos = self.inbox.contents().photos
+        photos = {id: photo for id, photo in photos.items() if marks.get(photo.hash) == mark}
+        labels = self._labels(self._keeper.model, photos)
+        return [SheetPhoto(id, p.file.name, None) for id, p in photos.items() if id not in labels]
+
+    def _wait_for(self, wanted: _Moment, reading: bool, patience: float) -> None:
+        if self._sorted.seconds > patience:  # the wait would be in vain
+            patience = 0
+        deadline = time.monotonic() + patience
+        while not self._is_current(wanted, reading):
+            sorting = self._start_sorting()
+            if not wait([sorting], max(0, deadline - time.monotonic())).done:
+                break
+            sorting.result()  # a failure must reach the user
+
     def _moment(self, contents: Contents) -> _Moment:
-        return _Moment(self._keeper.version, contents.version, len(self._answers))
+        return _Moment(self._keeper.version, contents.version, self.answers.version)
 
     def _is_current(self, wanted: _Moment, reading: bool) -> bool:
         last = self._sorted
@@ -140,56 +127,74 @@ class Labelling:
                 self._sorting = self._sorter.submit(self._sort)
             return self._sorting
 
-    def _standing(self, after: int = 0) -> list[Answer]:
-        """The answers since the one of this number, but for those whose step is undone just now."""
-        with self._lock:
-            later = [given for given in self._answers if given.number > after]
-        steps = {step["step"] for step in self._keeper.model.history()} if later else ()
-        return [given.answer for given in later if given.step is None or given.step in steps]
-
-    def _answered_after(self, number: int) -> set[str]:
-        return {id for answer in self._standing(number) for id in answer.photos}
-
-    def _ruled_out(self) -> dict[str, set[str]]:
-        classes = defaultdict(set)
-        for answer in self._standing():
-            for id in answer.unticked:
-                classes[id].add(answer.label)
-        return classes
-
     def _sort(self) -> None:
         start = time.monotonic()
         contents = self.inbox.contents()
         moment = self._moment(contents)
-        model = self._keeper.model
+        model, marks = self._keeper.model, self.answers.marks.of_photo
         photos = contents.photos
-        labels = model.learnt_as([photo.features for photo in photos.values()])
-        labelled = {id for id, label in zip(photos, labels, strict=True) if label is not None}
-        if not model.keeps_history:
-            labelled |= self._answered_after(0)
-        left = {id: photo for id, photo in photos.items() if id not in labelled}
+        labels = self._labels(model, photos)
+        predictions = self._predictions(model, photos, moment)
+        ruled_out = self.answers.ruled_out(model)
 
-        can_reject = model.can_reject
-        predictions = self._predictions(model, left, moment)
-        ruled_out = self._ruled_out()
-        waiting = [
-            Waiting(id, photo.file.name, predictions[id], ruled_out.get(id, ()))
-            for id, photo in left.items()
-        ]
-        sheets = arrange(waiting, lambda some: model.group([left[one.id].features for one in some]))
+        now, later, labelled = [], [], []
+        for id, photo in photos.items():
+            mark = marks.get(photo.hash)
+            if id in labels and mark != "checked" and predictions[id].top:
+                labelled.append(suspects.Labelled(id, photo.file.name, labels[id], predictions[id]))
+            elif id not in labels and mark not in SET_ASIDE:
+                waiting = Waiting(id, photo.file.name, predictions[id], ruled_out.get(id, ()))
+                (later if mark == "later" else now).append(waiting)
+
+        def group(some: list[Waiting]) -> list[int]:
+            return model.group([photos[one.id].features for one in some])
+
+        sheets = arrange(now, group)
+        sheets += [replace(sheet, later=True) for sheet in arrange(later, group)]
+        doubted = suspects.find(model, labelled, self.answers.standing())
         end = time.monotonic()
         self._sorted = _Sorted(
-            moment, sheets, predictions, frozenset(labelled), can_reject, end - start, end
+            moment=moment,
+            sheets=sheets,
+            suspects=doubted,
+            predictions=predictions,
+            labelled=frozenset(labels),
+            marks=marks,
+            can_reject=model.can_reject or self._groups_everything(model),
+            seconds=end - start,
+            ended=end,
         )
+
+    def _labels(self, model: api.Model, photos: Mapping[str, Photo]) -> dict[str, str]:
+        """Of those photos that have one, by their ids."""
+        learnt = model.learnt_as([photo.features for photo in photos.values()])
+        labels = {id: label for id, label in zip(photos, learnt, strict=True) if label is not None}
+        if not model.keeps_history:
+            for naming in self.answers.standing():
+                labels |= {id: naming.answer.label for id in naming.answer.photos if id in photos}
+        return labels
+
+    def _groups_everything(self, model: api.Model) -> bool:
+        """A young model would put every photo in one of its first classes."""
+        return len(model.classes) < 2 or (self._keeper.origin is None and not model.can_reject)
 
     def _predictions(
         self, model: api.Model, photos: dict[str, Photo], moment: _Moment
     ) -> dict[str, api.Prediction]:
         """While the model stays the same, only new photos are scored."""
+        if not model.classes:
+            return dict.fromkeys(photos, api.Prediction(0, "unknown", None, [], 0, rejected=True))
         last = self._sorted
         is_same_model = last.moment is not None and last.moment.model == moment.model
         predictions = dict(last.predictions) if is_same_model else {}
         new = [id for id in photos if id not in predictions]
         answers = model.predict([photos[id].features for id in new], reject=model.can_reject)
+        if self._groups_everything(model):
+            answers = [replace(answer, rejected=True) for answer in answers]
         predictions.update(zip(new, answers, strict=True))
         return predictions
+
+
+def _with_only(sheets: list[_Some], is_wanted: Callable[[str], bool]) -> list[_Some]:
+    left = [replace(each, photos=[p for p in each.photos if is_wanted(p.id)]) for each in sheets]
+    return [each for each in left if each.photos]

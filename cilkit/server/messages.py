@@ -9,6 +9,7 @@ from cilkit import api
 
 MOST_PHOTOS_AN_ANSWER = 1000
 SheetKind = Literal["strangers", "unsure", "sure"]
+Mark = Literal["discarded", "later", "none_of_these", "checked"]
 _STRICT = ConfigDict(extra="forbid")  # a mistyped option must not be passed over
 _PhotoIds = Annotated[list[str], Field(max_length=MOST_PHOTOS_AN_ANSWER)]
 
@@ -25,6 +26,9 @@ class PredictOptions(BaseModel):
 class LearnOptions(BaseModel):
     model_config = _STRICT
     relearn: bool = Field(False, description="Take back photos that were picked out and undone.")
+    burst: bool = Field(
+        False, description="They are frames of one recording, and count as one in every estimate."
+    )
 
 
 class UndoOptions(BaseModel):
@@ -35,11 +39,46 @@ class UndoOptions(BaseModel):
 @with_config(_STRICT)
 @dataclass(frozen=True)
 class Answer:
-    """One name for the ticked photos of a sheet. Photos are given by their ids."""
+    """One name for the ticked photos of a sheet. Photos are given by their ids.
+
+    A photo that has been answered otherwise refuses it, with 409, unless `move` is true.
+    """
 
     label: str
     photos: _PhotoIds
     unticked: _PhotoIds = field(default_factory=list)
+    move: bool = False
+
+
+@with_config(_STRICT)
+@dataclass(frozen=True)
+class Marking:
+    """A null `mark` puts the photos back. `checked` says that a suspect label is right."""
+
+    mark: Mark | None
+    photos: _PhotoIds
+
+
+@with_config(_STRICT)
+@dataclass(frozen=True)
+class ClassEdit:
+    """`rename` has each class's new name, and `join` the class that each becomes part of."""
+
+    rename: dict[str, str] = field(default_factory=dict)
+    join: dict[str, str] = field(default_factory=dict)
+    remove: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Error:
+    """`detail` has the cause and the remedy.
+
+    A stale answer about the inbox also lists the photos that are `gone`, or `answered` already.
+    """
+
+    detail: str
+    gone: list[str] = field(default_factory=list)
+    answered: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -69,10 +108,36 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Action:
+    id: str
+    description: str
+
+
+@dataclass(frozen=True)
+class Actions:
+    """What this tab can undo next, and redo next."""
+
+    undo: Action | None
+    redo: Action | None
+
+
+@dataclass(frozen=True)
+class Name:
+    label: str
+    is_new: bool
+
+
+@dataclass(frozen=True)
 class Classes:
+    """`shots` are the `counts` with a recorded burst as one. The rest is as in `learn --json`."""
+
     classes: list[str]
     counts: dict[str, int | None]
+    shots: dict[str, int | None]
     weak_classes: list[dict[str, Any]]
+    expected: dict[str, float] | None
+    expected_reason: str | None
+    advice: dict[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -89,7 +154,10 @@ class Limits:
 
 @dataclass(frozen=True)
 class Status:
-    """`out` is null if the service only predicts, and `inbox` if it has none."""
+    """`out` is null if the service only predicts, and `inbox` if it has none.
+
+    `revision` changes whenever the model does.
+    """
 
     status: str
     version: str
@@ -98,6 +166,8 @@ class Status:
     inbox: str | None
     model_can_learn: bool
     can_reject: bool
+    can_learn_unknown: bool
+    revision: str
     limits: Limits
 
 
@@ -115,6 +185,21 @@ class Sheet:
     kind: SheetKind
     label: str | None
     suggestions: list[str]
+    photos: list[SheetPhoto]
+    later: bool = False
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """Photos that were learnt as `label`, and look like `suggested`."""
+
+    label: str
+    suggested: str
+    photos: list[SheetPhoto]
+
+
+@dataclass(frozen=True)
+class SetAside:
     photos: list[SheetPhoto]
 
 
@@ -136,3 +221,6 @@ class InboxState:
     finds_strangers: bool
     unreadable: list[Unreadable]
     sheets: list[Sheet]
+    suspects: list[Suspects]
+    discarded: int
+    none_of_these: int

@@ -22,13 +22,14 @@ _MOST_CONNECTIONS = 256  # each may hold an upload in memory
 
 
 def serve(
-    model: Path,
+    model: Path | None,
     out: Path | None,
     inbox: Path | None,
     host: str,
     port: int,
     token: str | None,
     load: Callable[[Path], Model],
+    new: Callable[[], Model],
     announce: Callable[[str], None],
 ) -> None:
     """Run until Ctrl-C. `announce` gets the address once it takes requests."""
@@ -36,7 +37,7 @@ def serve(
     if inbox and not (inbox.is_dir() and os.access(inbox, os.R_OK | os.X_OK)):
         raise InputError(f"{inbox} is no folder that can be read. Give one of photos as --inbox.")
     with _listening(host, port) as listener:
-        keeper = Keeper(model, out, load)
+        keeper = Keeper(model, out, load, new)
         config = uvicorn.Config(
             create_app(keeper, inbox, token),
             log_level="warning",

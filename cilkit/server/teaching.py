@@ -5,10 +5,12 @@ from dataclasses import asdict
 from typing import Any
 
 from cilkit import api
-from cilkit.server.messages import Taught
+from cilkit.server.messages import ClassEdit, Taught
 
 FROM_INBOX = "serve: inbox"
 FROM_UPLOAD = "serve: upload"
+FROM_BURST = "serve: camera burst"
+_OWN_SOURCES = (FROM_INBOX, FROM_UPLOAD, FROM_BURST)
 _LONGEST_LABEL = 200
 StepKey = tuple[int, str, str]
 
@@ -18,14 +20,23 @@ def key_of(step: Mapping[str, Any]) -> StepKey:
     return step["step"], step["date"], step["source"]
 
 
+def counted(photos: int) -> str:
+    return "1 photo" if photos == 1 else f"{photos:,} photos"
+
+
+def name_today(model: api.Model, label: str) -> str:
+    """For a label that was once accepted."""
+    try:
+        return model.class_for(label)
+    except api.InputError:  # a class such as "unknown", which has been removed since
+        return label
+
+
 def checked_label(model: api.Model, typed: str) -> str:
     """Raises if nothing can be taught under this name, before any photo is read."""
     if typed in model.classes:
         return typed
-    label = typed.strip()
-    if len(label) > _LONGEST_LABEL or any(ord(each) < 32 for each in label):
-        raise api.InputError(f"A label is one line of at most {_LONGEST_LABEL} characters.")
-    return model.class_for(label)
+    return model.class_for(_one_line(typed))
 
 
 def teach(
@@ -37,9 +48,15 @@ def teach(
     source: str,
     relearn: bool,
     text: str | None = None,
+    others: Sequence[api.Embeddings] = (),
 ) -> Taught:
+    """`others` are photos that are not of this class."""
     label = model.class_for(label)
-    lesson = model.teach(photos, label, move=True, relearn=relearn, paths=names)
+    is_burst = source == FROM_BURST
+    lesson = model.teach(photos, label, move=True, relearn=relearn, paths=names, burst=is_burst)
+    if others and model.can_learn_unknown and label in model.classes:
+        learnt = model.learnt_as(others)  # another tab may have named some meanwhile
+        model.learn_not([row for row, name in zip(others, learnt, strict=True) if not name], label)
     if text is not None:
         model.describe({label: text})
     step = model.end_step(source)
@@ -47,12 +64,30 @@ def teach(
     return Taught(label, **asdict(lesson), step=step, health=health)
 
 
-def undo(model: api.Model, *, step: int | None, given: Collection[StepKey]) -> int:
+def rule_out(
+    model: api.Model, *, label: str | None, photos: Sequence[api.Embeddings], source: str
+) -> Taught:
+    """Teach that these photos are not of this class, or with no label, of none."""
+    learnt = model.learn_unknown(photos) if label is None else model.learn_not(photos, label)
+    step = model.end_step(source)
+    return Taught(label or "unknown", learnt, skipped=len(photos) - learnt, step=step)
+
+
+def edit_classes(model: api.Model, edit: ClassEdit) -> None:
+    rename = {old: _one_line(new) for old, new in edit.rename.items()}
+    for name in set(rename.values()).difference(model.classes):
+        model.class_for(name)  # it refuses what no lesson could be given under
+    model.edit_classes(rename=rename, remove=edit.remove, join=edit.join)
+
+
+def undo(model: api.Model, step: int | None, given: Collection[StepKey], may_empty: bool) -> int:
     """`given` has the key of each step that came with the model."""
     steps = model.history()
     if step is None:
         step = _last_taught(model, given)
-    if [each["step"] for each in steps] == [step]:
+    is_own = any(each["step"] == step and each["source"] in _OWN_SOURCES for each in steps)
+    teaching = [each["step"] for each in steps if each["images"] != 0 or each["described"]]
+    if teaching == [step] and not (may_empty and is_own):
         raise api.InputError(f"Step {step} is all that the model knows. Teach it more first.")
     model.undo(step)
     return step
@@ -67,7 +102,13 @@ def redo(model: api.Model) -> int:
 def _last_taught(model: api.Model, given: Collection[StepKey]) -> int:
     """Never a step that came with the model, whose photos may be gone."""
     for each in reversed(model.history()):
-        is_from_service = each["source"] in (FROM_INBOX, FROM_UPLOAD)
-        if is_from_service and key_of(each) not in given:
+        if each["source"] in _OWN_SOURCES and key_of(each) not in given:
             return each["step"]
     raise api.InputError("This service has taught nothing. To undo an earlier step, name it.")
+
+
+def _one_line(typed: str) -> str:
+    label = typed.strip()
+    if len(label) > _LONGEST_LABEL or any(ord(each) < 32 for each in label):
+        raise api.InputError(f"A label is one line of at most {_LONGEST_LABEL} characters.")
+    return label

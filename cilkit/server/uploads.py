@@ -2,8 +2,10 @@
 
 import io
 from dataclasses import dataclass
+from typing import Annotated
 
-from fastapi import HTTPException
+from fastapi import File, HTTPException, Request, UploadFile
+from fastapi.concurrency import run_in_threadpool
 from PIL import Image
 from starlette.formparsers import MultiPartParser
 
@@ -17,6 +19,7 @@ LIMITS = (
     f"{MOST_PIXELS // 10**6} million pixels."
 )
 TOO_MUCH = f"{LIMITS} Send them in several requests."
+Files = Annotated[list[UploadFile], File(description=LIMITS)]
 # Pillow reads many more, some of them by starting another program.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP", "GIF")
 
@@ -45,3 +48,26 @@ class Upload:
             ) from None
         if pixels > MOST_PIXELS:
             raise too_large
+
+
+async def received(request: Request, files: list[UploadFile], *fields: str) -> list[Upload]:
+    """The checked photos of a form that has each of these other fields once, and no more."""
+    form = await request.form()
+    if others := set(form) - {"files", *fields}:
+        raise api.InputError(
+            f"The form cannot have {min(others)!r}. Options go in the address: see /docs."
+        )
+    for name in fields:
+        if len(form.getlist(name)) > 1:
+            raise api.InputError(f"The form has several of {name!r}. Send a request for each.")
+    photos = [Upload(file.filename or "a photo", await file.read()) for file in files]
+    for photo in photos:
+        await run_in_threadpool(photo.check)
+    return photos
+
+
+async def only_one(request: Request, files: list[UploadFile], *fields: str) -> Upload:
+    if len(files) != 1:
+        raise api.InputError("This route takes one photo. Send a request for each.")
+    [photo] = await received(request, files, *fields)
+    return photo

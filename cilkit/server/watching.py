@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 class Watched:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path | None) -> None:
         self._folder = folder
         self._last: object = self._listing()
 
@@ -20,6 +20,8 @@ class Watched:
 
     def _listing(self) -> object:
         """Of every file, since a folder that is being copied is whole only with its last."""
+        if self._folder is None:
+            return None
         try:
             with os.scandir(self._folder) as entries:
                 files = {entry.name: entry.stat() for entry in entries}
