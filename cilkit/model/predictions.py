@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,14 @@ class Prediction:
     top: list[Candidate]
     familiarity: float
     rejected: bool
+    sure: bool | None = None  # whether it needs no person; None unless `calibrate` has set a line
+
+    def as_json(self) -> dict[str, Any]:
+        """As `cilkit predict --json` prints it, where only a promise brings the key `sure`."""
+        row = asdict(self)
+        if self.sure is None:
+            del row["sure"]
+        return row
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """`cilkit predict`."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -59,7 +58,7 @@ def predict(
     loaded = load(Artifact.open(options.artifact_path(model), *MODEL_KINDS), options.job(running))
     for answer in sorting.predict(loaded, inputs, question, data["skip_bad"]):
         if json:
-            print_json(asdict(answer))
+            print_json(answer.as_json())
         else:
             confidence = "-" if answer.confidence is None else f"{answer.confidence:.3f}"
             print(printable(answer.path), printable(answer.label), confidence, sep="\t")
