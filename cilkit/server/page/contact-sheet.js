@@ -1,225 +1,126 @@
-// Photos with a tick each, and one name for those that are ticked.
-//
-// A photo is {name, caption, picture(size)}, of which the last gives a promise of a Blob.
+// A grid of photos, one name for those that are ticked, and buttons for other answers.
+// sheet-keys.js has its keys.
 
-import { byId, element, photos, showError } from "./dom.js";
+import * as actions from "./actions.js";
+import { button, element, fill, isDialogOpen, photos, quoted } from "./dom.js";
+import { showEnlarged } from "./enlarged.js";
+import { Grid } from "./grid.js";
 import { canLearn, model } from "./model.js";
-import { NameField } from "./name-field.js";
+import { hasKeyboard, NameField } from "./name-field.js";
+import { listenToKeys } from "./sheet-keys.js";
 
 export class ContactSheet {
-  #root;
-  #actions;
-  #tiles = [];
-  #cursor = 0;
-  #isBusy = false;
-  #seen = new WeakSet(); // the elements of the tiles that have been in view
+  #onName;
+  #buttons = [];
   #heading = element("h1");
   #advice = element("p.soft");
-  #grid = element("div.grid", { tabIndex: 0, role: "listbox", ariaMultiSelectable: "true" });
-  #field = new NameField(() => this.#update());
-  #submit = element("button.primary.submit", { type: "button", onclick: () => this.#answer() });
-  #tickAll = element("button", { type: "button", onclick: () => this.#toggleAll() });
-  #bar = element("footer.answer", {}, this.#field.element, this.#submit);
+  #tools = element("div.tools");
+  #tickAll = button("", () => this.toggleAll());
+  #submit = button("", () => this.name(), "button.primary.submit");
   #readOnly = element("footer.answer.soft");
+  field = new NameField(() => this.#update());
+  grid = new Grid({
+    change: () => this.#update(),
+    click: () => this.toggle(),
+    enlarge: () => this.enlarge(),
+  });
+  #bar = element("footer.answer", {}, this.field.element, this.#submit);
 
-  /** `actions` has `answer({label, ticked, unticked})`, `leave()` and that button's `leaveText`. */
-  constructor(root, actions) {
-    this.#root = root;
-    this.#actions = actions;
-    this.#grid.ariaLabel = "Photos";
-    const leave = element("button.leave", { type: "button", onclick: actions.leave }, actions.leaveText);
-    root.append(
-      element("header", {}, element("div", {}, this.#heading, this.#advice), this.#tickAll, leave),
-      this.#grid,
-      this.#bar,
-      this.#readOnly,
-    );
-    this.#grid.addEventListener("scroll", () => this.#update());
-    new ResizeObserver(() => this.#update()).observe(this.#grid);
-    document.addEventListener("keydown", (event) => this.#onKey(event));
+  /** `onName` gets `{label, ticked, unticked}`. */
+  constructor(root, onName) {
+    this.root = root;
+    this.#onName = onName;
+    const header = element("header", {}, element("div.question", {}, this.#heading, this.#advice), this.#tools);
+    root.append(header, this.grid.element, this.#bar, this.#readOnly);
+    actions.events.addEventListener("busy", () => this.#update());
+    listenToKeys(this);
   }
 
-  get isBusy() {
-    return this.#isBusy;
-  }
-
-  get photos() {
-    return this.#tiles.map((tile) => tile.photo);
-  }
-
-  show({ heading, advice, label, suggestions, photos }) {
+  /**
+   * A button is `{text, title, run(photos)}`, for the ticked photos. `key` gives it a shortcut. It
+   * waits until all have been in view, unless it `isHarmless`.
+   */
+  setQuestion({ heading, advice, buttons }) {
     this.#heading.textContent = heading;
     this.#advice.textContent = advice;
-    this.#bar.hidden = this.#tickAll.hidden = !canLearn();
+    this.#buttons = buttons.filter(Boolean);
+    const shown = (each) => Object.assign(button(each.text, () => this.press(each)), { title: each.title });
+    fill(this.#tools, canLearn() && this.#tickAll, ...this.#buttons.map(shown));
+    this.#bar.hidden = !canLearn();
     this.#readOnly.hidden = canLearn();
     this.#readOnly.textContent = model.status.model_can_learn
       ? "This service only predicts. To teach it, start it again with --out."
       : "This model cannot learn live. Correct the folders of predict --sort-into, and run cilkit learn.";
-    this.#grid.classList.toggle("no-ticks", !canLearn());
-    this.#tiles = photos.map((photo) => this.#tile(photo));
-    this.#grid.replaceChildren(...this.#tiles.map((tile) => tile.element));
-    this.#grid.scrollTop = 0;
-    this.#cursor = 0;
-    this.#field.reset(label, suggestions);
-    this.#grid.focus();
-  }
-
-  remove(photos) {
-    for (const tile of this.#tiles) if (photos.includes(tile.photo)) tile.element.remove();
-    this.#tiles = this.#tiles.filter((tile) => tile.element.isConnected);
-    this.#cursor = Math.max(0, Math.min(this.#cursor, this.#tiles.length - 1));
+    this.grid.element.classList.toggle("no-ticks", !canLearn());
     this.#update();
   }
 
-  #tile(photo) {
-    const image = element("img", { alt: "", draggable: false });
-    const enlarge = element("button.enlarge", { type: "button", tabIndex: -1, title: "Enlarge" }, "⤢");
-    const made = element(
-      "figure.tile",
-      { role: "option", title: photo.name },
-      image,
-      enlarge,
-      element("figcaption", {}, element("span.file", {}, photo.name), element("b", {}, photo.caption)),
-    );
-    const tile = { photo, element: made, isTicked: true };
-    draw(image, photo, "small");
-    made.onclick = (event) => {
-      this.#cursor = this.#tiles.indexOf(tile);
-      if (event.target === enlarge) showEnlarged(photo);
-      else this.#toggle();
-    };
-    return tile;
+  focus() {
+    if (!this.root.checkVisibility() || isDialogOpen()) return;
+    if (canLearn() && hasKeyboard()) this.field.rest();
+    else this.grid.element.focus({ preventScroll: true });
   }
 
-  /** The ticked tiles that are still below the fold. No answer may cover those. */
-  #unseen() {
-    const { bottom } = this.#grid.getBoundingClientRect();
-    for (const { element } of this.#tiles) {
-      const box = element.getBoundingClientRect();
-      if (box.top + box.height / 2 < bottom) this.#seen.add(element);
-    }
-    return this.#tiles.filter((tile) => tile.isTicked && !this.#seen.has(tile.element));
+  toggle() {
+    if (canLearn() && !actions.isBusy()) this.grid.toggle();
+    this.focus();
+  }
+
+  toggleAll() {
+    if (canLearn() && !actions.isBusy()) this.grid.tickAll(this.grid.unticked.length > 0);
+    this.focus();
+  }
+
+  enlarge() {
+    const canAnswer = !actions.isBusy();
+    showEnlarged(this.grid.outlined, canAnswer ? this.#buttons : []);
+  }
+
+  /** With `isForOne`, for the outlined photo alone, if that is ticked. */
+  name({ isForOne = false } = {}) {
+    const ticked = canLearn() ? this.#chosen(isForOne) : [];
+    if (!ticked.length) return;
+    const label = this.field.name;
+    if (!label) return this.field.input.focus();
+    this.focus();
+    this.#onName({ label, ticked, unticked: isForOne ? [] : this.grid.unticked });
+  }
+
+  press({ run, isHarmless }, { isForOne = false } = {}) {
+    const ticked = this.#chosen(isForOne, isHarmless);
+    this.focus();
+    if (ticked.length) run(ticked);
+  }
+
+  buttonFor(key) {
+    return this.#buttons.find((each) => each.key === key);
+  }
+
+  /** The photos that an answer covers. If some have not been in view, it shows those instead. */
+  #chosen(isForOne, isHarmless = false) {
+    if (actions.isBusy()) return [];
+    if (isForOne) return this.grid.ticked.filter((photo) => photo === this.grid.outlined);
+    const [firstUnseen] = isHarmless ? [] : this.grid.unseen();
+    firstUnseen?.scrollIntoView({ block: "start" });
+    return firstUnseen ? [] : this.grid.ticked;
   }
 
   #update() {
-    const unseen = this.#unseen().length;
-    this.#tiles.forEach((tile, position) => {
-      tile.element.ariaSelected = String(tile.isTicked);
-      tile.element.classList.toggle("cursor", position === this.#cursor);
-    });
-    const ticked = this.#tiles.filter((tile) => tile.isTicked).length;
-    this.#tickAll.textContent = ticked === this.#tiles.length ? "Untick all" : "Tick all";
-    this.#submit.textContent = this.#submitText(ticked, unseen);
-    this.#submit.disabled = this.#isBusy || !ticked;
-    this.#root.ariaBusy = String(this.#isBusy);
+    const ticked = this.grid.ticked.length;
+    this.#tickAll.textContent = this.grid.unticked.length ? "Tick all" : "Untick all";
+    this.#submit.textContent = this.#submitText(ticked, this.grid.unseen().length);
+    for (const each of [this.#submit, ...this.#tools.children]) {
+      each.disabled = actions.isBusy() || (!ticked && each !== this.#tickAll);
+    }
+    this.root.ariaBusy = String(actions.isBusy());
   }
 
   #submitText(ticked, unseen) {
-    const { name, isNew } = this.#field;
-    if (this.#isBusy) return "Learning…";
+    const { name, isNew } = this.field;
+    if (actions.isBusy()) return "Learning…";
     if (!ticked) return "Tick a photo";
     if (unseen) return `Show the other ${photos(unseen)}`;
     if (!name) return `Name ${photos(ticked)}`;
-    return `Teach ${photos(ticked)} as ${isNew ? "the new class " : ""}“${name}”`;
+    return `Teach ${photos(ticked)} as ${isNew ? "the new class " : ""}${quoted(name)}`;
   }
-
-  #toggle() {
-    const tile = this.#tiles[this.#cursor];
-    if (this.#isBusy || !canLearn()) return;
-    tile.isTicked = !tile.isTicked;
-    this.#update();
-  }
-
-  #toggleAll() {
-    const isTicked = !this.#tiles.every((tile) => tile.isTicked);
-    for (const tile of this.#tiles) tile.isTicked = isTicked;
-    this.#update();
-    this.#grid.focus();
-  }
-
-  #move(by) {
-    this.#cursor = Math.max(0, Math.min(this.#cursor + by, this.#tiles.length - 1));
-    this.#update();
-    this.#tiles[this.#cursor].element.scrollIntoView({ block: "nearest" });
-    this.#grid.focus();
-  }
-
-  async #answer({ isForOne = false } = {}) {
-    const label = this.#field.name;
-    if (this.#isBusy || !canLearn()) return;
-    const [firstUnseen] = isForOne ? [] : this.#unseen();
-    if (firstUnseen) return firstUnseen.element.scrollIntoView({ block: "start" });
-    if (!label) return this.#field.input.focus();
-    const chosen = (wanted) =>
-      this.#tiles.filter((tile) => tile.isTicked === wanted).map((tile) => tile.photo);
-    const ticked = isForOne ? [this.#tiles[this.#cursor].photo] : chosen(true);
-    if (!ticked.length) return;
-
-    this.#isBusy = true;
-    this.#update();
-    try {
-      await this.#actions.answer({ label, ticked, unticked: isForOne ? [] : chosen(false) });
-    } catch (error) {
-      showError(error);
-    }
-    this.#isBusy = false;
-    this.#update();
-    this.#grid.focus();
-  }
-
-  /** For after an answer that left some photos: the name typed for the others must not stay. */
-  resetName(label, suggestions) {
-    this.#field.reset(label, suggestions);
-  }
-
-  #onKey(event) {
-    const isActive = this.#root.checkVisibility() && !document.querySelector("dialog[open]");
-    if (!isActive || !this.#tiles.length || event.isComposing) return;
-    const action = this.#actionFor(event);
-    if (!action) return;
-    event.preventDefault();
-    action();
-  }
-
-  #actionFor(event) {
-    const { key, target, shiftKey } = event;
-    const isTyping = target === this.#field.input;
-    const isOnAControl = Boolean(target.closest("button, a"));
-    if (isOnAControl && (key === "Enter" || key === " ")) return null;
-    // A key that is held down would name sheet after sheet, unseen.
-    if (key === "Enter") return () => event.repeat || this.#answer({ isForOne: shiftKey });
-    if (key === "PageDown") return this.#actions.leave;
-    if (isTyping) return key === "Escape" ? () => this.#grid.focus() : null;
-    if (event.ctrlKey || event.metaKey) return key === "a" ? () => this.#toggleAll() : null;
-    if (key === " ") {
-      return shiftKey ? () => showEnlarged(this.#tiles[this.#cursor].photo) : () => this.#toggle();
-    }
-    const columns = getComputedStyle(this.#grid).gridTemplateColumns.split(" ").length;
-    const by = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns }[key];
-    if (by && !event.altKey) return () => this.#move(by);
-    if (key.length === 1 || key === "Backspace") {
-      this.#field.input.focus();
-      this.#field.input.select(); // the key itself then replaces the name
-    }
-    return null;
-  }
-}
-
-async function draw(image, photo, size) {
-  try {
-    image.src = URL.createObjectURL(await photo.picture(size));
-    await image.decode();
-  } catch {
-    image.alt = "No preview";
-  }
-  URL.revokeObjectURL(image.src);
-}
-
-function showEnlarged(photo) {
-  const dialog = byId("enlarged");
-  const image = element("img", { alt: "" });
-  dialog.querySelector("img").replaceWith(image);
-  dialog.querySelector("p").textContent = photo.name;
-  draw(image, photo, "large");
-  dialog.showModal();
 }

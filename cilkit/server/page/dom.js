@@ -11,9 +11,23 @@ export function element(selector, properties = {}, ...children) {
   return made;
 }
 
+export const button = (text, onclick, selector = "button") => element(selector, { type: "button", onclick }, text);
+
+/** As `replaceChildren`, without those that are false or null. */
+export const fill = (parent, ...children) => parent.replaceChildren(...children.filter(Boolean));
+
+export const isDialogOpen = () => document.querySelector("dialog[open]") !== null;
+
 export const number = (count) => count.toLocaleString("en");
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const photos = (count) => `${number(count)} ${count === 1 ? "photo" : "photos"}`;
+export const quoted = (name) => `“${name}”`;
+
+/** Such as “a”, “b” and 3 more. */
+export function listing(names, most) {
+  const rest = names.length - most;
+  return names.slice(0, most).map(quoted).join(", ") + (rest > 0 ? ` and ${number(rest)} more` : "");
+}
 
 /** What a view shows in place of its content: a heading, and what to do about it. */
 export function emptyState(heading, advice, { busy = false } = {}) {
@@ -35,22 +49,3 @@ export function table(header, rows) {
     element("tbody", {}, ...rows.map((cells) => row("td", cells))),
   );
 }
-
-const TOAST_MILLISECONDS = 5000;
-let toastTimer;
-
-/** Good news goes away by itself. An error stays until it is closed or replaced. */
-export function toast(message, { isError = false } = {}) {
-  const box = byId("toast");
-  const hide = () => (box.hidden = true);
-  box.replaceChildren(
-    element("span", {}, message),
-    element("button", { type: "button", ariaLabel: "Close", onclick: hide }, "×"),
-  );
-  box.className = isError ? "bad" : "";
-  box.hidden = false;
-  clearTimeout(toastTimer);
-  if (!isError) toastTimer = setTimeout(hide, TOAST_MILLISECONDS);
-}
-
-export const showError = (error) => toast(error.message, { isError: true });

@@ -1,43 +1,67 @@
-// The inbox: a list of sheets, and the one that is being answered.
+// The inbox: the sheet that is being answered, beside the list of the others.
 //
 // The list follows the service. The open sheet never changes by itself, so that an answer covers
 // exactly the photos that were seen.
 
+import * as actions from "./actions.js";
 import { ContactSheet } from "./contact-sheet.js";
-import { byId, element, emptyState, number, percent, photos, showError } from "./dom.js";
-import { canLearn, changes, model, noteTaught } from "./model.js";
+import { byId, percent, photos, quoted } from "./dom.js";
+import { drawProgress } from "./inbox-progress.js";
+import { questionOf, whyEmpty } from "./inbox-wording.js";
+import { tellOf } from "./lessons.js";
+import { recall, remember } from "./memory.js";
+import { canLearn, canLearnUnknown, model, refresh } from "./model.js";
+import { picturesInInbox } from "./pictures.js";
 import * as service from "./service.js";
+import { drawList, isSetAside, suspectSheets } from "./sheet-list.js";
+import { clearError, showError, toast } from "./toast.js";
 
-const SECTIONS = { strangers: "Unknown", unsure: "Least sure", sure: "By class" };
 const MILLISECONDS_BETWEEN_POLLS = { busy: 1000, idle: 4000 };
 const SECONDS_FOR_SORTING = 3; // after that, the next sheet is taken from the earlier order
-const MOST_UNREADABLE_SHOWN = 50;
-const SHEETS_A_SECTION = 5; // until it is expanded
+const PHOTOS_FOR_FIRST_GROUPS = 200; // with no class to go by, fewer make poor groups
+const MOST_PHOTOS_AN_ANSWER = 1000;
+const MOST_SHEETS_REMEMBERED = 100;
+const NEWS_OF_MARK = {
+  discarded: (some) => `Discarded ${some}. No file is deleted.`,
+  none_of_these: (some) => `Saved ${some} as of no known class.`,
+  later: (some) => `Left ${some} for later.`,
+  checked: (some) => `Kept the label of ${some}.`,
+  null: (some) => `Put back ${some}.`,
+};
 
 let state = null; // what /inbox last gave
 let open = null; // the sheet on show
-let listed = ""; // what the list was last drawn from
 let requests = 0;
 let newestShown = 0;
-const leftForLater = new Set(); // ids of photos
-const expanded = new Set(); // kinds of sheet
-
-const sheet = new ContactSheet(byId("inbox-sheet"), { answer, leave, leaveText: "Later" });
+const passedOver = new Set(); // ids of photos, so that "Later" goes round the later sheets too
+const sheet = new ContactSheet(byId("inbox-sheet"), name);
+const ids = (some) => some.map(({ id }) => id);
 
 export function start() {
   draw();
   if (model.status.inbox === null) return;
-  changes.addEventListener("undone", () => openNext().catch(showError));
+  actions.afterUndoOrRedo.push(reopen);
   poll();
 }
 
+export const show = () => sheet.focus();
+
+/** The first sheet that may hold photos of this class. */
+export function sheetOf(label) {
+  const sheets = state?.sheets ?? [];
+  const found = sheets.find((each) => each.label === label) ?? sheets.find((each) => each.suggestions[0] === label);
+  return found && (() => choose(found));
+}
+
 async function poll() {
-  if (!document.hidden && !sheet.isBusy) {
+  if (!document.hidden && !actions.isBusy()) {
     try {
       await fetchState(state ? 0 : SECONDS_FOR_SORTING);
-      if (!open) openSheet(nextSheet());
+      const isTooEarly = !model.classes.length && state.reading && state.read < PHOTOS_FOR_FIRST_GROUPS;
+      if (!open && !isTooEarly && !actions.isBusy()) openSheet(nextSheet());
+      clearError("inbox");
     } catch (error) {
-      if (error.status > 401) showError(error); // the banner and the token's form tell of the rest
+      if (error.status > 401) showError(error, "inbox"); // the banner and the token's form tell of the rest
     }
   }
   const isBusy = !state || state.reading || state.sorting;
@@ -54,173 +78,142 @@ async function fetchState(wait) {
 }
 
 async function openNext() {
-  await fetchState(SECONDS_FOR_SORTING);
-  openSheet(nextSheet());
+  open = null; // so that a poll goes on from here, should this request fail
+  try {
+    await Promise.all([fetchState(SECONDS_FOR_SORTING), refresh()]);
+    openSheet(nextSheet());
+  } finally {
+    draw();
+  }
 }
 
 function nextSheet() {
-  const isLeft = (each) =>
-    2 * each.photos.filter(({ id }) => leftForLater.has(id)).length > each.photos.length;
-  if (state.sheets.every(isLeft)) leftForLater.clear();
-  return state.sheets.find((each) => !isLeft(each)) ?? null;
+  const sheets = [...state.sheets, ...(canLearn() ? suspectSheets(state) : [])];
+  const isPassed = (each) => each.later && 2 * ids(each.photos).filter((id) => passedOver.has(id)).length > each.photos.length;
+  if (sheets.every(isPassed)) passedOver.clear();
+  return sheets.find((each) => !isPassed(each)) ?? null;
 }
 
-function leave() {
-  if (sheet.isBusy) return;
-  for (const { id } of sheet.photos) leftForLater.add(id);
-  openSheet(nextSheet());
-}
-
-async function answer({ label, ticked, unticked }) {
-  const ids = (some) => some.map(({ id }) => id);
-  const body = { label, photos: ids(ticked), unticked: ids(unticked) };
+async function choose(chosen) {
   try {
-    noteTaught([await service.postJson("inbox/label", body)]);
+    if (isSetAside(chosen)) chosen = { ...chosen, ...(await service.get(`inbox/marked/${chosen.kind}`)) };
+    if (!actions.isBusy() && chosen.photos.length) openSheet(chosen);
   } catch (error) {
-    if (error.status === 409) await openNext();
-    throw error;
-  }
-  if (ticked.length + unticked.length < sheet.photos.length) {
-    sheet.remove(ticked);
-    open = { ...open, photos: open.photos.filter(({ id }) => !body.photos.includes(id)) };
-    sheet.resetName(open.label, open.suggestions);
-    await fetchState(0);
-  } else {
-    open = null; // so that a poll goes on from here, should this request fail
-    await openNext();
+    showError(error);
   }
 }
 
-function openSheet(chosen) {
+function openSheet(chosen, { unticked = [], name = chosen?.label } = {}) {
   open = chosen;
+  sheet.grid.remove(sheet.grid.photos);
   draw();
   if (!chosen) return;
-  sheet.show({
-    ...wording(chosen),
-    label: chosen.label,
-    suggestions: chosen.suggestions,
-    photos: chosen.photos.map(({ id, name, confidence }) => ({
-      id,
-      name,
-      caption: confidence === null ? "" : percent(confidence),
-      picture: (size) => service.picture(id, size),
-    })),
+  const shown = (photo) => ({
+    ...photo,
+    ...picturesInInbox(photo.id),
+    caption: photo.confidence === null ? "" : percent(photo.confidence),
+    warning: photo.sure === false ? "Not sure" : "",
+  });
+  const startsTicked = ({ id }) => !isSetAside(chosen) && !unticked.includes(id);
+  sheet.setQuestion({ ...questionOf(chosen), buttons: buttonsOf(chosen) });
+  sheet.grid.add(chosen.photos.map(shown), startsTicked);
+  sheet.field.reset(name, chosen.suggestions);
+  sheet.focus();
+}
+
+function buttonsOf(chosen) {
+  const marking = (value, text, title, more) => ({ text, title, run: (some) => mark(value, some), ...more });
+  const later = marking("later", "Later", "Move the ticked photos to the end (Page Down)", { key: "PageDown", isHarmless: true });
+  if (!canLearn()) return [later];
+  if (isSetAside(chosen)) return [marking(null, "Put back", "Sort the ticked photos into sheets again", { isHarmless: true })];
+  if (chosen.kind === "suspect") return [];
+  const { label } = chosen;
+  const ruleOut = (some) => name({ label, ticked: [], unticked: some });
+  return [
+    later,
+    label !== null && { text: "Not this", title: `The ticked photos are not ${quoted(label)}`, run: ruleOut },
+    canLearnUnknown() && marking("none_of_these", "None of these", "The ticked photos are of no class: reject their like"),
+    marking("discarded", "Discard", "The ticked photos are junk. No file is deleted (Ctrl+Delete)", { key: "Delete" }),
+  ];
+}
+
+function name({ label, ticked, unticked }) {
+  const isSuspect = open.kind === "suspect";
+  if (isSuspect && label === open.label) return mark("checked", ticked);
+  const move = isSuspect || isSetAside(open);
+  const covered = move ? ticked : [...ticked, ...unticked];
+  answer(covered, async (isThere, action) => {
+    const body = { label, move, photos: ids(ticked.filter(isThere)), unticked: move ? [] : ids(unticked) };
+    if (ticked.length && !body.photos.length) throw new Error("The ticked photos have left the inbox, or have changed.");
+    tellOf([await service.post("inbox/label", body, action)]);
   });
 }
 
-function wording({ kind, label }) {
-  if (!canLearn()) {
-    const advice = kind === "unsure" ? "The model is not sure of these." : "";
-    return { heading: label ?? "Like no class that the model knows", advice };
+function mark(value, chosen) {
+  answer(chosen, async (isThere, action) => {
+    const there = ids(chosen.filter(isThere));
+    for (let start = 0; start < there.length; start += MOST_PHOTOS_AN_ANSWER) {
+      await service.post("inbox/mark", { mark: value, photos: there.slice(start, start + MOST_PHOTOS_AN_ANSWER) }, action);
+    }
+    if (value === "later") there.forEach((id) => passedOver.add(id));
+    toast(NEWS_OF_MARK[value](photos(there.length)));
+  });
+}
+
+/** `send(isThere, action)` gives the answer about the `covered` photos, which then leave the sheet. */
+function answer(covered, send) {
+  const isWhole = covered.length === sheet.grid.photos.length;
+  const asItWas = { sheet: open, unticked: ids(sheet.grid.unticked), name: isWhole ? sheet.field.name : open.label };
+  actions.perform(async (action) => {
+    if (!isSetAside(open)) rememberSheet(action, asItWas);
+    try {
+      await sendDespiteChanges(() => send((photo) => sheet.grid.photos.includes(photo), action));
+      takeOff(ids(covered));
+      if (!sheet.grid.ticked.length && !isSetAside(open)) sheet.grid.tickAll(true);
+      sheet.field.reset(open.label, open.suggestions); // the name for those must not stay for the others
+    } finally {
+      if (sheet.grid.photos.length) await fetchState(0).catch(() => {});
+      else await openNext();
+    }
+  });
+}
+
+/** Photos that are gone, or that another tab has answered, leave the sheet. The rest keep their ticks. */
+async function sendDespiteChanges(send) {
+  try {
+    await send();
+  } catch (error) {
+    const { gone = [], answered = [] } = error;
+    takeOff([...gone, ...answered]);
+    if (gone.length) return sendDespiteChanges(send);
+    if (!answered.length) throw error;
+    throw new Error(`Another tab has already answered ${photos(answered.length)} of this sheet. That answer stays, and yours was not saved.`);
   }
-  if (kind === "strangers") {
-    return {
-      heading: "What are these?",
-      advice: "They look alike, and like no known class. Untick the odd ones, and type a name.",
-    };
-  }
-  const doubt = kind === "unsure" ? "The model is not sure." : "The least sure come first.";
-  return {
-    heading: `Are these “${label}”?`,
-    advice: `${doubt} Untick those that are not, and press Enter. Or type the right name.`,
-  };
+}
+
+function takeOff(gone) {
+  open = { ...open, photos: open.photos.filter(({ id }) => !gone.includes(id)) };
+  sheet.grid.remove(sheet.grid.photos.filter(({ id }) => gone.includes(id)));
+}
+
+function rememberSheet(action, asItWas) {
+  remember("sheets", [...recall("sheets", []), { action, ...asItWas }].slice(-MOST_SHEETS_REMEMBERED));
+}
+
+async function reopen({ id, wasUndone }) {
+  const earlier = recall("sheets", []).find(({ action }) => action === id);
+  if (!earlier || !wasUndone) return openNext();
+  for (const photo of earlier.sheet.photos) passedOver.delete(photo.id);
+  openSheet(earlier.sheet, earlier);
+  await fetchState(SECONDS_FOR_SORTING);
 }
 
 function draw() {
   byId("inbox-sheet").hidden = !open;
   byId("inbox-empty").hidden = Boolean(open);
-  if (!open) byId("inbox-empty").replaceChildren(whyEmpty());
+  if (!open) byId("inbox-empty").replaceChildren(whyEmpty(state));
   byId("inbox-view").classList.toggle("bare", !state?.found);
   if (!state) return;
-  drawProgress();
-  drawList();
-}
-
-function whyEmpty() {
-  const { inbox, out } = model.status;
-  if (inbox === null) {
-    return emptyState(
-      "This service has no inbox",
-      "To label a folder of photos, start it again with --inbox FOLDER. Or drop photos here to try the model.",
-    );
-  }
-  if (!state || state.reading || state.sorting) {
-    return emptyState("Reading the inbox", "The first sheet opens in a moment.", { busy: true });
-  }
-  if (!state.found) {
-    return emptyState("The inbox is empty", `Copy photos into “${inbox}”, and they will appear here.`);
-  }
-  if (!state.labelled) {
-    return emptyState("No photo can be read", "The list of unreadable files says why. Replace them.");
-  }
-  const saved = out === null ? "" : `The model is saved as “${out}”. `;
-  return emptyState("Every photo is labelled", `${saved}New photos in “${inbox}” will appear here.`);
-}
-
-function drawProgress() {
-  const { found, read, reading, sorting, labelled, unreadable, finds_strangers } = state;
-  const total = found - unreadable.length;
-  const wasOpen = byId("progress").querySelector("details")?.open ?? false;
-  const activity = reading ? `Reading: ${number(read)} of ${number(found)}` : sorting && "Sorting again";
-  const parts = [
-    element("p", {}, element("b", {}, number(labelled)), ` of ${photos(total)} labelled`),
-    element("progress", { max: total || 1, value: labelled, ariaLabel: "Labelled" }),
-    element("p.soft.activity", {}, activity && element("span.spinner"), activity),
-    !finds_strangers &&
-      element("p.note", {}, "It cannot spot new classes yet. Teach five photos of a few classes."),
-    unreadable.length > 0 &&
-      element(
-        "details.note",
-        { open: wasOpen },
-        element("summary", {}, `${number(unreadable.length)} cannot be read`),
-        ...unreadable
-          .slice(0, MOST_UNREADABLE_SHOWN)
-          .map(({ name, cause }) => element("p", {}, `${name}: ${cause}`)),
-      ),
-  ];
-  byId("progress").replaceChildren(...parts.filter(Boolean));
-}
-
-function drawList() {
-  const openIds = new Set(open?.photos.map(({ id }) => id));
-  const current = state.sheets.findIndex((each) => openIds.has(each.photos[0].id));
-  const outline = JSON.stringify([
-    current,
-    openIds.size,
-    [...expanded],
-    state.sheets.map((each) => [each.kind, each.label, each.photos.length]),
-  ]);
-  if (outline === listed) return;
-  listed = outline;
-  byId("sheets").replaceChildren(...Object.keys(SECTIONS).flatMap((kind) => section(kind, current)));
-}
-
-function section(kind, current) {
-  const positions = [...state.sheets.keys()].filter((each) => state.sheets[each].kind === kind);
-  if (!positions.length) return [];
-  const count = positions.reduce((sum, each) => sum + state.sheets[each].photos.length, 0);
-  const shown = positions.filter(
-    (position, rank) => expanded.has(kind) || rank < SHEETS_A_SECTION || position === current,
-  );
-  const toggle = () => {
-    if (!expanded.delete(kind)) expanded.add(kind);
-    drawList();
-  };
-  const hidden = positions.length - shown.length;
-  const toggleText = hidden ? `${number(hidden)} more` : "Show fewer";
-  return [
-    element("h2", {}, SECTIONS[kind], element("span.count", {}, number(count))),
-    ...shown.map((position) => entry(position, position === current)),
-    ...(hidden || expanded.has(kind) ? [element("button.more", { onclick: toggle }, toggleText)] : []),
-  ];
-}
-
-function entry(position, isOpen) {
-  const { kind, label, photos: own } = isOpen ? open : state.sheets[position];
-  return element(
-    `button.entry.${kind}`,
-    { ariaCurrent: String(isOpen), onclick: () => sheet.isBusy || openSheet(state.sheets[position]) },
-    element("span.title", {}, label ?? `Group ${position + 1}`),
-    element("span.count", {}, number(own.length)),
-  );
+  drawProgress(state, sheetOf);
+  drawList(state, open, choose);
 }

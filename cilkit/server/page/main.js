@@ -1,15 +1,21 @@
-// Starts the page, asks for the token, and switches between the views.
+// Starts the page, asks for the token, switches between the views, and keeps up with the service.
 
+import * as actions from "./actions.js";
+import * as camera from "./camera.js";
 import * as classes from "./classes.js";
-import { byId, showError } from "./dom.js";
+import { byId } from "./dom.js";
 import * as history from "./history.js";
 import * as inbox from "./inbox.js";
-import { canLearn, model, redo, refresh, undoLastAnswer } from "./model.js";
+import { canLearn, model, refresh } from "./model.js";
+import { onFiles } from "./receiving.js";
 import * as service from "./service.js";
+import { clearError, showError } from "./toast.js";
 import * as trying from "./try.js";
 
-const VIEWS = { inbox, try: trying, classes, history };
-const MILLISECONDS_BEFORE_RETRY = 2000;
+// Each has `start()`, and may have `show()` and `hide()`.
+const VIEWS = { inbox, try: trying, camera, classes, history };
+const MILLISECONDS_BETWEEN_POLLS = 3000;
+let current = null;
 
 function showOnly(id) {
   for (const main of document.querySelectorAll("main")) main.hidden = main.id !== id;
@@ -19,54 +25,64 @@ function showView() {
   const asked = location.hash.slice(1);
   const usual = model.status.inbox === null ? "try" : "inbox";
   const name = Object.hasOwn(VIEWS, asked) ? asked : usual;
+  current?.hide?.();
   showOnly(`${name}-view`);
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
   }
-  byId(`${name}-view`).querySelector(".grid")?.focus();
-  refresh().catch(showError); // another client may have taught it meanwhile
+  current = VIEWS[name];
+  current.show?.();
+  catchUp();
 }
 
 function askForToken() {
+  if (!byId("sign-in").hidden) return;
+  current?.hide?.();
   showOnly("sign-in");
   byId("wrong-token").hidden = !service.hasToken();
   byId("token").focus();
 }
 
-function onKey(event) {
-  const isUndo = (event.ctrlKey || event.metaKey) && event.key === "z";
-  if (!isUndo || event.repeat || event.target.matches("input")) return;
-  event.preventDefault();
-  undoLastAnswer();
-}
-
-async function start() {
+/** Another client may have taught the model meanwhile. */
+async function catchUp() {
   try {
     await refresh();
+    if (!current) start();
+    if (!actions.isBusy()) await actions.fetchNext();
+    clearError("service");
   } catch (error) {
-    if (error.status > 401) showError(error);
-    if (error.status !== 401) setTimeout(start, MILLISECONDS_BEFORE_RETRY);
-    return;
+    if (error.status > 401) showError(error, "service"); // the banner and the token's form tell of the rest
+    if (error.status === undefined) throw error;
   }
+}
+
+async function poll() {
+  if (!current || !document.hidden) await catchUp();
+  setTimeout(poll, MILLISECONDS_BETWEEN_POLLS);
+}
+
+function start() {
   const { model: name, out } = model.status;
   document.title = `${out ?? name} · cilkit`;
   byId("saved-to").textContent = canLearn() ? `Saving to ${out}` : `${name}, only predicting`;
   byId("undo").hidden = byId("redo").hidden = !canLearn();
+  actions.start();
   for (const view of Object.values(VIEWS)) view.start();
+  onFiles(trying.receive);
   window.addEventListener("hashchange", showView);
-  document.addEventListener("keydown", onKey);
   showView();
 }
 
-service.events.addEventListener("online", () => (byId("offline").hidden = true));
+service.events.addEventListener("online", () => {
+  byId("offline").hidden = true;
+  clearError("connection");
+});
 service.events.addEventListener("offline", () => (byId("offline").hidden = false));
 service.events.addEventListener("locked", askForToken);
-byId("undo").onclick = undoLastAnswer;
-byId("redo").onclick = redo;
 byId("help").onclick = () => byId("keys").showModal();
 byId("sign-in").onsubmit = (event) => {
   event.preventDefault();
   service.setToken(byId("token").value.trim());
   location.reload();
 };
-start();
+poll();

@@ -1,124 +1,161 @@
-// Photos that are dropped on the page: the model names them, and they can then be taught.
+// Photos from this device: the model names them, and they stay until they are taught or cleared.
+//
+// Each is asked about by itself, so that a bad file costs only its own place.
 
+import * as actions from "./actions.js";
 import { ContactSheet } from "./contact-sheet.js";
-import { byId, percent, photos, showError, toast } from "./dom.js";
-import { canLearn, model, noteTaught } from "./model.js";
+import { button, byId, element, fill, number } from "./dom.js";
+import { BYTES_AROUND_A_FILE, teach, teachUnknown } from "./lessons.js";
+import { canLearn, canLearnUnknown, changes, model } from "./model.js";
+import { picturesOfFile } from "./pictures.js";
+import { captionOf, predict, warningOf } from "./predictions.js";
+import { chooseFiles } from "./receiving.js";
 import * as service from "./service.js";
 
-const BYTES_AROUND_A_FILE = 1024; // its part's headers
+const REQUESTS_AT_ONCE = 3;
+const MOST_ACTIONS_REMEMBERED = 100;
 
-const sheet = new ContactSheet(byId("try-sheet"), { answer, leave, leaveText: "Clear" });
+const sheet = new ContactSheet(byId("try-sheet"), name);
+const lanes = Array.from({ length: REQUESTS_AT_ONCE }, () => Promise.resolve());
+const taught = new Map(); // the photos of each action, for its undo
+let refusals = []; // of the last drop
 
 export function start() {
-  const chooser = byId("files");
-  byId("choose").onclick = () => chooser.click();
-  chooser.onchange = () => {
-    receive([...chooser.files]);
-    chooser.value = "";
-  };
-  document.addEventListener("dragover", (event) => {
-    event.preventDefault();
-    document.body.classList.add("dropping");
+  byId("choose").onclick = chooseFiles;
+  sheet.root.querySelector("header").append(button("Add photos", chooseFiles, "button.add"));
+  changes.addEventListener("change", lookAgain);
+  service.events.addEventListener("online", lookAgain);
+  actions.afterUndoOrRedo.push(({ id, wasUndone }) => {
+    const photos = taught.get(id) ?? [];
+    if (wasUndone) add(photos);
+    else remove(photos);
   });
-  document.addEventListener("dragleave", () => document.body.classList.remove("dropping"));
-  document.addEventListener("drop", (event) => {
-    event.preventDefault();
-    document.body.classList.remove("dropping");
-    receive([...event.dataTransfer.files]);
+  // They are nowhere else, if they were pasted or came from the camera.
+  window.addEventListener("beforeunload", (event) => {
+    if (sheet.grid.photos.some((photo) => photo.isBurst)) event.preventDefault();
   });
 }
 
-async function receive(files) {
-  if (!files.length || sheet.isBusy) return;
+export const show = () => sheet.focus();
+
+export function receive(files) {
+  refusals = [];
   location.hash = "try";
-  try {
-    await check(files);
-    toast(`Looking at ${photos(files.length)}…`);
-    await show(files);
-    byId("toast").hidden = true;
-  } catch (error) {
-    showError(error);
-  }
+  add(files.map((file) => photoOf([file], file.name)));
 }
 
-async function check(files) {
-  const { files: mostFiles, bytes } = model.status.limits;
-  if (files.length > mostFiles) {
-    throw new Error(`Drop at most ${mostFiles} photos at a time. For more, use --inbox.`);
-  }
-  for (const file of files) {
-    if (file.size + BYTES_AROUND_A_FILE > bytes) {
-      throw new Error(`${file.name} is over the limit of ${bytes / 2 ** 20} MiB. Scale it down.`);
+/** For a recording that could not be taught. */
+export function keepBurst(files) {
+  add([{ ...photoOf(files, `A burst of ${number(files.length)}`), isBurst: true }]);
+}
+
+const photoOf = (files, name) => ({ files, name, caption: "…", asked: 0, ...picturesOfFile(files[0]) });
+
+function add(photos) {
+  if (!photos.length) return;
+  sheet.grid.add(photos);
+  draw();
+  if (!sheet.field.wasEdited) sheet.focus();
+  photos.forEach(look);
+}
+
+function remove(photos) {
+  sheet.grid.remove(photos);
+  if (!sheet.grid.photos.length) sheet.field.reset(null, []);
+  draw();
+}
+
+function lookAgain() {
+  sheet.grid.photos.forEach(look);
+  draw();
+}
+
+function look(photo) {
+  const question = ++photo.asked;
+  const isCurrent = () => question === photo.asked && sheet.grid.photos.includes(photo);
+  photo.answered = lanes.shift().then(async () => {
+    if (!isCurrent()) return;
+    const found = await examine(photo);
+    if (!isCurrent()) return; // a late answer must not overwrite a newer one
+    if (found.refusal) {
+      refusals.push(found.refusal);
+      return remove([photo]);
     }
-    await file
-      .slice(0, 1)
-      .arrayBuffer()
-      .catch(() => {
-        throw new Error(`Cannot open ${file.name}. If it is a folder, drop the photos in it.`);
-      });
-  }
+    Object.assign(photo, { prediction: null, caption: "", warning: "" }, found);
+    sheet.grid.drawCaption(photo);
+    suggestName();
+  });
+  lanes.push(photo.answered);
 }
 
-async function show(files) {
-  const predictions = [];
-  for (const form of forms(files)) {
-    const reply = await service.post(`predict?reject=${model.status.can_reject}`, form);
-    predictions.push(...reply.predictions);
+async function examine(photo) {
+  const [file] = photo.files;
+  const { bytes } = model.status.limits;
+  if (file.size + 2 * BYTES_AROUND_A_FILE > bytes) {
+    return { refusal: `${file.name} is over the limit of ${bytes / 2 ** 20} MiB. Scale it down.` };
   }
-  const answers = new Set(predictions.map((each) => (each.rejected ? null : each.label)));
-  byId("try-sheet").hidden = false;
-  byId("try-empty").hidden = true;
-  sheet.show({
-    heading: "What the model sees",
-    advice: canLearn() ? "To teach it, tick the photos of one class, and give their name." : "",
-    label: answers.size === 1 ? [...answers][0] : null,
-    suggestions: [...new Set(predictions.map((each) => each.top[0].label))],
-    photos: files.map((file, position) => ({
-      file,
-      name: file.name,
-      caption: caption(predictions[position]),
-      picture: async () => file,
-    })),
+  if (!(await file.slice(0, 1).arrayBuffer().catch(() => null))) {
+    return { refusal: `Cannot open ${file.name}. If it is a folder, drop the photos in it.` };
+  }
+  const watched = !photo.wasWatched;
+  photo.wasWatched = true;
+  const prediction = model.classes.length ? await predict(file, { watched }).catch(() => null) : null;
+  if (prediction) return { prediction, caption: captionOf(prediction), warning: warningOf(prediction) };
+  try {
+    await photo.picture("small"); // which fails only if the file is at fault, or the service is down
+  } catch (error) {
+    if (error.status === 400 || error.status === 413) return { refusal: `${file.name}: ${error.message.replace(`${file.name} is`, "it is")}` };
+  }
+  return { warning: model.classes.length ? "No answer" : "" };
+}
+
+function suggestName() {
+  if (sheet.field.wasEdited) return;
+  const predictions = sheet.grid.photos.map((photo) => photo.prediction);
+  const answers = new Set(predictions.map((each) => (each && !each.rejected ? each.label : null)));
+  const likely = new Set(predictions.filter(Boolean).map((each) => each.top[0].label));
+  sheet.field.reset(answers.size === 1 ? [...answers][0] : null, [...likely]);
+}
+
+function name({ label, ticked }) {
+  answer(ticked, (photos, action, onSaved) => teach(photos, label, action, onSaved));
+}
+
+function answer(ticked, send) {
+  actions.perform(async (action) => {
+    await Promise.all(ticked.map((photo) => photo.answered)); // by then, bad files have left
+    const photos = ticked.filter((photo) => sheet.grid.photos.includes(photo));
+    if (!photos.length) return;
+    await send(photos, action, (saved) => {
+      taught.set(action, [...(taught.get(action) ?? []), ...saved]);
+      remove(saved);
+    });
+    if (taught.size > MOST_ACTIONS_REMEMBERED) taught.delete(taught.keys().next().value);
+    if (!sheet.grid.ticked.length) sheet.grid.tickAll(true);
+    sheet.field.reset(null, []);
   });
 }
 
-function caption({ label, confidence, rejected, top }) {
-  return rejected ? `unknown, nearest ${top[0].label}` : `${label} ${percent(confidence)}`;
-}
-
-async function answer({ label, ticked }) {
-  const results = [];
-  try {
-    for (const form of forms(ticked.map(({ file }) => file))) {
-      form.append("label", label);
-      results.push(await service.post("learn", form));
-    }
-  } finally {
-    if (results.length) noteTaught(results);
-  }
-  const others = sheet.photos.filter((photo) => !ticked.includes(photo));
-  leave();
-  if (others.length) await show(others.map(({ file }) => file));
-}
-
-function leave() {
-  sheet.remove(sheet.photos);
-  byId("try-sheet").hidden = true;
-  byId("try-empty").hidden = false;
-}
-
-/** The files, in as few forms as the limit on a request's size allows. */
-function forms(files) {
-  const made = [];
-  let room = 0;
-  for (const file of files) {
-    const size = file.size + BYTES_AROUND_A_FILE;
-    if (size > room) {
-      made.push(new FormData());
-      room = model.status.limits.bytes - BYTES_AROUND_A_FILE;
-    }
-    made.at(-1).append("files", file);
-    room -= size;
-  }
-  return made;
+function draw() {
+  const hasPhotos = sheet.grid.photos.length > 0;
+  byId("try-sheet").hidden = !hasPhotos;
+  byId("try-empty").hidden = hasPhotos;
+  byId("refusals").hidden = !refusals.length;
+  const dismiss = () => {
+    refusals = [];
+    draw();
+  };
+  fill(byId("refusals"), button("Dismiss", dismiss), element("b", {}, "Left out"), ...refusals.map((each) => element("p", {}, each)));
+  sheet.setQuestion({
+    heading: model.classes.length ? "What the model sees" : "What are these?",
+    advice: canLearn() ? "To teach it, tick the photos of one class, and give their name." : "",
+    buttons: [
+      canLearnUnknown() && {
+        text: "None of these",
+        title: "The ticked photos are of no class: reject their like",
+        run: (photos) => answer(photos, teachUnknown),
+      },
+      { text: "Clear", title: "Take the ticked photos off this page", run: remove, isHarmless: true },
+    ],
+  });
 }
