@@ -37,20 +37,24 @@ from cilkit.api.stages import (
     train_gan,
 )
 from cilkit.errors import DivergedError, ExportError, InputError
+from cilkit.model.drift import Drift
 from cilkit.model.embeddings import Embeddings
 from cilkit.model.lessons import Lesson
 from cilkit.model.model import Model
 from cilkit.model.predictions import Candidate, Prediction
+from cilkit.model.window import Window
 
 __all__ = [
     "Candidate",
     "DivergedError",
+    "Drift",
     "Embeddings",
     "ExportError",
     "InputError",
     "Lesson",
     "Model",
     "Prediction",
+    "Window",
     "calibrate_beta",
     "edit_classes",
     "evaluate",

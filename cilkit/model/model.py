@@ -32,6 +32,7 @@ from cilkit.model import arguments, corrections, editing, health, lessons, look_
 from cilkit.model.arguments import Images, Labels
 from cilkit.model.backbone_rules import check_same_backbone, mixing_refusal, would_mix_precisions
 from cilkit.model.cosine.head import Cosine
+from cilkit.model.drift import Drift, drift_of, watched
 from cilkit.model.embeddings import Embeddings
 from cilkit.model.head import Answer, Head
 from cilkit.model.health import Health
@@ -43,6 +44,7 @@ from cilkit.model.state import State, calibrated, photos_at_hand
 from cilkit.model.statistics import Statistics, unit
 from cilkit.model.storing import Store, new_state
 from cilkit.model.taking_up import holds_all_of, taken_up
+from cilkit.model.window import Window
 from cilkit.runtime import ranks
 from cilkit.settings.run_options import RunOptions
 from cilkit.storage import prepared
@@ -131,6 +133,7 @@ class Model:
         reject: bool = False,
         threshold: float | None = None,
         skip_bad: bool = False,
+        window: Window | None = None,
     ) -> list[Prediction]:
         """Name the class of each image.
 
@@ -140,6 +143,7 @@ class Model:
             reject: Answer "unknown" for an image of no class that was taught.
             threshold: Reject below this familiarity, instead of the model's own.
             skip_bad: Leave out unreadable files, instead of raising `InputError`.
+            window: They join it, for `drift`. Without one, it logs a warning if they have drifted.
 
         Returns:
             A prediction for each image, in order.
@@ -151,7 +155,20 @@ class Model:
         (2, 'rose')
         """
         question = Question(top, reject, threshold)
-        return [prediction for prediction, _ in self.predictions(images, question, skip_bad)]
+        found = watched(self.state.head, self.predictions(images, question, skip_bad), window)
+        return [prediction for prediction, _ in found]
+
+    def drift(self, images: Images | Window) -> Drift:
+        """Whether these images, as a whole, no longer look like those that it has learnt.
+
+        >>> drift = api.load("learnt-v2").drift("photo.jpg")
+        >>> drift.drifted, drift.images
+        (None, 1)
+        """
+        if isinstance(images, Window):
+            return drift_of(self.state.head, images.rows())
+        embedded = self._pass().whole(self.read(images), "Reading")
+        return drift_of(self.state.head, list(embedded.features))
 
     def embed(self, images: Images) -> Embeddings:
         """The features of each image, as the model sees it.

@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from cilkit import __version__, api
-from cilkit.server import uploads
+from cilkit.server import monitoring, uploads
 from cilkit.server.guard import Guard
 from cilkit.server.inbox import Inbox
 from cilkit.server.keeper import Keeper
@@ -30,7 +30,8 @@ mimetypes.add_type("text/javascript", ".js")
 
 
 def create_app(keeper: Keeper, inbox: Path | None, token: str | None) -> FastAPI:
-    network = Network(keeper)
+    monitor = monitoring.Monitor(keeper)
+    network = Network(keeper, monitor)
     labelling = Labelling(Inbox(inbox, network), keeper) if inbox else None
 
     @asynccontextmanager
@@ -60,7 +61,10 @@ def create_app(keeper: Keeper, inbox: Path | None, token: str | None) -> FastAPI
     app.state.service = Service(keeper, network, labelling)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=uploads.MOST_BYTES)
     app.add_middleware(Guard, token=token)
+    app.add_middleware(monitoring.Counting, monitor=monitor)
+    app.state.monitor = monitor
     app.include_router(router)
+    app.include_router(monitoring.router)
     app.mount("/page", StaticFiles(directory=_PAGE))
 
     @app.get("/", include_in_schema=False)

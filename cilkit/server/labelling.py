@@ -190,6 +190,8 @@ class Labelling:
         is_same_model = last.moment is not None and last.moment.model == moment.model
         predictions = dict(last.predictions) if is_same_model else {}
         new = [id for id in photos if id not in predictions]
-        answers = model.predict([photos[id].features for id in new], reject=model.can_reject)
+        features = [photos[id].features for id in new]
+        # With a window, it does not warn of drift anew after every answer.
+        answers = model.predict(features, reject=model.can_reject, window=api.Window())
         predictions.update(zip(new, answers, strict=True))
         return predictions

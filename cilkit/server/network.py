@@ -17,6 +17,7 @@ from cilkit import api
 from cilkit.server.batching import Batcher
 from cilkit.server.keeper import Keeper
 from cilkit.server.messages import PredictOptions
+from cilkit.server.monitoring import Monitor
 from cilkit.server.uploads import Upload
 
 Result = TypeVar("Result")
@@ -26,8 +27,9 @@ _FEWEST_PHOTOS_A_TURN = 2
 
 
 class Network:
-    def __init__(self, keeper: Keeper) -> None:
+    def __init__(self, keeper: Keeper, monitor: Monitor) -> None:
         self._keeper = keeper
+        self._monitor = monitor
         self._turns = ThreadPoolExecutor(1, "network")
         self._predictions = Batcher(self._predict_together, _REQUESTS_A_BATCH)
         self._lessons = Batcher(partial(_together, self.embed), _REQUESTS_A_BATCH)
@@ -68,10 +70,16 @@ class Network:
             alike[options].append(position)
         outcomes: dict[int, list[api.Prediction] | Exception] = {}
         for options, positions in alike.items():
-            predict = partial(self._keeper.model.predict, **options.model_dump())
+            predict = partial(self._predict, options)
             turn = self._turns.submit(_together, predict, [requests[at][0] for at in positions])
             outcomes.update(zip(positions, turn.result(), strict=True))
         return [outcomes[position] for position in range(len(requests))]
+
+    def _predict(self, options: PredictOptions, photos: list[bytes]) -> list[api.Prediction]:
+        model, window = self._keeper.model, self._monitor.window
+        answers = model.predict(photos, **options.model_dump(), window=window)
+        self._monitor.count_answers(answers)
+        return answers
 
 
 def _together(

@@ -12,7 +12,7 @@ from cilkit.cli.flags import with_flags
 from cilkit.errors import InputError
 from cilkit.settings.schemas import Values
 
-_EXTRA = ("fastapi", "uvicorn", "python_multipart")
+_EXTRA = ("fastapi", "uvicorn", "python_multipart", "prometheus_client")
 
 
 @with_flags(running=options.DEVICE + options.FEATURE_CACHE)

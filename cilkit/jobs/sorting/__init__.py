@@ -12,6 +12,7 @@ from cilkit.data.sorted_folders import folder_names, group_name
 from cilkit.errors import InputError
 from cilkit.jobs.sorting import folders, table
 from cilkit.model import look_alikes
+from cilkit.model.drift import watched
 from cilkit.model.model import Model
 from cilkit.model.predictions import Prediction, Question
 from cilkit.runtime import ranks
@@ -52,7 +53,8 @@ class Sorting:
         with_runner_up = replace(question, top=max(question.top, 2))
         answers = []
         unknown = bytearray()  # their features; a list of rows would be copied to be joined
-        for answer, features in model.predictions(inputs, with_runner_up, skip_bad):
+        found = model.predictions(inputs, with_runner_up, skip_bad)
+        for answer, features in watched(model.state.head, found):
             if is_kept:
                 answers.append(replace(answer, top=answer.top[:2]))
                 unknown += features.tobytes() if answer.rejected else b""
