@@ -37,15 +37,18 @@ from cilkit.api.stages import (
     train_gan,
 )
 from cilkit.errors import DivergedError, ExportError, InputError
+from cilkit.model.drift import Drift
 from cilkit.model.embeddings import Embeddings
 from cilkit.model.explanations import Explanation
 from cilkit.model.lessons import Lesson
 from cilkit.model.model import Model
 from cilkit.model.predictions import Candidate, Prediction
+from cilkit.model.window import Window
 
 __all__ = [
     "Candidate",
     "DivergedError",
+    "Drift",
     "Embeddings",
     "Explanation",
     "ExportError",
@@ -53,6 +56,7 @@ __all__ = [
     "Lesson",
     "Model",
     "Prediction",
+    "Window",
     "calibrate_beta",
     "edit_classes",
     "evaluate",

@@ -43,6 +43,7 @@ from cilkit.model import (
 from cilkit.model.arguments import Images, Labels
 from cilkit.model.backbone_rules import check_same_backbone, mixing_refusal, would_mix_precisions
 from cilkit.model.cosine.head import Cosine
+from cilkit.model.drift import Drift, drift_of, watched
 from cilkit.model.embeddings import Embeddings
 from cilkit.model.explanations import SIDE, Explainer, Explanation
 from cilkit.model.head import Answer, Head
@@ -55,6 +56,7 @@ from cilkit.model.state import State, calibrated, photos_at_hand
 from cilkit.model.statistics import Statistics, unit
 from cilkit.model.storing import Store, new_state
 from cilkit.model.taking_up import holds_all_of, taken_up
+from cilkit.model.window import Window
 from cilkit.runtime import ranks
 from cilkit.settings.run_options import RunOptions
 from cilkit.storage import prepared
@@ -154,6 +156,7 @@ class Model:
         reject: bool = False,
         threshold: float | None = None,
         skip_bad: bool = False,
+        window: Window | None = None,
     ) -> list[Prediction]:
         """Name the class of each image.
 
@@ -163,6 +166,7 @@ class Model:
             reject: Answer "unknown" for an image of no class that was taught.
             threshold: Reject below this familiarity, instead of the model's own.
             skip_bad: Leave out unreadable files, instead of raising `InputError`.
+            window: They join it, for `drift`. Without one, it logs a warning if they have drifted.
 
         Returns:
             A prediction for each image, in order.
@@ -174,7 +178,20 @@ class Model:
         (2, 'rose')
         """
         question = Question(top, reject, threshold)
-        return [prediction for prediction, _ in self.predictions(images, question, skip_bad)]
+        found = watched(self.state.head, self.predictions(images, question, skip_bad), window)
+        return [prediction for prediction, _ in found]
+
+    def drift(self, images: Images | Window) -> Drift:
+        """Whether these images, as a whole, no longer look like those that it has learnt.
+
+        >>> drift = api.load("learnt-v2").drift("photo.jpg")
+        >>> drift.drifted, drift.images
+        (None, 1)
+        """
+        if isinstance(images, Window):
+            return drift_of(self.state.head, images.rows())
+        embedded = self._pass().whole(self.read(images), "Reading")
+        return drift_of(self.state.head, list(embedded.features))
 
     def explain(
         self, images: Images, *, label: str | None = None, side: int = SIDE

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from cilkit import __version__, api
-from cilkit.server import class_routes, history_routes, inbox_routes, routes, uploads
+from cilkit.server import class_routes, history_routes, inbox_routes, monitoring, routes, uploads
 from cilkit.server.answers import StaleSheet
 from cilkit.server.guard import Guard
 from cilkit.server.inbox import Inbox
@@ -33,7 +33,8 @@ mimetypes.add_type("text/javascript", ".js")
 
 
 def create_app(keeper: Keeper, inbox: Path | None, token: str | None) -> FastAPI:
-    network = Network(keeper)
+    monitor = monitoring.Monitor(keeper)
+    network = Network(keeper, monitor)
     labelling = Labelling(Inbox(inbox, network), keeper) if inbox else None
 
     @asynccontextmanager
@@ -65,7 +66,9 @@ def create_app(keeper: Keeper, inbox: Path | None, token: str | None) -> FastAPI
     app.state.service = Service(keeper, network, labelling)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=uploads.MOST_BYTES)
     app.add_middleware(Guard, token=token)
-    for module in (routes, class_routes, history_routes, inbox_routes):
+    app.add_middleware(monitoring.Counting, monitor=monitor)
+    app.state.monitor = monitor
+    for module in (routes, class_routes, history_routes, inbox_routes, monitoring):
         app.include_router(module.router)
     app.mount("/page", StaticFiles(directory=_PAGE))
 

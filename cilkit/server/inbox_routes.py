@@ -1,6 +1,7 @@
 """The routes of `--inbox`."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -63,6 +64,12 @@ def photo(
 ) -> Response:
     """A photo of the inbox, as a JPEG."""
     return pictures.preview(service.keeper.model, path_of(labelling, id), size)
+
+
+@router.get("/photos/{id}/heat-map", **pictures.JPEG)
+async def heat_map(service: TheService, labelling: TheLabelling, id: str) -> Response:
+    """A photo of the inbox, with a heat map of where its answer came from."""
+    return await service.network.in_turn(partial(pictures.heat_map, photo=path_of(labelling, id)))
 
 
 def path_of(labelling: Labelling, id: str) -> Path:

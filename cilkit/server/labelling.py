@@ -151,6 +151,7 @@ class Labelling:
 
         sheets = arrange(now, group)
         sheets += [replace(sheet, later=True) for sheet in arrange(later, group)]
+        sheets = [_saying_what_is_sure(sheet, predictions) for sheet in sheets]
         doubted = suspects.find(model, labelled, self.answers.standing())
         end = time.monotonic()
         self._sorted = _Sorted(
@@ -188,11 +189,25 @@ class Labelling:
         is_same_model = last.moment is not None and last.moment.model == moment.model
         predictions = dict(last.predictions) if is_same_model else {}
         new = [id for id in photos if id not in predictions]
-        answers = model.predict([photos[id].features for id in new], reject=model.can_reject)
+        features = [photos[id].features for id in new]
+        # With a window, it does not warn of drift anew after every answer.
+        answers = model.predict(features, reject=model.can_reject, window=api.Window())
         if self._groups_everything(model):
             answers = [replace(answer, rejected=True) for answer in answers]
         predictions.update(zip(new, answers, strict=True))
         return predictions
+
+
+def _saying_what_is_sure(sheet: Sheet, predictions: Mapping[str, api.Prediction]) -> Sheet:
+    """The model is never sure of its second choice, which a photo gets once it is unticked."""
+
+    def marked(photo: SheetPhoto) -> SheetPhoto:
+        answer = predictions[photo.id]
+        if answer.sure is None or sheet.label is None:
+            return photo
+        return replace(photo, sure=answer.sure and answer.label == sheet.label)
+
+    return replace(sheet, photos=list(map(marked, sheet.photos)))
 
 
 def _with_only(sheets: list[_Some], is_wanted: Callable[[str], bool]) -> list[_Some]:

@@ -21,6 +21,7 @@ class PredictOptions(BaseModel):
     threshold: float | None = Field(
         None, description="Reject below this familiarity, instead of the model's own threshold."
     )
+    watch: bool = Field(True, description="Count the photos in /drift and /metrics.")
 
 
 class LearnOptions(BaseModel):
@@ -167,6 +168,7 @@ class Status:
     model_can_learn: bool
     can_reject: bool
     can_learn_unknown: bool
+    can_explain: bool
     revision: str
     limits: Limits
 
@@ -176,6 +178,7 @@ class SheetPhoto:
     id: str
     name: str
     confidence: float | None
+    sure: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 Predictions, lessons and the inbox each ask for one turn at a time, and get them in that order.
 """
 
+import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -17,6 +18,7 @@ from cilkit import api
 from cilkit.server.batching import Batcher
 from cilkit.server.keeper import Keeper
 from cilkit.server.messages import PredictOptions
+from cilkit.server.monitoring import Monitor
 from cilkit.server.uploads import Upload
 
 Result = TypeVar("Result")
@@ -26,8 +28,9 @@ _FEWEST_PHOTOS_A_TURN = 2
 
 
 class Network:
-    def __init__(self, keeper: Keeper) -> None:
+    def __init__(self, keeper: Keeper, monitor: Monitor) -> None:
         self._keeper = keeper
+        self._monitor = monitor
         self._turns = ThreadPoolExecutor(1, "network")
         self._predictions = Batcher(self._predict_together, _REQUESTS_A_BATCH)
         self._lessons = Batcher(partial(_together, self.embed), _REQUESTS_A_BATCH)
@@ -42,6 +45,10 @@ class Network:
 
     async def embed_uploads(self, uploads: list[Upload]) -> list[api.Embeddings]:
         return await self._lessons(uploads)
+
+    async def in_turn(self, work: Callable[[api.Model], Result]) -> Result:
+        """Any other short work of the backbone."""
+        return await asyncio.wrap_future(self._turns.submit(lambda: work(self._keeper.model)))
 
     def embed(self, images: Sequence[Path | bytes]) -> list[api.Embeddings]:
         """A row for each, with all that learning it needs."""
@@ -68,10 +75,18 @@ class Network:
             alike[options].append(position)
         outcomes: dict[int, list[api.Prediction] | Exception] = {}
         for options, positions in alike.items():
-            predict = partial(self._keeper.model.predict, **options.model_dump())
+            predict = partial(self._predict, options)
             turn = self._turns.submit(_together, predict, [requests[at][0] for at in positions])
             outcomes.update(zip(positions, turn.result(), strict=True))
         return [outcomes[position] for position in range(len(requests))]
+
+    def _predict(self, options: PredictOptions, photos: list[bytes]) -> list[api.Prediction]:
+        question = options.model_dump(exclude={"watch"})
+        window = self._monitor.window if options.watch else api.Window()
+        answers = self._keeper.model.predict(photos, **question, window=window)
+        if options.watch:
+            self._monitor.count_answers(answers)
+        return answers
 
 
 def _together(

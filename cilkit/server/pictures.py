@@ -22,6 +22,11 @@ def preview(model: api.Model, photo: Path | bytes, size: Size) -> Response:
     return jpeg(model.preview(photo, SIDES[size]))
 
 
+def heat_map(model: api.Model, photo: Path | bytes) -> Response:
+    [explanation] = model.explain(photo)
+    return jpeg(explanation.overlay())
+
+
 def jpeg(picture: Image) -> Response:
     stream = io.BytesIO()
     picture.save(stream, "JPEG", quality=85)

@@ -92,6 +92,13 @@ async def preview(
     return await run_in_threadpool(pictures.preview, service.keeper.model, photo.content, size)
 
 
+@router.post("/heat-map", **pictures.JPEG)
+async def heat_map(request: Request, service: TheService, files: Files) -> Response:
+    """One photo with a heat map of where its answer came from, as `predict --explain` draws it."""
+    photo = await uploads.only_one(request, files)
+    return await service.network.in_turn(partial(pictures.heat_map, photo=photo.content))
+
+
 @router.get("/health")
 async def health(service: TheService) -> messages.Status:
     """That the service is up, what it was started with, and its limits."""
@@ -105,6 +112,7 @@ async def health(service: TheService) -> messages.Status:
         model_can_learn=keeper.model.can_learn,
         can_reject=keeper.model.can_reject,
         can_learn_unknown=keeper.model.can_learn_unknown,
+        can_explain=keeper.model.can_explain and bool(keeper.model.classes),
         revision=f"{service.run}-{keeper.version}",
         limits=messages.Limits(uploads.MOST_FILES, uploads.MOST_BYTES, uploads.MOST_PIXELS),
     )

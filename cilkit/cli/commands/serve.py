@@ -13,7 +13,7 @@ from cilkit.errors import InputError
 from cilkit.settings.backbones import DEFAULT_ALIAS
 from cilkit.settings.schemas import Values
 
-_EXTRA = ("fastapi", "uvicorn", "python_multipart")
+_EXTRA = ("fastapi", "uvicorn", "python_multipart", "prometheus_client")
 
 
 @with_flags(running=options.DEVICE + options.FEATURE_CACHE)

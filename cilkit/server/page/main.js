@@ -4,6 +4,7 @@ import * as actions from "./actions.js";
 import * as camera from "./camera.js";
 import * as classes from "./classes.js";
 import { byId } from "./dom.js";
+import { checkDrift } from "./drift.js";
 import * as history from "./history.js";
 import * as inbox from "./inbox.js";
 import { canLearn, model, refresh } from "./model.js";
@@ -49,6 +50,7 @@ async function catchUp() {
     await refresh();
     if (!current) start();
     if (!actions.isBusy()) await actions.fetchNext();
+    await checkDrift();
     clearError("service");
   } catch (error) {
     if (error.status > 401) showError(error, "service"); // the banner and the token's form tell of the rest
