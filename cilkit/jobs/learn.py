@@ -205,7 +205,10 @@ def _unchanged(model: Model, request: Request, work: ModelWork) -> Learnt:
     if not request.weighs:
         log.info("There is no new photo, so the result is the same model, with no further step.")
     path = work.save_adjusted({"images": 0, "described": 0})
-    found = health.with_expected(health.Health(), model.state.head.judge, model.classes)
+    state = model.state
+    found = health.with_expected(
+        health.Health(), state.head.judge, state.classes, state.spare_frames
+    )
     health.announce_expected(found)
     return Learnt(path, found)
 

@@ -309,7 +309,7 @@ class Model:
             move: Move an image that it has under another name. Undoing the step puts it back.
             relearn: Take those too that `forget` or `undo` picked out under that name.
             paths: What messages and `health` call each image, if not its file or its position.
-            burst: They are frames of one recording, so the model tests itself on them as one.
+            burst: They are frames of one recording, a step of their own, and one photo in `health`.
 
         >>> api.load("learnt-v2").teach(["autumn/weed/0.png", "photo.jpg"], "rose", move=True)
         Lesson(learnt=1, moved=1, skipped=0, left_out=0)
@@ -317,11 +317,13 @@ class Model:
         self.check_can_learn()
         with self._lock:
             photos = self.photos(images, labels, paths)
-            if burst and photos.photos:
-                photos = replace(photos, clips=np.full(len(photos.photos), photos.photos[0].id))
-            if self.state.has_open_step and len(self.state.recent) >= _MOST_OPEN_PHOTOS:
+            if self.state.has_open_step and (
+                burst
+                or self.state.steps[-1].record.is_burst
+                or len(self.state.recent) >= _MOST_OPEN_PHOTOS
+            ):
                 self.end_step()
-            state, lesson = lessons.teach(self.state, photos, move, relearn)
+            state, lesson = lessons.teach(self.state, photos, move, relearn, burst)
             self._become(state)
             self._has_embedded |= lesson.learnt > 0
         return lesson
@@ -409,6 +411,11 @@ class Model:
         """
         ids = self.read(images).ids()
         return list(map(self.state.history.names_of(ids).get, ids))
+
+    @property
+    def unknown_photos(self) -> set[int]:
+        """The hashes of those that `learn_unknown` has had, as in `Embeddings.photos`."""
+        return {each.photo for each in self.state.history.counterexamples if each.is_unknown}
 
     def history(self) -> list[dict[str, Any]]:
         """The steps, as `cilkit history --json` lists them, with the open one last.
@@ -745,7 +752,7 @@ class Model:
         if not state.classes:
             return Health()
         if judge := state.head.judge:
-            return health.check_up(judge, state.held_out, *among)
+            return health.check_up(judge, state.held_out, *among, state.spare_frames)
         return health.check_up_other_head(state.head.statistics, photos_at_hand(state), *among)
 
     def check_takes(self, catalog: Catalog) -> None:

@@ -12,7 +12,7 @@ from functools import partial
 
 from cilkit import api
 from cilkit.server import teaching
-from cilkit.server.actions import Lesson
+from cilkit.server.actions import Lesson, Revision
 from cilkit.server.inbox import Inbox, Photo
 from cilkit.server.keeper import Keeper
 from cilkit.server.marks import Marks
@@ -41,10 +41,22 @@ class Answers:
     def __init__(self, inbox: Inbox, keeper: Keeper) -> None:
         self.inbox = inbox
         self.keeper = keeper
-        self.marks = Marks(keeper.out)
+        self._marks = Marks(keeper.out)
         self.lock = asyncio.Lock()
         self.version = 0  # it rises with each answer, and with each that is taken back
         self.namings: list[Naming] = []
+
+    def marks(self) -> Mapping[int, Mark]:
+        """By each photo's hash. "None of these" ends with its step, wherever that is undone."""
+        model, marks = self.keeper.model, self._marks.of_photo
+        if not (model.can_learn_unknown and model.keeps_history):
+            return marks
+        taught = model.unknown_photos
+        return {p: mark for p, mark in marks.items() if mark != "none_of_these" or p in taught}
+
+    async def set_marks(self, changes: Mapping[int, Mark | None]) -> None:
+        await asyncio.to_thread(self._marks.set, changes)
+        self.version += 1
 
     def standing(self, after: int = 0) -> list[Naming]:
         """The namings that came after this version, and have not been taken back."""
@@ -67,18 +79,27 @@ class Answers:
             raise StaleSheet(gone=gone)
         return [photo for photo in found.values() if photo]
 
-    def check_unanswered(self, photos: Sequence[Photo], label: str | None = None) -> None:
-        """They may have this very label, so that a request can be repeated."""
-        model = self.keeper.model
-        labels = model.learnt_as([photo.features for photo in photos])
-        given = {id: each.answer.label for each in self.standing() for id in each.answer.photos}
-        answered = [
-            photo.file.id
-            for photo, learnt in zip(photos, labels, strict=True)
-            if (learnt or given.get(photo.file.id)) not in (None, label)
-            or (label and self.marks.of_photo.get(photo.hash) in SET_ASIDE)
-        ]
-        if answered:
+    def labels(self, model: api.Model, photos: Mapping[str, Photo]) -> dict[str, str]:
+        """Of those photos that have one, by their ids."""
+        learnt = model.learnt_as([photo.features for photo in photos.values()])
+        labels = {id: label for id, label in zip(photos, learnt, strict=True) if label is not None}
+        if not model.keeps_history:
+            for naming in self.standing():
+                label = teaching.name_today(model, naming.answer.label)
+                labels |= {id: label for id in naming.answer.photos if id in photos}
+        return labels
+
+    def check_unanswered(self, photos: Sequence[Photo], *allowed: str | None) -> None:
+        """They may have an `allowed` label or mark, so that a request can be repeated."""
+        by_id = {photo.file.id: photo for photo in photos}
+        marks = self.marks()
+        given: dict[str, str] = {
+            id: marks[photo.hash]
+            for id, photo in by_id.items()
+            if marks.get(photo.hash) in SET_ASIDE
+        }
+        given |= self.labels(self.keeper.model, by_id)
+        if answered := [id for id, answer in given.items() if answer not in allowed]:
             raise StaleSheet(answered=answered)
 
 
@@ -106,8 +127,11 @@ class Naming:
         answers, answer = self._answers, self.answer
         async with answers.lock:
             photos = answers.photos(answer.photos)
-            if not answer.move:
-                answers.check_unanswered(photos, answer.label)
+            today = partial(teaching.name_today, answers.keeper.model)
+            earlier = answer.instead_of
+            answers.check_unanswered(
+                photos, today(answer.label), earlier, earlier and today(earlier)
+            )
             taught = await self._teach(photos)
             self._is_given = taught.step is None and bool(answer.unticked)
             if not self.version:
@@ -144,47 +168,55 @@ class Naming:
 
 
 class SettingAside:
-    """Gives photos a mark, or takes theirs off."""
+    """Gives photos a mark, or takes theirs off. What the model rejects follows "none of these"."""
 
     def __init__(self, answers: Answers, marking: Marking) -> None:
         self.description = _MARKINGS[marking.mark].format(teaching.counted(len(marking.photos)))
-        self.stands = False
         self._answers = answers
         self._marking = marking
-        self._before: Mapping[int, Mark | None] = {}
-        self._lesson: Lesson | None = None
+        self._before: Mapping[int, Mark | None] = {}  # of the photos whose mark it has changed
+        self._change: Lesson | Revision | None = None  # of the model
+
+    @property
+    def stands(self) -> bool:
+        return self._change.stands if self._change else bool(self._before)
 
     async def do(self) -> None:
         answers, mark = self._answers, self._marking.mark
         async with answers.lock:
             photos = answers.photos(self._marking.photos)
-            marks = answers.marks.of_photo
+            marks = answers.marks()
             if mark in SET_ASIDE:
-                answers.check_unanswered(photos)
-            if mark == "later":  # which must not bring back what another tab has discarded
+                answers.check_unanswered(photos, mark)
+            elif mark == "later":  # which must not bring back what another tab has discarded
                 photos = [photo for photo in photos if marks.get(photo.hash) not in SET_ASIDE]
-            if mark == "none_of_these":
-                await self._teach_rejection(photos)
+            photos = [photo for photo in photos if marks.get(photo.hash) != mark]
+            if change := self._change_for(photos):
+                await change.do()
+            self._change = change if change and change.stands else None
+            await answers.set_marks({photo.hash: mark for photo in photos})
             self._before = {photo.hash: marks.get(photo.hash) for photo in photos}
-            await self._set(dict.fromkeys(self._before, mark))
-            self.stands = any(earlier != mark for earlier in self._before.values())
 
     async def undo(self) -> None:
-        async with self._answers.lock:
-            if self._lesson and self._lesson.stands:
-                await self._lesson.undo()
-            marks, mark = self._answers.marks.of_photo, self._marking.mark
-            await self._set({p: was for p, was in self._before.items() if marks.get(p) == mark})
-            self.stands = False
+        answers, mark = self._answers, self._marking.mark
+        async with answers.lock:
+            marks = answers.marks()
+            if self._change:
+                await self._change.undo()
+            await answers.set_marks(
+                {photo: was for photo, was in self._before.items() if marks.get(photo) == mark}
+            )
+            self._before = {}
 
-    async def _teach_rejection(self, photos: list[Photo]) -> None:
-        keeper = self._answers.keeper
-        if keeper.model.classes and keeper.model.can_learn_unknown:
+    def _change_for(self, photos: list[Photo]) -> Lesson | Revision | None:
+        keeper, mark = self._answers.keeper, self._marking.mark
+        if not keeper.model.can_learn_unknown:
+            return None
+        if mark == "none_of_these":
             rows = [photo.features for photo in photos]
             teach = partial(teaching.rule_out, label=None, photos=rows, source=teaching.FROM_INBOX)
-            self._lesson = Lesson(keeper, teach, self.description)
-            await self._lesson.do()
-
-    async def _set(self, changes: Mapping[int, Mark | None]) -> None:
-        await asyncio.to_thread(self._answers.marks.set, changes)
-        self._answers.version += 1
+            return Lesson(keeper, teach, self.description) if rows else None
+        rejected = keeper.model.unknown_photos if mark is None else set()
+        rows = [photo.features for photo in photos if photo.hash in rejected]
+        forget = partial(api.Model.forget, images=rows, labels="unknown")
+        return Revision(keeper, forget, self.description) if rows else None

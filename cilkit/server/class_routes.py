@@ -21,7 +21,6 @@ def classes(service: TheService) -> messages.Classes:
     return messages.Classes(
         classes=list(counts),
         counts=counts,
-        shots=_shots(model),
         weak_classes=health["weak_classes"],
         expected=health["expected"],
         expected_reason=health["expected_reason"],
@@ -51,12 +50,3 @@ async def edit(service: TheService, author: TheAuthor, edit: messages.ClassEdit)
         raise api.InputError("There is nothing to change. Give rename, join or remove.")
     change = partial(teaching.edit_classes, edit=edit)
     await service.perform(author, Revision(service.keeper, change, ", ".join(changes)))
-
-
-def _shots(model: api.Model) -> dict[str, int | None]:
-    shots = model.counts
-    for step in model.history():
-        if step["source"] == teaching.FROM_BURST:
-            for name, frames in step["per_class"].items():
-                shots[name] = max((shots[name] or 0) - frames, 0) + 1
-    return shots

@@ -65,7 +65,7 @@ class Labelling:
         wanted = self._moment(contents)
         self._wait_for(wanted, contents.reading, patience)
 
-        last, marks = self._sorted, self.answers.marks.of_photo
+        last, marks = self._sorted, self.answers.marks()
         named = self.answers.named(after=last.moment.answers if last.moment else 0)
         labelled = (last.labelled | named) & contents.photos.keys()
         unlabelled = [photo for id, photo in contents.photos.items() if id not in labelled]
@@ -92,10 +92,10 @@ class Labelling:
         )
 
     def marked(self, mark: Mark) -> list[SheetPhoto]:
-        marks = self.answers.marks.of_photo
+        marks = self.answers.marks()
         photos = self.inbox.contents().photos
         photos = {id: photo for id, photo in photos.items() if marks.get(photo.hash) == mark}
-        labels = self._labels(self._keeper.model, photos)
+        labels = self.answers.labels(self._keeper.model, photos)
         return [SheetPhoto(id, p.file.name, None) for id, p in photos.items() if id not in labels]
 
     def _wait_for(self, wanted: _Moment, reading: bool, patience: float) -> None:
@@ -131,9 +131,9 @@ class Labelling:
         start = time.monotonic()
         contents = self.inbox.contents()
         moment = self._moment(contents)
-        model, marks = self._keeper.model, self.answers.marks.of_photo
+        model, marks = self._keeper.model, self.answers.marks()
         photos = contents.photos
-        labels = self._labels(model, photos)
+        labels = self.answers.labels(model, photos)
         predictions = self._predictions(model, photos, moment)
         ruled_out = self.answers.ruled_out(model)
 
@@ -165,15 +165,6 @@ class Labelling:
             seconds=end - start,
             ended=end,
         )
-
-    def _labels(self, model: api.Model, photos: Mapping[str, Photo]) -> dict[str, str]:
-        """Of those photos that have one, by their ids."""
-        learnt = model.learnt_as([photo.features for photo in photos.values()])
-        labels = {id: label for id, label in zip(photos, learnt, strict=True) if label is not None}
-        if not model.keeps_history:
-            for naming in self.answers.standing():
-                labels |= {id: naming.answer.label for id in naming.answer.photos if id in photos}
-        return labels
 
     def _groups_everything(self, model: api.Model) -> bool:
         """A young model would put every photo in one of its first classes."""

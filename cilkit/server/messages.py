@@ -42,13 +42,14 @@ class UndoOptions(BaseModel):
 class Answer:
     """One name for the ticked photos of a sheet. Photos are given by their ids.
 
-    A photo that has been answered otherwise refuses it, with 409, unless `move` is true.
+    A photo that has another label or is set aside refuses it, with 409. To correct that answer,
+    give its label or mark as `instead_of`.
     """
 
     label: str
     photos: _PhotoIds
     unticked: _PhotoIds = field(default_factory=list)
-    move: bool = False
+    instead_of: str | None = None
 
 
 @with_config(_STRICT)
@@ -130,11 +131,10 @@ class Name:
 
 @dataclass(frozen=True)
 class Classes:
-    """`shots` are the `counts` with a recorded burst as one. The rest is as in `learn --json`."""
+    """All but `classes` and `counts` is as in the `health` of `learn --json`."""
 
     classes: list[str]
     counts: dict[str, int | None]
-    shots: dict[str, int | None]
     weak_classes: list[dict[str, Any]]
     expected: dict[str, float] | None
     expected_reason: str | None

@@ -21,6 +21,8 @@ def _type_name(schema: dict[str, Any]) -> str:
         return " or ".join(map(_type_name, schema["anyOf"]))
     if "enum" in schema:
         return " or ".join(schema["enum"])
+    if "prefixItems" in schema:
+        return f"[{', '.join(map(_type_name, schema['prefixItems']))}]"
     if "items" in schema:
         return f"list of {_type_name(schema['items'])}"
     if "contentMediaType" in schema or schema.get("format") == "binary":

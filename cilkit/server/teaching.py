@@ -68,6 +68,8 @@ def rule_out(
     model: api.Model, *, label: str | None, photos: Sequence[api.Embeddings], source: str
 ) -> Taught:
     """Teach that these photos are not of this class, or with no label, of none."""
+    if not model.classes:
+        raise api.InputError("The model has no class yet for these to differ from. Name one first.")
     learnt = model.learn_unknown(photos) if label is None else model.learn_not(photos, label)
     step = model.end_step(source)
     return Taught(label or "unknown", learnt, skipped=len(photos) - learnt, step=step)

@@ -16,7 +16,7 @@ export function start() {
 
 function draw() {
   const wanted = byId("class-filter").value.trim().toLowerCase();
-  const weakness = weaknesses();
+  const weakness = new Map(model.weak_classes.map((entry) => [entry.label, entry]));
   const names = model.classes
     .filter((name) => name.toLowerCase().includes(wanted))
     .sort((one, other) => weakness.has(other) - weakness.has(one) || one.localeCompare(other));
@@ -44,24 +44,12 @@ function draw() {
   );
 }
 
-/** Many frames of one burst are still few photos. */
-function weaknesses() {
-  const weakness = new Map(model.weak_classes.map((entry) => [entry.label, entry]));
-  for (const name of model.classes.filter((each) => hasBursts(each) && model.shots[each] < FEWEST_PHOTOS)) {
-    weakness.set(name, { looks_like: null, ...weakness.get(name), too_few: true });
-  }
-  return weakness;
-}
-
-const hasBursts = (name) => model.shots[name] < model.counts[name];
-
 function count(name, most) {
   return element(
     "div.row",
     {},
     element("progress", { max: most, value: model.counts[name], ariaHidden: "true" }),
     number(model.counts[name]),
-    hasBursts(name) && element("span.soft", { title: "A burst counts as one photo." }, `count as ${number(model.shots[name])}`),
   );
 }
 
@@ -69,6 +57,7 @@ function health(weak) {
   if (!weak) return element("span.badge.good", {}, "Fine");
   const advice = [
     weak.too_few && "Teach it five photos or more.",
+    weak.too_few && weak.images >= FEWEST_PHOTOS && "A burst counts as one.",
     weak.looks_like !== null && `Easily mixed up with ${quoted(weak.looks_like)}.`,
   ];
   return element(

@@ -140,10 +140,10 @@ function buttonsOf(chosen) {
 function name({ label, ticked, unticked }) {
   const isSuspect = open.kind === "suspect";
   if (isSuspect && label === open.label) return mark("checked", ticked);
-  const move = isSuspect || isSetAside(open);
-  const covered = move ? ticked : [...ticked, ...unticked];
+  const instead_of = isSuspect ? open.label : isSetAside(open) ? open.kind : null;
+  const covered = instead_of ? ticked : [...ticked, ...unticked];
   answer(covered, async (isThere, action) => {
-    const body = { label, move, photos: ids(ticked.filter(isThere)), unticked: move ? [] : ids(unticked) };
+    const body = { label, instead_of, photos: ids(ticked.filter(isThere)), unticked: instead_of ? [] : ids(unticked) };
     if (ticked.length && !body.photos.length) throw new Error("The ticked photos have left the inbox, or have changed.");
     tellOf([await service.post("inbox/label", body, action)]);
   });
@@ -204,6 +204,7 @@ async function reopen({ id, wasUndone }) {
   const earlier = recall("sheets", []).find(({ action }) => action === id);
   if (!earlier || !wasUndone) return openNext();
   for (const photo of earlier.sheet.photos) passedOver.delete(photo.id);
+  location.hash = "inbox";
   openSheet(earlier.sheet, earlier);
   await fetchState(SECONDS_FOR_SORTING);
 }

@@ -27,8 +27,9 @@ export function start() {
   service.events.addEventListener("online", lookAgain);
   actions.afterUndoOrRedo.push(({ id, wasUndone }) => {
     const photos = taught.get(id) ?? [];
-    if (wasUndone) add(photos);
-    else remove(photos);
+    if (!wasUndone) return remove(photos);
+    if (photos.length) location.hash = "try";
+    add(photos);
   });
   // They are nowhere else, if they were pasted or came from the camera.
   window.addEventListener("beforeunload", (event) => {
