@@ -205,10 +205,7 @@ def _unchanged(model: Model, request: Request, work: ModelWork) -> Learnt:
     if not request.weighs:
         log.info("There is no new photo, so the result is the same model, with no further step.")
     path = work.save_adjusted({"images": 0, "described": 0})
-    state = model.state
-    found = health.with_expected(
-        health.Health(), state.head.judge, state.classes, state.spare_frames
-    )
+    found = health.with_expected(health.Health(), model.state.head.judge, model.classes)
     health.announce_expected(found)
     return Learnt(path, found)
 

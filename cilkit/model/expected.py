@@ -27,8 +27,8 @@ class Expected:
 class Exam:
     """The probes that speak for today's model. Each class counts by its share of the photos."""
 
-    def __init__(self, probes: Probes, statistics: Statistics, spare: np.ndarray | int = 0) -> None:
-        self.counts = counts = statistics.counts - spare
+    def __init__(self, probes: Probes, statistics: Statistics) -> None:
+        self.counts = counts = statistics.counts
         self._statistics = statistics
         self._has_outdated = bool((probes.bursts == NO_BURST).any())
         self.probes = probes[probes.bursts != NO_BURST]

@@ -74,12 +74,8 @@ def check_up(
     classes: Sequence[str],
     wanted: Collection[str],
     old: Collection[str],
-    spare: np.ndarray | int = 0,
 ) -> Health:
-    """The weak ones are sought among the `wanted` classes, and the endangered among the `old`.
-
-    `spare` has each class's frames of recorded bursts, beyond the first of each.
-    """
+    """The weak ones are sought among the `wanted` classes, and the endangered among the `old`."""
     is_wanted = np.array([name in wanted for name in classes], bool)
     is_new = np.array([name not in old for name in classes], bool)
     threats = judge.threats(is_new, _SAFE_MARGIN) if is_new.any() else ()
@@ -89,19 +85,17 @@ def check_up(
     ]
     health = Health(
         suspect_labels=suspect_labels(judge, held_out, classes) if held_out else [],
-        weak_classes=weak_classes(judge, np.flatnonzero(is_wanted), classes, spare),
+        weak_classes=weak_classes(judge, np.flatnonzero(is_wanted), classes),
         endangered_classes=sorted(endangered, key=lambda entry: entry.margin),
     )
-    return with_expected(health, judge, classes, spare)
+    return with_expected(health, judge, classes)
 
 
-def with_expected(
-    health: Health, judge: Cosine | None, classes: Sequence[str], spare: np.ndarray | int = 0
-) -> Health:
+def with_expected(health: Health, judge: Cosine | None, classes: Sequence[str]) -> Health:
     """With the expected score and the advice, which need no photo at hand."""
     if judge is None or not judge.answers_by_cosines:
         return health
-    exam = Exam(judge.probes, judge.statistics, spare)
+    exam = Exam(judge.probes, judge.statistics)
     if reason := exam.why_no_figure:
         return replace(health, expected_reason=reason)
     advice = advise(exam, classes)
@@ -162,13 +156,11 @@ def _label_probabilities(scored: Scored, temperature: float) -> np.ndarray:
     return np.exp((scored.own_scores - highest) / temperature) / total
 
 
-def weak_classes(
-    judge: Cosine, wanted: np.ndarray, classes: Sequence[str], spare: np.ndarray | int = 0
-) -> list[WeakClass]:
+def weak_classes(judge: Cosine, wanted: np.ndarray, classes: Sequence[str]) -> list[WeakClass]:
     """Of the classes with the labels `wanted`, those that are thin or that look like another."""
     counts = judge.statistics.counts
     directions = judge.solution.directions * (counts > 0)[:, None]
-    is_thin = judge.has_few_photos(_FEWEST_PHOTOS + spare)
+    is_thin = judge.has_few_photos(_FEWEST_PHOTOS)
     weak = []
     for start in range(0, len(wanted), _CLASSES_AT_ONCE):
         labels = wanted[start : start + _CLASSES_AT_ONCE]

@@ -115,10 +115,8 @@ def under_todays_names(state: State, names: Sequence[str], what: str = "photos")
     return [new_names.get(name, name) for name in names]
 
 
-def teach(
-    state: State, given: Photos, move: bool, relearn: bool, is_burst: bool = False
-) -> tuple[State, Lesson]:
-    """The state with these photos in its open step. A burst must be all of that step."""
+def teach(state: State, given: Photos, move: bool, relearn: bool) -> tuple[State, Lesson]:
+    """The state with these photos in its open step."""
     photos = given.photos
     history = state.history
     found = sort_out(state, given, move, relearn)
@@ -143,9 +141,6 @@ def teach(
 
     names = [photo.label for photo in learnt]
     steps = with_open_step(state, names)
-    if is_burst:
-        recent = recent.as_one_burst()
-        steps[-1] = replace(steps[-1], record=replace(steps[-1].record, is_burst=True))
     if history.width:
         taught = following(state, history, steps)
     else:

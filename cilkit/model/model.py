@@ -309,7 +309,7 @@ class Model:
             move: Move an image that it has under another name. Undoing the step puts it back.
             relearn: Take those too that `forget` or `undo` picked out under that name.
             paths: What messages and `health` call each image, if not its file or its position.
-            burst: They are frames of one recording, a step of their own, and one photo in `health`.
+            burst: They are frames of one recording, so the model tests itself on them as one.
 
         >>> api.load("learnt-v2").teach(["autumn/weed/0.png", "photo.jpg"], "rose", move=True)
         Lesson(learnt=1, moved=1, skipped=0, left_out=0)
@@ -317,13 +317,11 @@ class Model:
         self.check_can_learn()
         with self._lock:
             photos = self.photos(images, labels, paths)
-            if self.state.has_open_step and (
-                burst
-                or self.state.steps[-1].record.is_burst
-                or len(self.state.recent) >= _MOST_OPEN_PHOTOS
-            ):
+            if burst and photos.photos:
+                photos = replace(photos, clips=np.full(len(photos.photos), photos.photos[0].id))
+            if self.state.has_open_step and len(self.state.recent) >= _MOST_OPEN_PHOTOS:
                 self.end_step()
-            state, lesson = lessons.teach(self.state, photos, move, relearn, burst)
+            state, lesson = lessons.teach(self.state, photos, move, relearn)
             self._become(state)
             self._has_embedded |= lesson.learnt > 0
         return lesson
@@ -752,7 +750,7 @@ class Model:
         if not state.classes:
             return Health()
         if judge := state.head.judge:
-            return health.check_up(judge, state.held_out, *among, state.spare_frames)
+            return health.check_up(judge, state.held_out, *among)
         return health.check_up_other_head(state.head.statistics, photos_at_hand(state), *among)
 
     def check_takes(self, catalog: Catalog) -> None:

@@ -18,7 +18,6 @@ class Recent:
     features: np.ndarray
     names: np.ndarray  # its file, its position among those given, or None from an earlier run
     clips: np.ndarray  # a number that the frames of one clip share
-    is_spare: np.ndarray  # a frame of a recorded burst, for which the first frame speaks
     is_new: np.ndarray  # the open step brought it
     labels: np.ndarray  # as they were when the model last calibrated
 
@@ -36,7 +35,6 @@ class Recent:
             features=features,
             names=np.array(names, object),
             clips=np.full(len(ids), NO_CLIP) if clips is None else clips,
-            is_spare=np.zeros(len(ids), bool),
             is_new=np.full(len(ids), is_new),
             labels=np.full(len(ids), -1),
         )
@@ -67,10 +65,6 @@ class Recent:
         if (self.clips == NO_CLIP).all():
             return None
         return np.where(self.clips == NO_CLIP, -1 - np.arange(len(self)), self.clips)
-
-    def as_one_burst(self) -> Recent:
-        clips = np.repeat(self.ids[:1], len(self))
-        return replace(self, clips=clips, is_spare=np.arange(len(self)) > 0)
 
     def labelled(self, labels: np.ndarray) -> Recent:
         """With these labels, and without the photos whose label is −1."""

@@ -57,16 +57,6 @@ class State:
     def has_open_step(self) -> bool:
         return bool(self.steps) and self.steps[-1].record.id == OPEN
 
-    @property
-    def spare_frames(self) -> np.ndarray:
-        """How many of each class's photos no estimate counts, as a recorded burst is one."""
-        spare = dict.fromkeys(self.classes, 0)
-        for step in self.steps:
-            if step.record.is_burst:
-                for name, frames in (step.record.per_class or {}).items():
-                    spare[name] += max(frames - 1, 0)
-        return np.array(list(spare.values()), np.int64)
-
     def labels(self, names: Sequence[str]) -> np.ndarray:
         label_of = {name: label for label, name in enumerate(self.classes)}
         return np.array([label_of[name] for name in names], np.int64)

@@ -40,7 +40,7 @@ def class_for(
 
 @router.post("/classes/edit", status_code=204)
 async def edit(service: TheService, author: TheAuthor, edit: messages.ClassEdit) -> None:
-    """Rename, join or remove classes, as `cilkit classes` does."""
+    """Join, remove and then rename classes. A name that leads to another class is refused."""
     changes = [
         *(f"renaming “{old}” to “{new}”" for old, new in edit.rename.items()),
         *(f"joining “{source}” to “{target}”" for source, target in edit.join.items()),

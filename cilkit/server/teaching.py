@@ -76,10 +76,18 @@ def rule_out(
 
 
 def edit_classes(model: api.Model, edit: ClassEdit) -> None:
-    rename = {old: _one_line(new) for old, new in edit.rename.items()}
-    for name in set(rename.values()).difference(model.classes):
-        model.class_for(name)  # it refuses what no lesson could be given under
-    model.edit_classes(rename=rename, remove=edit.remove, join=edit.join)
+    """Unlike the command, it gives no class a name that leads to another."""
+    if edit.remove or edit.join:
+        model.edit_classes(remove=edit.remove, join=edit.join)
+    for old, typed in edit.rename.items():
+        new = model.class_for(_one_line(typed))
+        if new == old:  # another spelling of its name, or a former one
+            new = _one_line(typed)
+        elif new in model.classes:
+            raise api.InputError(
+                f"{typed!r} leads to the class {new!r}. Choose another name, or join the two."
+            )
+        model.edit_classes(rename={old: new})
 
 
 def undo(model: api.Model, step: int | None, given: Collection[StepKey], may_empty: bool) -> int:

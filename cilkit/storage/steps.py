@@ -27,7 +27,6 @@ class StepRecord:
     holdout: float | None = None  # the share of its data that it was kept from
     # Of its photos of known classes, the number of `images` and their `top1` before it learnt them.
     score_before: dict[str, float] | None = None
-    is_burst: bool = False  # its photos are frames of one recording
     unknown: int = 0  # how many photos it marked as of no class, beside its `images`
     ruled_out: dict[str, int] = field(default_factory=dict)  # and how many as not of each class
 

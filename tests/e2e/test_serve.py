@@ -21,15 +21,25 @@ from support import COLOURS, blobs, cilkit, paint, photo_tree, refused, save_vec
 pytest.importorskip("fastapi", reason="serve is an optional extra")
 
 import httpx2
-from serving import TOKEN, camera, caught_up, client_of, files, ok, refusal, until
+from serving import (
+    KNOWN,
+    TOKEN,
+    camera,
+    caught_up,
+    client_of,
+    files,
+    ids,
+    inbox_of,
+    ok,
+    refusal,
+    until,
+)
 
 from cilkit import api
 from cilkit.data import decoding
 from cilkit.server import uploads
 from cilkit.server.batching import Batcher
 from cilkit.server.messages import PredictOptions
-
-KNOWN = {"blue": 8, "green": 8, "red": 8}
 
 
 @pytest.fixture
@@ -49,22 +59,6 @@ def teach(client, label, *paths):
 
 def contents(folder):
     return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
-
-
-def inbox_of(client, found=None):
-    """The inbox once it is read and sorted."""
-
-    def settled():
-        state = ok(client.get("/inbox?wait=30"))
-        is_done = not state["reading"] and not state["sorting"] and found in (None, state["found"])
-        return state if is_done else None
-
-    return until(settled)
-
-
-def ids(state, colour):
-    shown = [photo for sheet in state["sheets"] for photo in sheet["photos"]]
-    return [photo["id"] for photo in shown if photo["name"].startswith(colour)]
 
 
 def colours(sheet):

@@ -194,7 +194,7 @@ class Cosine(Head):
         """What these photos, which it has learnt, would score if it had not."""
         return score_held_out(self._statistics, self.solution, photos)
 
-    def has_few_photos(self, fewest: int | np.ndarray) -> np.ndarray:
+    def has_few_photos(self, fewest: int) -> np.ndarray:
         return self._statistics.counts < fewest
 
     def threats(self, is_new: np.ndarray, safe_margin: float) -> Iterator[tuple[int, int, float]]:
@@ -236,9 +236,7 @@ class Cosine(Head):
     def calibrate(self, recent: Recent, classes: Sequence[str]) -> HeldOut | None:
         held = self.held_out(recent) if len(recent) else None
         if held:
-            probes = Probes.of(held, self._statistics.counts.sum())
-            is_spare = np.isin(probes.photos, recent.ids[recent.is_spare])
-            self.probes = self.probes.plus(probes[~is_spare])
+            self.probes = self.probes.plus(Probes.of(held, self._statistics.counts.sum()))
         self._confidence = self.probes.confidence(self.constants.usual_temperature)
         return held
 

@@ -175,7 +175,7 @@ class Imported(Cosine):
         logits = features @ self.solved.weight.T + self.solved.bias
         return Answer(logits, softmax(logits).max(1))
 
-    def has_few_photos(self, fewest: int | np.ndarray) -> np.ndarray:
+    def has_few_photos(self, fewest: int) -> np.ndarray:
         """Its own classes were trained on photos that it never saw."""
         return super().has_few_photos(fewest) & ~self.is_imported
 

@@ -16,8 +16,8 @@ export async function rename(name) {
   if (!(await ask({ heading: `Rename ${quoted(name)}`, lines, field, yes: "Rename" }))) return;
   const newName = field.value.trim();
   if (newName === name) return;
-  const other = model.classes.find((each) => each !== name && each.toLowerCase() === newName.toLowerCase());
-  if (other) return join(name, other, `There is a class ${quoted(other)} already.`);
+  const other = await service.classFor(newName);
+  if (other && other !== name) return join(name, other, `That name leads to the class ${quoted(other)} already.`);
   edit({ rename: { [name]: newName } }, `${quoted(name)} is now ${quoted(newName)}.`);
 }
 

@@ -80,10 +80,10 @@ export class NameField {
     const typed = this.input.value;
     this.#known = null;
     if (!typed.trim() || model.classes.includes(typed)) return this.#onChange();
-    const found = await service.get(`classes/name?${new URLSearchParams({ label: typed })}`).catch(() => null);
-    if (!found || found.is_new || typed !== this.input.value) return this.#onChange();
-    this.#known = found.label;
-    this.#offer([...new Set([found.label, ...this.#matches()])]);
+    const known = await service.classFor(typed);
+    if (!known || typed !== this.input.value) return this.#onChange();
+    this.#known = known;
+    this.#offer([...new Set([known, ...this.#matches()])]);
   }
 
   #onArrow(event) {

@@ -53,6 +53,12 @@ export async function post(path, body, action) {
   return response.status === 204 ? null : response.json();
 }
 
+/** The class that a name leads to, such as its former name or another spelling, or else null. */
+export async function classFor(label) {
+  const found = await get(`classes/name?${new URLSearchParams({ label })}`).catch(() => null);
+  return found && !found.is_new ? found.label : null;
+}
+
 /** An <img> cannot send the token, so pictures are fetched. A `form` has the photo to draw. */
 export async function picture(path, form) {
   return (await request(path, form ? { method: "POST", body: form } : {})).blob();

@@ -9,8 +9,8 @@ const STARTS_A_NAME = ["Backspace", "Dead", "Process"];
 export function listenToKeys(sheet) {
   const isActive = () => sheet.root.checkVisibility() && sheet.grid.outlined && !isDialogOpen();
   document.addEventListener("keydown", (event) => {
-    if (!isActive() || event.isComposing || event.keyCode === INPUT_METHOD) return;
-    const action = actionFor(sheet, event);
+    if (!isActive()) return;
+    const action = !event.isComposing && event.keyCode !== INPUT_METHOD && actionFor(sheet, event);
     if (!action) return sendToTheName(sheet, event);
     event.preventDefault();
     action();
@@ -47,8 +47,11 @@ function actionFor(sheet, event) {
 }
 
 /** After a click elsewhere, the field takes the focus back in time to get the key itself. */
-function sendToTheName(sheet, { key, target, ctrlKey, metaKey, altKey }) {
+function sendToTheName(sheet, event) {
+  if (startsAName(event) && event.target !== sheet.field.input) sheet.field.rest();
+}
+
+export function startsAName({ key, ctrlKey, metaKey, altKey }) {
   const isShortcut = metaKey || (ctrlKey && !altKey);
-  const isText = (key !== " " && [...key].length === 1) || STARTS_A_NAME.includes(key);
-  if (isText && !isShortcut && target !== sheet.field.input) sheet.field.rest();
+  return !isShortcut && ((key !== " " && [...key].length === 1) || STARTS_A_NAME.includes(key));
 }

@@ -57,17 +57,17 @@ function section(key) {
   const more = button(hidden ? `${number(hidden)} more` : "Show fewer", toggle, "button.more");
   return [
     element("h2", {}, SECTIONS[key], element("span.count", {}, number(count))),
-    ...shown.map(entry),
+    ...shown.map((position) => entry(position, positions.indexOf(position))),
     ...(hidden || expanded.has(key) ? [more] : []),
   ];
 }
 
-function entry(position) {
+function entry(position, rank) {
   const sheet = latest.sheets[position];
   return element(
     `button.entry.${sectionOf(sheet)}`,
     { ariaCurrent: String(position === latest.current), onclick: () => latest.choose(latest.sheets[position]) },
-    element("span.title", {}, SET_ASIDE[sheet.kind] ?? sheet.label ?? `Group ${position + 1}`),
+    element("span.title", {}, SET_ASIDE[sheet.kind] ?? sheet.label ?? `Group ${rank + 1}`),
     element("span.count", {}, number(sizeOf(sheet))),
   );
 }
