@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 Arrays = dict[str, np.ndarray]
 _SCATTER = "statistics.scatter"
-_CLASSES_AT_ONCE = 1024
+_CLASSES_AT_ONCE = 256
 
 
 class Cosine(Head):
@@ -194,21 +194,19 @@ class Cosine(Head):
         """What these photos, which it has learnt, would score if it had not."""
         return score_held_out(self._statistics, self.solution, photos)
 
-    def has_few_photos(self, fewest: int) -> np.ndarray:
+    def has_few_photos(self, fewest: np.ndarray | int) -> np.ndarray:
         return self._statistics.counts < fewest
 
     def threats(self, is_new: np.ndarray, safe_margin: float) -> Iterator[tuple[int, int, float]]:
         """Each old class whose typical photo a new class comes close to taking, that new class,
         and the margin that is left."""
         old = np.flatnonzero(~is_new & (self._statistics.counts > 0))
+        new = np.flatnonzero(is_new)
         for start in range(0, len(old), _CLASSES_AT_ONCE):
             labels = old[start : start + _CLASSES_AT_ONCE]
-            scores, _ = self.solution.similarities(self._statistics.means[labels])
-            by = np.flatnonzero(is_new)[scores[:, is_new].argmax(1)]
-            rows = np.arange(len(labels))
-            margins = scores[rows, labels] - scores[rows, by]
-            for row in np.flatnonzero(margins < safe_margin):
-                yield int(labels[row]), int(by[row]), float(margins[row])
+            margins = self.solution.margins(self._statistics.means[labels], labels, new)
+            for row in np.flatnonzero(margins.min(1) < safe_margin):
+                yield int(labels[row]), int(new[margins[row].argmin()]), float(margins[row].min())
 
     def onnx_graph(self) -> onnx.ModelProto:
         from cilkit.model.cosine.graph import graph_of  # onnx takes a while to load
@@ -236,7 +234,9 @@ class Cosine(Head):
     def calibrate(self, recent: Recent, classes: Sequence[str]) -> HeldOut | None:
         held = self.held_out(recent) if len(recent) else None
         if held:
-            self.probes = self.probes.plus(Probes.of(held, self._statistics.counts.sum()))
+            probes = Probes.of(held, self._statistics.counts.sum())
+            is_extra = np.isin(probes.photos, recent.ids[recent.is_extra_frame])
+            self.probes = self.probes.plus(probes[~is_extra])
         self._confidence = self.probes.confidence(self.constants.usual_temperature)
         return held
 
