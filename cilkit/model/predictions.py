@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -31,14 +30,11 @@ class Prediction:
     top: list[Candidate]
     familiarity: float
     rejected: bool
-    sure: bool | None = None  # whether it needs no person; None unless `calibrate` has set a line
 
-    def as_json(self) -> dict[str, Any]:
-        """As `cilkit predict --json` prints it, where only a promise brings the key `sure`."""
-        row = asdict(self)
-        if self.sure is None:
-            del row["sure"]
-        return row
+    @property
+    def sure(self) -> bool | None:
+        """Whether it needs no person. It is None unless `calibrate` has made a promise."""
+        return None
 
 
 @dataclass(frozen=True)

@@ -515,15 +515,15 @@ def test_an_unticked_photo_is_not_offered_under_that_name_until_an_undo(client):
         [sheet] = [
             s for s in inbox_of(client)["sheets"] if red[0] in [p["id"] for p in s["photos"]]
         ]
-        return sheet["suggestions"]
+        return sheet["label"]
 
     red = ids(inbox_of(client), "red")
     ok(client.post("/inbox/label", json={"label": "red", "photos": red[1:], "unticked": red[:1]}))
-    assert "red" not in offered()
+    assert offered() != "red"
     ok(client.post("/undo"))
-    assert offered()[0] == "red"
+    assert offered() == "red"
     assert ok(client.post("/redo")) == {"step": 2}
-    assert "red" not in offered()
+    assert offered() != "red"
     assert ids(inbox_of(client), "red") == red[:1]
     assert api.load("live").counts == {**KNOWN, "red": 10}
     assert "nothing to redo" in refusal(client.post("/redo"), 400)

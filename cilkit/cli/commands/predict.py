@@ -1,5 +1,6 @@
 """`cilkit predict`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -67,7 +68,7 @@ def predict(
     show = maps.write if maps else None
     for answer in sorting.predict(loaded, inputs, question, data["skip_bad"], show):
         if json:
-            print_json(answer.as_json() | ({"heat_map": str(maps.last)} if maps else {}))
+            print_json(asdict(answer) | ({"heat_map": str(maps.last)} if maps else {}))
         else:
             confidence = "-" if answer.confidence is None else f"{answer.confidence:.3f}"
             print(printable(answer.path), printable(answer.label), confidence, sep="\t")
