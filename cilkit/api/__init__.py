@@ -40,16 +40,19 @@ from cilkit.api.stages import (
 from cilkit.data.boxes import Marked, Scene, read_scenes
 from cilkit.data.regions import Region
 from cilkit.errors import DivergedError, ExportError, InputError
+from cilkit.model.drift import Drift
 from cilkit.model.embeddings import Embeddings
 from cilkit.model.explanations import Explanation
 from cilkit.model.lessons import Lesson
 from cilkit.model.model import Model
 from cilkit.model.predictions import Candidate, Prediction
 from cilkit.model.regions.found import Findings, Found
+from cilkit.model.window import Window
 
 __all__ = [
     "Candidate",
     "DivergedError",
+    "Drift",
     "Embeddings",
     "Explanation",
     "ExportError",
@@ -62,6 +65,7 @@ __all__ = [
     "Prediction",
     "Region",
     "Scene",
+    "Window",
     "box_files",
     "calibrate_beta",
     "draw",
