@@ -10,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import Response
 
 from cilkit import __version__
-from cilkit.server import messages, pictures, teaching, uploads
+from cilkit.server import messages, objects, pictures, teaching, uploads
 from cilkit.server.actions import Lesson
 from cilkit.server.service import TheAuthor, TheService
 from cilkit.server.uploads import Files
@@ -18,16 +18,22 @@ from cilkit.server.uploads import Files
 router = APIRouter()
 
 
-@router.post("/predict")
+@router.post("/predict", response_model=messages.Predictions)
 async def predict(
     request: Request,
     service: TheService,
     files: Files,
-    options: Annotated[messages.PredictOptions, Query()],
-) -> messages.Predictions:
-    """Name the class of each photo. A prediction has the keys of `cilkit predict --json`."""
-    photos = await uploads.received(request, files)
-    return messages.Predictions(await service.network.predict(photos, options))
+    options: Annotated[objects.Options, Query()],
+    boxes: Annotated[str | None, Form(description=objects.BOXES)] = None,
+) -> messages.Predictions | Response:
+    """Name the class of each photo. A prediction has the keys of `cilkit predict --json`.
+
+    With `find` or `boxes`, those are `path`, `size`, `objects` and `counts`.
+    """
+    photos = await uploads.received(request, files, "boxes")
+    if options.find or boxes is not None:
+        return await objects.answer(service, photos, boxes, options)
+    return messages.Predictions(await service.network.predict(photos, options.for_whole_photos()))
 
 
 @router.post("/learn")

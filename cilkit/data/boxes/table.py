@@ -22,6 +22,7 @@ from cilkit.data.boxes.entries import (
 from cilkit.data.boxes.scene import Corners
 from cilkit.data.folders import is_image
 from cilkit.data.reading import Layout
+from cilkit.data.spreadsheet_text import unguarded
 from cilkit.data.table_text import Grid, UnknownColumnsError, read_grid
 from cilkit.errors import InputError, listing
 
@@ -99,8 +100,8 @@ def read(file: Path, layout: Layout) -> list[Entry]:
                     is_set(cells.get("difficult")),
                     is_set(cells.get("iscrowd")),
                 )
-                drawn = Drawn(where, cells.get(label or ""), corners, False, is_difficult, is_crowd)
-                entry.boxes.append(drawn)
+                name = unguarded(cells.get(label or "", ""))
+                entry.boxes.append(Drawn(where, name, corners, False, is_difficult, is_crowd))
     return _in_their_unit(list(entries.values()))
 
 
