@@ -19,7 +19,7 @@ def named(model: Model, scenes: Sequence[Scene], question: Question) -> Iterator
     answers = model.predictions([region for scene in scenes for region in scene.regions], question)
     for position, scene in enumerate(scenes):
         objects = [
-            Found(answer.label, answer.confidence or 0.0, marked.box)
+            Found(answer.label, answer.confidence or 0.0, marked.box, answer.sure)
             for marked, (answer, _) in zip(scene.objects, answers, strict=False)
         ]
         path = str(scene.photo) if isinstance(scene.photo, Path) else position
