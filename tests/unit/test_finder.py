@@ -1,0 +1,206 @@
+"""The finder is a sum: whatever its past, it is the one that its present scenes would give."""
+
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import COLOURS
+
+from cilkit import api
+from cilkit.data.boxes import Marked, Scene
+from cilkit.errors import InputError
+from cilkit.model.history.scenes import SceneHistory
+from cilkit.model.regions.constants import FinderConstants
+from cilkit.model.regions.describing import Describer
+from cilkit.model.regions.finder import finder_of
+from cilkit.model.regions.scoring import precisions
+from cilkit.model.regions.tiles import tiles_of
+
+SIDES = {"red": 24, "green": 24, "blue": 14}
+
+
+@pytest.fixture
+def new(tiny_aliases):
+    """Makes models whose finders have a small grid, and suit a network of few features."""
+    first = api.new(backbone="fast", device="cpu")
+    scenes = SceneHistory(constants=FinderConstants(grid=14, map_ridge=10, box_ridge=5))
+    first.state = replace(first.state, past=replace(first.state.history, scenes=scenes))
+    first.describer()
+
+    def learnt(*steps):
+        model = first.copy()
+        for step in steps:
+            model.learn_scenes(step)
+            model.end_step()
+        return model
+
+    return learnt
+
+
+def tray(seed, names=tuple(SIDES)):
+    random = np.random.default_rng(seed)
+    pixels, objects = np.full((80, 80, 3), 128.0), []
+    for name, corner in zip(names, random.permutation(4), strict=False):
+        left, top = (40 * np.array(divmod(corner, 2)) + random.integers(2, 14, 2)).tolist()
+        side = SIDES[name]
+        pixels[top : top + side, left : left + side] = COLOURS[name]
+        objects.append(Marked(name, (left, top, left + side, top + side)))
+    pixels += random.normal(0, 10, pixels.shape)
+    return Scene(Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), (80, 80), tuple(objects))
+
+
+def boxed(scenes, *names, **new_names):
+    """Only these classes keep their boxes."""
+    names = {name: name for name in names} | new_names
+
+    def own(scene):
+        return tuple(Marked(names[m.label], m.box) for m in scene.objects if m.label in names)
+
+    return [replace(scene, objects=own(scene)) for scene in scenes]
+
+
+TRAYS = [tray(seed) for seed in range(6)]
+FIRST, SECOND = TRAYS[:3], TRAYS[3:]
+EMPTY = tray(9, ())
+
+
+def is_alike(model, other):
+    ours, theirs = (vars(finder_of(each.state.history.scenes)) for each in (model, other))
+    return model.scene_count == other.scene_count and all(
+        own.shape == theirs[name].shape and abs(own - theirs[name]).max() < 2e-3 * abs(own).max()
+        for name, own in ours.items()
+    )
+
+
+def score(model, scenes):
+    rows = model.find([scene.photo for scene in scenes], min_confidence=0)
+    return precisions(scenes, [row.objects for row in rows])
+
+
+def test_objects_are_found_also_in_a_large_photo(new):
+    model = new(TRAYS)
+    unseen = [tray(seed) for seed in range(10, 19)]
+    assert score(model, unseen).map50 > 0.8
+    [every] = model.find(unseen[0].photo, min_confidence=0)
+    [surest] = model.find(unseen[0].photo, min_confidence=every.objects[2].confidence - 1e-6)
+    assert surest.objects == every.objects[:3] != every.objects
+
+    large, objects = Image.new("RGB", (400, 400), (128, 128, 128)), []
+    for scene, corner in zip(unseen, [(20, 40), (250, 100), (130, 300)], strict=False):
+        large.paste(scene.photo, corner)
+        objects += [Marked(m.label, tuple(np.add(m.box, corner * 2))) for m in scene.objects]
+    assert score(model, [Scene(large, large.size, tuple(objects))]).map50 > 0.6
+
+
+def test_steps_order_and_repeats_change_nothing(new):
+    at_once = new(TRAYS)
+    assert not is_alike(at_once, new(FIRST))
+    assert is_alike(at_once, new(SECOND, FIRST[::-1]))
+    assert is_alike(at_once, new(FIRST, TRAYS[1:], TRAYS[2:4]))
+
+
+def test_objects_that_another_step_leaves_unboxed_are_no_background(new):
+    old, added = boxed(FIRST, "blue"), boxed(SECOND, "red", "green")
+    both = finder_of(new(old, added).state.history.scenes)
+    for kind, alone in enumerate([old, added]):
+        expected = finder_of(new(alone).state.history.scenes).centres[:, 0]
+        np.testing.assert_allclose(both.centres[:, kind], expected, atol=1e-5)
+
+    checked = new(old)
+    checked.learn_scenes(added, complete=True)
+    blue = [finder_of(m.state.history.scenes).centres[:, 0] for m in (checked, new(old + added))]
+    np.testing.assert_allclose(*blue, atol=1e-5)
+
+
+def test_undoing_leaves_what_the_other_steps_brought(new, tmp_path):
+    model = api.load(new(FIRST, TRAYS[2:], [EMPTY]).save(tmp_path / "m"), device="cpu")
+    assert is_alike(model, new([*TRAYS, EMPTY]))
+    assert [step["images"] for step in model.history()] == [9, 9, 0]
+    model.undo(3)
+    model.undo(1)
+    assert is_alike(model, new(TRAYS[2:]))
+    assert model.has_learnt([*FIRST, EMPTY]) == [False, False, True, False]
+
+
+def test_forgotten_scenes_and_boxes_leave_and_stay_out(new):
+    model = new([*TRAYS, EMPTY])
+    model.forget_scenes([TRAYS[0], EMPTY])
+    model.learn_scenes([*TRAYS, EMPTY])
+    assert is_alike(model, new(TRAYS[1:]))
+    model.forget(TRAYS[1].regions[0], "red")
+    assert is_alike(model, new([*boxed(TRAYS[1:2], "green", "blue"), *TRAYS[2:]]))
+    with pytest.raises(InputError, match="never learnt"):
+        model.forget_scenes(EMPTY)
+
+
+def test_a_moved_box_counts_for_its_new_class(new):
+    model = new(TRAYS)
+    model.teach(TRAYS[0].regions[0], "blue", move=True)
+    model.edit_classes(remove="blue")
+    assert is_alike(model, new([*boxed(TRAYS[:1], "green"), *boxed(TRAYS[1:], "red", "green")]))
+
+
+@pytest.mark.parametrize("keeps_history", [True, False])
+def test_classes_are_removed_and_joined_exactly(new, tmp_path, keeps_history):
+    model = new(FIRST, SECOND)
+    model.keep_history(keeps_history)
+    model = api.load(model.save(tmp_path / "m"), device="cpu")
+    assert any(model.has_learnt(TRAYS)) == keeps_history
+    model.edit_classes(remove="green", join={"blue": "red"})
+    assert is_alike(model, new(boxed(TRAYS, "red", blue="red")))
+
+
+@pytest.mark.parametrize("keeps_history", [True, False])
+def test_merged_models_count_each_scene_once(new, tmp_path, keeps_history):
+    models = []
+    for steps in ([FIRST], [SECOND, FIRST[:2]] if keeps_history else [SECOND]):
+        model = new(*steps)
+        model.keep_history(keeps_history)
+        models.append(api.load(model.save(tmp_path / str(len(models))), device="cpu"))
+    models[0].merge(models[1])
+    assert is_alike(models[0], new(TRAYS))
+
+
+def test_a_stored_model_finds_the_same_without_its_sums_being_read(new, tmp_path):
+    model = new(TRAYS)
+    loaded = api.load(model.save(tmp_path / "m"), device="cpu")
+    with mock.patch("cilkit.model.regions.finder._solve", side_effect=AssertionError):
+        assert loaded.find(tray(20).photo) == model.find(tray(20).photo)
+
+
+def test_a_known_set_of_scenes_is_not_read_again(new):
+    model = new(FIRST)
+    with mock.patch.object(Describer, "describe", side_effect=AssertionError):
+        assert model.learn_scenes(FIRST).skipped == 9
+    assert model.end_step() is None
+
+
+def test_a_class_from_plain_photos_is_found_with_no_scene(new):
+    model = new()
+    for scene in TRAYS:
+        model.learn(scene.regions, scene.labels)
+    assert score(model, [tray(seed) for seed in range(10, 14)]).map50 > 0.6
+
+
+def test_small_objects_of_a_large_scene_are_learnt_in_tiles(new):
+    def spread_out(seed):
+        photo = Image.new("RGB", (640, 480), (128, 128, 128))
+        corner = tuple(np.random.default_rng(seed).integers(400, size=2).tolist())
+        small = tray(seed, ["red", "green"])
+        photo.paste(small.photo, corner)
+        objects = [Marked(m.label, tuple(np.add(m.box, corner * 2))) for m in small.objects]
+        return Scene(photo, photo.size, tuple(objects))
+
+    assert score(new(map(spread_out, range(6))), [spread_out(10)]).map50 > 0.6
+
+
+@pytest.mark.parametrize(("size", "zoom"), [((640, 480), 1), ((90, 900), 1), ((4032, 3024), 2.45)])
+def test_each_point_is_in_the_core_of_one_tile_that_shows_it(size, zoom):
+    points = np.random.default_rng(0).random((500, 2)) * size
+    tiles = tiles_of(size, zoom)
+    owned = np.array([tile.has_in_core(np.tile(points, 2)) for tile in tiles])
+    assert (owned.sum(0) == 1).all()
+    windows = np.array([tile.window for tile in tiles])[owned.argmax(0)]
+    assert ((windows[:, :2] <= points) & (points <= windows[:, 2:])).all()
