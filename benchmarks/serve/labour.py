@@ -1,120 +1,159 @@
-"""How many actions the labelling page saves. A script answers through the routes, and never errs.
+"""How many actions the labelling page saves. A script answers its sheets, and never errs.
 
-Usage: python -m benchmarks.serve.labour RETAIL CACHE [--seeds N] [--precision NAME]
-CACHE is a feature cache. It also draws docs/labour.png.
+Usage: python -m benchmarks.serve.labour FEATURES
+FEATURES is the suite's folder, where finished trials are kept too. It also draws docs/labour.png.
 """
 
 import argparse
+import json
+import logging
+import random
 import time
-from collections import Counter
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks import tables
 from benchmarks.measuring import record
-from benchmarks.serve.setting import copied, first_photos, label_of, learnt, serving, sorted_inbox
+from benchmarks.suite.kept import Kept, Photos
 from cilkit import api
+from cilkit.server import teaching
+from cilkit.server.sheets import Waiting, arrange
 
-BACKBONE = "best"
+# The set, whether it starts from a model, and how many seeds it has.
+SETTINGS = [("retail", True, 3), ("retail", False, 1)]
+SETTINGS += [(name, start, 1) for name in ("aerial", "waste", "tiles") for start in (True, False)]
 FIRST_PER_CLASS = 5
 CLOSE_ENOUGH = 2  # points
-ACTIONS_BETWEEN_SCORES = 10
-RANDOM_COUNTS = (0, 25, 50, 100, 150, 200, 260, 325, 400, 500, 600, 700, 800, 900, 1000, 1150)
-
-
-@dataclass
-class Curve:
-    actions: list[int] = field(default_factory=list)
-    top1: list[float] = field(default_factory=list)
-
-    def add(self, actions: int, top1: float) -> None:
-        self.actions.append(actions)
-        self.top1.append(top1)
-
-    def stays_above_from(self, level: float) -> int:
-        """The actions after which no score is below this level."""
-        below = [position for position, top1 in enumerate(self.top1) if top1 < level]
-        return self.actions[max(below, default=-1) + 1]
+ACTIONS_BETWEEN_SCORES = 5
+RANDOM_SHARES = (0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
+UNKNOWN = api.Prediction(0, "unknown", None, [], 0, rejected=True)
+Curve = list[tuple[int, float]]  # actions, and top-1 after them
 
 
 @dataclass(frozen=True)
-class Test:
-    """The test photos of all 40 classes."""
+class Trial:
+    page: Curve
+    at_random: Curve  # a naming for each photo
+    unticks: int
+    seconds: float
 
-    features: api.Embeddings
-    labels: list[str]
+    def actions_needed(self, curve: Curve) -> int:
+        """After which no score is too far below that with every photo labelled."""
+        level = self.at_random[-1][1] - CLOSE_ENOUGH
+        below = [position for position, (_, top1) in enumerate(curve) if top1 < level]
+        return curve[max(below, default=-1) + 1][0]
 
-    def top1(self, model: api.Model) -> float:
-        answers = [answer.label for answer in model.predict(self.features, top=1)]
-        return 100 * float(np.mean(np.array(answers) == self.labels))
+
+def first_rows(train: Photos, seed: int) -> list[int]:
+    """A few photos each of three quarters of the classes."""
+    draw = random.Random(seed)
+    classes = train.classes.tolist()
+    known = draw.sample(classes, len(classes) - round(len(classes) / 4))
+    own = [np.flatnonzero(train.labels == name).tolist() for name in known]
+    return [row for rows in own for row in draw.sample(rows, FIRST_PER_CLASS)]
 
 
-def by_the_page(flags: str, out: Path, test: Test) -> tuple[Curve, Counter]:
+def first_sheet(
+    model: api.Model, inbox: api.Embeddings, rows: list[int], ruled_out: dict[int, set[str]]
+) -> list[int]:
+    """As the service sorts them, which takes no answer from a model that cannot yet reject."""
+    answers = [UNKNOWN] * len(rows)
+    if model.classes:
+        answers = model.predict(inbox[rows], reject=model.can_reject, window=api.Window())
+    if len(model.classes) < 2 or not model.can_reject:
+        answers = [replace(answer, rejected=True) for answer in answers]
+    photos = [
+        Waiting(str(r), "", each, ruled_out[r]) for r, each in zip(rows, answers, strict=True)
+    ]
+    sheets = arrange(photos, lambda _: model.group(inbox[rows], few=False))
+    return [int(photo.id) for photo in sheets[0].photos]
+
+
+def by_the_page(model: api.Model, inbox: Photos, test: Photos) -> tuple[Curve, int]:
     """Always the first sheet: untick all but its commonest class, and give that name."""
 
-    def saved_top1() -> float:
-        return test.top1(api.load(out))
+    def top1() -> float:
+        if not model.classes:
+            return 0
+        answers = model.state.head.answer(test.features).logits.argmax(1)
+        return 100 * np.mean(np.array(model.classes)[answers] == test.labels)
 
-    curve = Curve()
-    actions = Counter()
-    with serving(f"{flags} --out {out}") as service, service.client() as client:
-        curve.add(0, saved_top1())
-        while sheets := sorted_inbox(client)["sheets"]:
-            truth = {photo["id"]: label_of(photo["name"]) for photo in sheets[0]["photos"]}
-            [(label, _)] = Counter(truth.values()).most_common(1)
-            ticked = [photo for photo in truth if truth[photo] == label]
-            unticked = [photo for photo in truth if truth[photo] != label]
-            answer = {"label": label, "photos": ticked, "unticked": unticked}
-            client.post("/inbox/label", json=answer)
-            actions.update(namings=1, unticks=len(unticked))
-            if actions.total() >= curve.actions[-1] + ACTIONS_BETWEEN_SCORES:
-                curve.add(actions.total(), saved_top1())
-                print(f"{actions.total()} actions: {curve.top1[-1]:.1f}", flush=True)
-    curve.add(actions.total(), saved_top1())
-    return curve, actions
-
-
-def at_random(model: api.Model, inbox: list[Path], test: Test, seed: int) -> Curve:
-    """A naming for each photo. The model is a sum, so this needs no service to be the same."""
-    shuffled = [inbox[at] for at in np.random.default_rng(seed).permutation(len(inbox))]
-    curve = Curve()
-    for count in (*RANDOM_COUNTS, len(inbox)):
-        photos = shuffled[max(curve.actions, default=0) : count]
-        model.learn(photos, map(label_of, photos))
-        curve.add(count, test.top1(model))
-    return curve
-
-
-def trial(retail: Path, cache: Path, seed: int, precision: str) -> tuple[Curve, Counter, Curve]:
-    first = first_photos(retail, FIRST_PER_CLASS, seed)
-    rest = [photo for photo in api.list_images(retail / "train") if photo not in first]
-    with TemporaryDirectory() as name:
-        scratch = Path(name)
-        stored = learnt(first, scratch, BACKBONE, cache, precision)
-        model = api.load(stored, feature_cache=cache)
-        test_photos = api.list_images(retail / "test")
-        test = Test(model.embed(test_photos), list(map(label_of, test_photos)))
-        inbox = copied(rest, scratch / "camera")
-        flags = f"--model {stored} --inbox {inbox} --feature-cache {cache}"
-        page, actions = by_the_page(flags, scratch / "shop-v2", test)
-        return page, actions, at_random(model, rest, test, seed)
+    embeddings = api.Embeddings(inbox.features, inbox.ids.tolist())
+    waiting, ruled_out = list(range(len(inbox))), defaultdict(set)
+    curve, actions, unticks = [(0, top1())], 0, 0
+    while waiting:
+        shown = first_sheet(model, embeddings, waiting, ruled_out)
+        [(label, _)] = Counter(inbox.labels[shown].tolist()).most_common(1)
+        ticked = [row for row in shown if inbox.labels[row] == label]
+        unticked = [row for row in shown if row not in ticked]
+        teaching.teach(
+            model,
+            label=label,
+            photos=[embeddings[row] for row in ticked],
+            names=inbox.paths[ticked].tolist(),
+            source=teaching.FROM_INBOX,
+            relearn=True,
+            others=[embeddings[row] for row in unticked],
+        )
+        for row in unticked:
+            ruled_out[row].add(label)
+        waiting = [row for row in waiting if row not in ticked]
+        actions, unticks = actions + 1 + len(unticked), unticks + len(unticked)
+        if actions >= curve[-1][0] + ACTIONS_BETWEEN_SCORES or not waiting:
+            curve.append((actions, top1()))
+    return curve, unticks
 
 
-def plot(trials: list[tuple[Curve, Counter, Curve]], file: Path) -> None:
+def trial(kept: Kept, has_model: bool, seed: int) -> Trial:
+    file = kept.file(f"labour-{int(has_model)}-{seed}").with_suffix(".json")
+    if file.exists():
+        return Trial(**json.loads(file.read_bytes()))
+    start = time.process_time()
+    train, test = kept.exams(0)[0]
+    is_first = np.isin(np.arange(len(train)), first_rows(train, seed) if has_model else [])
+    first, inbox = train[is_first], train[~is_first]
+    page, unticks = by_the_page(kept.model(first) if has_model else kept.model(), inbox, test)
+
+    shuffled = inbox[np.random.default_rng(seed).permutation(len(inbox))]
+    at_random = []
+    for count in (round(share * len(inbox)) for share in RANDOM_SHARES):
+        photos = first.joined(shuffled[np.arange(count)])
+        hits = kept.answers(photos, test) == test.labels if len(photos) else 0
+        at_random.append((count, 100 * np.mean(hits)))
+    done = Trial(page, at_random, unticks, time.process_time() - start)
+    file.write_text(json.dumps(asdict(done)))
+    return done
+
+
+def row_of(trials: list[Trial]) -> list[str]:
+    def mean(values: list[int]) -> str:
+        each = f" ({', '.join(map(str, values))})" if len(values) > 1 else ""
+        return f"{np.mean(values):.0f}{each}"
+
+    return [
+        f"{trials[0].at_random[-1][0]:,}",
+        f"{np.mean([t.page[0][1] for t in trials]):.1f} to {trials[0].page[-1][1]:.1f}",
+        mean([t.actions_needed(t.page) for t in trials]),
+        f"{np.mean([t.actions_needed(t.at_random) for t in trials]):.0f}",
+        "{:.0f} ({:.0f})".format(*np.mean([(t.page[-1][0], t.unticks) for t in trials], 0)),
+    ]
+
+
+def plot(trials: list[Trial], file: Path) -> None:
     figure = Figure((7.5, 3.8), layout="constrained")
     axes = figure.subplots()
     axes.set(xlabel="Actions: namings and unticks", ylabel="Top-1 on 40 classes, %")
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
-    everything = trials[0][2].top1[-1]
+    everything = trials[0].at_random[-1][1]
     band = axes.axhspan(everything - CLOSE_ENOUGH, everything, color="0.9")
-    for page, _, random in trials:
-        [ours] = axes.plot(page.actions, page.top1, color="C0", marker="o", markevery=[-1])
-        [theirs] = axes.plot(random.actions, random.top1, color="C1", marker="o", markevery=[-1])
+    for each in trials:
+        [ours] = axes.plot(*np.transpose(each.page), color="C0", marker="o", markevery=[-1])
+        [theirs] = axes.plot(*np.transpose(each.at_random), color="C1", marker="o", markevery=[-1])
     names = ["The page's sheets", "One photo at a time, in random order"]
     names.append(f"Within {CLOSE_ENOUGH} points of labelling every photo")
     axes.legend([ours, theirs, band], names, loc="lower right", frameon=False)
@@ -123,29 +162,20 @@ def plot(trials: list[tuple[Curve, Counter, Curve]], file: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("retail", type=Path)
-    parser.add_argument("cache", type=Path)
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--precision", default="auto")
+    parser.add_argument("features", type=Path)
     given = parser.parse_args()
-    start = time.perf_counter()
-    trials = [
-        trial(given.retail, given.cache, seed, given.precision) for seed in range(given.seeds)
-    ]
-
-    rows = []
-    for seed, (page, actions, random) in enumerate(trials):
-        level = random.top1[-1] - CLOSE_ENOUGH
-        scores = [f"{score:.1f}" for score in (page.top1[0], page.top1[-1], random.top1[-1])]
-        whole = f"{actions.total()} ({actions['namings']} + {actions['unticks']})"
-        rows.append(
-            [seed, *scores, page.stays_above_from(level), random.stays_above_from(level), whole]
-        )
-    header = ["Seed", "Top-1 at first", "After the page", "Every photo labelled"]
-    header += ["Actions to within 2 points", "The same in random order"]
-    header += ["Actions for the whole inbox (namings + unticks)"]
-    record("serve-labour", "cpu", header, rows, time.perf_counter() - start)
-    plot(trials, tables.PAGE.parent / "labour.png")
+    logging.disable(logging.WARNING)
+    rows, every = [], []
+    for name, has_model, seeds in SETTINGS:
+        kept = Kept(given.features, "best", name)
+        every.append([trial(kept, has_model, seed) for seed in range(seeds)])
+        rows.append([name if has_model else f"{name}, from no model", *row_of(every[-1])])
+        print(*rows[-1], sep="\t", flush=True)
+    header = ["Set", "Inbox", "Top-1", "Actions to within 2 points", "In random order"]
+    header += ["Whole inbox (unticks)"]
+    seconds = sum(each.seconds for trials in every for each in trials)
+    record("serve-labour", "cpu", header, rows, seconds)
+    plot(every[0], tables.PAGE.parent / "labour.png")
     tables.rewrite()
 
 

@@ -20,7 +20,7 @@ _MOST_CLUSTERED = 3000  # the work and the memory grow with their square
 _ROWS_AT_ONCE = 2048
 
 
-def group(statistics: Statistics | None, features: np.ndarray) -> list[int]:
+def group(statistics: Statistics | None, features: np.ndarray, few: bool = True) -> list[int]:
     """Each row's group. They count from 0, and the largest comes first."""
     if len(features) < 2:
         return [0] * len(features)
@@ -29,7 +29,7 @@ def group(statistics: Statistics | None, features: np.ndarray) -> list[int]:
     order = np.random.default_rng(0).permutation(len(features))
     sampled = order[:_MOST_CLUSTERED]
     sample = view(features[sampled])
-    groups = _ward(sample, _most_groups(len(features)))
+    groups = _ward(sample, _most_groups(len(features)) if few else len(sample))
 
     everyones = np.empty(len(features), np.int64)
     everyones[sampled] = groups

@@ -147,7 +147,7 @@ class Labelling:
                 (later if mark == "later" else now).append(waiting)
 
         def group(some: list[Waiting]) -> list[int]:
-            return model.group([photos[one.id].features for one in some])
+            return model.group([photos[one.id].features for one in some], few=False)
 
         sheets = arrange(now, group)
         sheets += [replace(sheet, later=True) for sheet in arrange(later, group)]

@@ -1,4 +1,4 @@
-"""The order of the inbox's sheets."""
+"""The inbox's sheets, and their order."""
 
 import pytest
 
@@ -8,41 +8,54 @@ from cilkit.api import Candidate, Prediction
 from cilkit.server.sheets import PHOTOS_A_SHEET, Waiting, arrange
 
 
-def photo(name, label, confidence, rejected=False, ruled_out=()):
+def alike(group, count, label, confidence, rejected=False, ruled_out=()):
     top = [Candidate(label, confidence), Candidate("other", 1 - confidence)]
-    return Waiting(name, name, Prediction(0, label, confidence, top, 0, rejected), ruled_out)
+    prediction = Prediction(0, label, confidence, top, 0, rejected)
+    return [Waiting(f"{group}-{label}-{n}", group, prediction, ruled_out) for n in range(count)]
 
 
-def outline(photos):
-    sheets = arrange(photos, lambda unknown: [int(each.name[-1]) for each in unknown])
-    return [(sheet.kind, sheet.label, [each.name for each in sheet.photos]) for sheet in sheets]
+def outline(*groups):
+    photos = [photo for group in groups for photo in group]
+    sheets = arrange(photos, lambda some: [ord(each.name) for each in some])
+    shown = [photo.id for sheet in sheets for photo in sheet.photos]
+    assert sorted(shown) == sorted(photo.id for photo in photos)
+    return [(s.kind, s.label, "".join(photo.name for photo in s.photos)) for s in sheets]
 
 
-def test_unknown_photos_then_the_least_sure_then_the_rest_by_class():
-    photos = [
-        photo("a", "pear", 0.99),
-        photo("b", "pear", 0.9),
-        photo("c", "Quince", 0.95),
-        photo("d", "apple", 0.7),
-        photo("e", "pear", 0.6),
-        photo("f1", "pear", 0.99, rejected=True),
-        photo("g0", "pear", 0.99, rejected=True),
-        photo("h", "pear", 0.99, ruled_out={"pear"}),
-        photo("i0", "pear", 0.99, ruled_out={"pear", "other"}),
+def test_groups_share_a_sheet_unless_a_wrong_guess_would_take_many_unticks():
+    assert outline(
+        alike("a", 4, "pear", 0.99), alike("b", 1, "pear", 0.6), alike("c", 9, "pear", 0.6)
+    ) == [("unsure", "pear", "c" * 9), ("sure", "pear", "baaaa")]
+
+
+def test_what_teaches_most_for_an_action_comes_first():
+    sheets = outline(
+        alike("a", 2, "pear", 0.99),
+        alike("b", 2, "pear", 0.99, rejected=True),
+        alike("c", 8, "pear", 0.6, rejected=True),
+        alike("d", 12, "plum", 0.85),
+    )
+    assert [(kind, names[0]) for kind, _, names in sheets] == [
+        ("strangers", "c"),
+        ("sure", "d"),
+        ("strangers", "b"),
+        ("sure", "a"),
     ]
-    assert outline(photos) == [
-        ("strangers", None, ["g0", "i0"]),
-        ("strangers", None, ["f1"]),
-        ("unsure", "other", ["h"]),
-        ("unsure", "pear", ["e"]),
-        ("unsure", "apple", ["d"]),
-        ("sure", "pear", ["b", "a"]),
-        ("sure", "Quince", ["c"]),
+
+
+def test_a_photo_goes_with_its_like_unless_it_was_unticked_from_their_class():
+    pears = alike("a", 5, "pear", 0.99)
+    assert outline(pears, alike("a", 1, "plum", 0.7)) == [("sure", "pear", "a" * 6)]
+    assert set(outline(pears, alike("a", 1, "plum", 0.7, ruled_out={"pear"}))) == {
+        ("sure", "pear", "a" * 5),
+        ("unsure", "plum", "a"),
+    }
+    assert outline(alike("a", 1, "pear", 0.9, True, {"pear"})) == [("unsure", "other", "a")]
+    assert outline(alike("a", 1, "pear", 0.9, False, {"pear", "other"})) == [
+        ("strangers", None, "a")
     ]
 
 
-def test_a_large_class_takes_several_sheets_and_loses_no_photo():
-    names = [str(number) for number in range(2 * PHOTOS_A_SHEET + 1)]
-    sheets = [shown for _, _, shown in outline([photo(name, "pear", 1) for name in names])]
-    assert [len(shown) for shown in sheets] == [PHOTOS_A_SHEET, PHOTOS_A_SHEET, 1]
-    assert [name for shown in sheets for name in shown] == names
+def test_a_large_class_takes_several_sheets():
+    sheets = outline(alike("a", 2 * PHOTOS_A_SHEET + 1, "pear", 1))
+    assert [len(names) for _, _, names in sheets] == [PHOTOS_A_SHEET, PHOTOS_A_SHEET, 1]
