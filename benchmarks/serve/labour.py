@@ -1,7 +1,8 @@
 """How many actions the labelling page saves. A script answers its sheets, and never errs.
 
-Usage: python -m benchmarks.serve.labour FEATURES
-FEATURES is the suite's folder, where finished trials are kept too. It also draws docs/labour.png.
+Usage: python -m benchmarks.serve.labour FEATURES TRIALS
+FEATURES is the suite's folder. TRIALS keeps those that are finished, so that it can be resumed.
+It also draws docs/labour.png.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from benchmarks.measuring import record
 from benchmarks.suite.kept import Kept, Photos
 from cilkit import api
 from cilkit.server import teaching
-from cilkit.server.sheets import Waiting, arrange
+from cilkit.server.sheets import GROUP_DISTANCE, Waiting, arrange
 
 # The set, whether it starts from a model, and how many seeds it has.
 SETTINGS = [("retail", True, 3), ("retail", False, 1)]
@@ -69,7 +70,7 @@ def first_sheet(
     photos = [
         Waiting(str(r), "", each, ruled_out[r]) for r, each in zip(rows, answers, strict=True)
     ]
-    sheets = arrange(photos, lambda _: model.group(inbox[rows], few=False))
+    sheets = arrange(photos, lambda _: model.group(inbox[rows], distance=GROUP_DISTANCE))
     return [int(photo.id) for photo in sheets[0].photos]
 
 
@@ -108,8 +109,8 @@ def by_the_page(model: api.Model, inbox: Photos, test: Photos) -> tuple[Curve, i
     return curve, unticks
 
 
-def trial(kept: Kept, has_model: bool, seed: int) -> Trial:
-    file = kept.file(f"labour-{int(has_model)}-{seed}").with_suffix(".json")
+def trial(kept: Kept, has_model: bool, seed: int, folder: Path) -> Trial:
+    file = folder / f"{kept.name}-{int(has_model)}-{seed}.json"
     if file.exists():
         return Trial(**json.loads(file.read_bytes()))
     start = time.process_time()
@@ -163,12 +164,14 @@ def plot(trials: list[Trial], file: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("features", type=Path)
+    parser.add_argument("trials", type=Path)
     given = parser.parse_args()
+    given.trials.mkdir(parents=True, exist_ok=True)
     logging.disable(logging.WARNING)
     rows, every = [], []
     for name, has_model, seeds in SETTINGS:
         kept = Kept(given.features, "best", name)
-        every.append([trial(kept, has_model, seed) for seed in range(seeds)])
+        every.append([trial(kept, has_model, seed, given.trials) for seed in range(seeds)])
         rows.append([name if has_model else f"{name}, from no model", *row_of(every[-1])])
         print(*rows[-1], sep="\t", flush=True)
     header = ["Set", "Inbox", "Top-1", "Actions to within 2 points", "In random order"]

@@ -20,7 +20,9 @@ _MOST_CLUSTERED = 3000  # the work and the memory grow with their square
 _ROWS_AT_ONCE = 2048
 
 
-def group(statistics: Statistics | None, features: np.ndarray, few: bool = True) -> list[int]:
+def group(
+    statistics: Statistics | None, features: np.ndarray, distance: float | None = None
+) -> list[int]:
     """Each row's group. They count from 0, and the largest comes first."""
     if len(features) < 2:
         return [0] * len(features)
@@ -29,7 +31,8 @@ def group(statistics: Statistics | None, features: np.ndarray, few: bool = True)
     order = np.random.default_rng(0).permutation(len(features))
     sampled = order[:_MOST_CLUSTERED]
     sample = view(features[sampled])
-    groups = _ward(sample, _most_groups(len(features)) if few else len(sample))
+    most_groups = _most_groups(len(features)) if distance is None else len(sample)
+    groups = _ward(sample, _LOOSEST_JOIN if distance is None else distance, most_groups)
 
     everyones = np.empty(len(features), np.int64)
     everyones[sampled] = groups
@@ -66,12 +69,12 @@ class _View:
         return unit(centred if self._whitening is None else centred @ self._whitening)
 
 
-def _ward(directions: np.ndarray, most_groups: int) -> np.ndarray:
+def _ward(directions: np.ndarray, distance: float, most_groups: int) -> np.ndarray:
     from scipy.cluster.hierarchy import fcluster, linkage
     from scipy.spatial.distance import squareform
 
     # A matrix product is many times quicker than scipy's own distances.
     distances = np.sqrt(np.maximum(2 - 2 * directions @ directions.T, 0))
     tree = linkage(squareform(distances, checks=False), "ward")
-    count = min(1 + int((tree[:, 2] > _LOOSEST_JOIN).sum()), most_groups)
+    count = min(1 + int((tree[:, 2] > distance).sum()), most_groups)
     return fcluster(tree, count, "maxclust") - 1

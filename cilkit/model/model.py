@@ -251,19 +251,19 @@ class Model:
         embedded = self._pass(with_views=True).whole(inputs, "Reading")
         return arguments.embeddings_of(inputs, embedded, self.extractor)
 
-    def group(self, images: Images, *, few: bool = True) -> list[int]:
+    def group(self, images: Images, *, distance: float | None = None) -> list[int]:
         """Each image's group of look-alikes. They count from 0, and the largest comes first.
 
         Args:
             images: One image or several. A folder stands for the images in it.
-            few: Make the groups looser where there would be too many to go through.
+            distance: Join them up to this Ward's distance, however many groups that leaves.
 
         >>> photos = ["checks/aster/0.png", "autumn/weed/0.png", "checks/weed/0.png"]
         >>> api.load("learnt-v1").group(photos)
         [1, 0, 0]
         """
         features = self._pass().whole(self.read(images), "Reading").features
-        return look_alikes.group(self.state.head.statistics, features, few)
+        return look_alikes.group(self.state.head.statistics, features, distance)
 
     def preview(self, image: str | PathLike[str] | bytes, side: int) -> Image:
         """A file's picture, upright, in the model's greys, and at most `side` pixels long.

@@ -17,7 +17,7 @@ from cilkit.server.answers import SET_ASIDE, Answers
 from cilkit.server.inbox import Contents, Inbox, Photo
 from cilkit.server.keeper import Keeper
 from cilkit.server.messages import InboxState, Mark, Sheet, SheetPhoto, Suspects
-from cilkit.server.sheets import Waiting, arrange
+from cilkit.server.sheets import GROUP_DISTANCE, Waiting, arrange
 
 _REST_WHILE_READING = 4  # as a multiple of the last sort's time
 _Some = TypeVar("_Some", Sheet, Suspects)
@@ -147,7 +147,7 @@ class Labelling:
                 (later if mark == "later" else now).append(waiting)
 
         def group(some: list[Waiting]) -> list[int]:
-            return model.group([photos[one.id].features for one in some], few=False)
+            return model.group([photos[one.id].features for one in some], distance=GROUP_DISTANCE)
 
         sheets = arrange(now, group)
         sheets += [replace(sheet, later=True) for sheet in arrange(later, group)]

@@ -18,6 +18,7 @@ _SURE = 0.8
 _SUGGESTIONS = 4
 
 # These were fitted on folds of the training photos of three domains.
+GROUP_DISTANCE = 1.4  # just short of that between two unrelated photos
 _TRUST = 0.92  # in a confidence, since a new class may pass for a known one
 _TRUST_IF_REJECTED = 0.7  # as a share of that
 _ODD_IF_DISPUTED = 0.8  # of the photos that the model takes for another class than their group's

@@ -44,6 +44,7 @@ def test_groups_are_few_and_the_largest_is_first(learnt):
     sizes = Counter(look_alikes.group(learnt, photos(100, 5)[0]))
     assert sorted(sizes) == list(range(30))
     assert [sizes[group] for group in range(30)] == sorted(sizes.values(), reverse=True)
+    assert len(set(look_alikes.group(learnt, photos(100, 5)[0], distance=1))) >= 100
 
 
 @pytest.mark.parametrize("count", [0, 1, 5])
