@@ -88,14 +88,24 @@ def arrange(photos: Sequence[Waiting], group: Callable[[list[Waiting]], list[int
 
 
 def _guessed(photos: list[Waiting]) -> Iterator[tuple[str | None, list[Waiting]]]:
-    """A group under its likeliest class, or under none. Those unticked from that go apart."""
+    """A group under its likeliest class, or under none. Those that cannot be so go apart."""
     while photos:
         if 2 * sum(photo.is_unknown for photo in photos) > len(photos):
-            yield None, photos
-            return
-        label = _suggestions(photos)[0]
-        yield label, [photo for photo in photos if label not in photo.ruled_out]
-        photos = [photo for photo in photos if label in photo.ruled_out]
+            label, rest = None, _clearly_known(photos)
+        else:
+            label = _suggestions(photos)[0]
+            rest = [photo for photo in photos if label in photo.ruled_out]
+        gone = {photo.id for photo in rest}
+        yield label, [photo for photo in photos if photo.id not in gone]
+        photos = rest
+
+
+def _clearly_known(photos: list[Waiting]) -> list[Waiting]:
+    """The accepted ones, if their lead in familiarity is more than the others' whole range."""
+    known = [photo for photo in photos if not photo.is_unknown]
+    others = [photo.prediction.familiarity for photo in photos if photo.is_unknown]
+    least = min((photo.prediction.familiarity for photo in known), default=0)
+    return known if least - max(others) > max(others) - min(others) else []
 
 
 def _sheets(label: str | None, costs: Costs) -> Iterator[tuple[float, Sheet]]:
@@ -103,7 +113,7 @@ def _sheets(label: str | None, costs: Costs) -> Iterator[tuple[float, Sheet]]:
     costs = sorted(costs, key=lambda each: each[0].chances.get(label or "", 0))
     for start in range(0, len(costs), PHOTOS_A_SHEET):
         photos, unticks = zip(*costs[start : start + PHOTOS_A_SHEET], strict=True)
-        worth = sum(photo.doubt + _WORTH_IF_SURE for photo in photos)
+        worth = sum((1 if label is None else photo.doubt) + _WORTH_IF_SURE for photo in photos)
         is_sure = fmean(photo.confidence(label) for photo in photos) >= _SURE
         kind: SheetKind = "strangers" if label is None else "sure" if is_sure else "unsure"
         shown = [_shown(photo, label) for photo in photos]

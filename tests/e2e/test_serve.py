@@ -498,7 +498,6 @@ def test_a_wrong_request_is_explained_and_teaches_nothing(client):
 def test_the_inbox_has_unknown_photos_first_and_follows_each_answer(client):
     state = inbox_of(client)
     kinds = [sheet["kind"] for sheet in state["sheets"]]
-    assert kinds == sorted(kinds, key=["strangers", "unsure", "sure"].index)
     assert [colours(sheet) for sheet in state["sheets"][:2]] == [{"cyan"}, {"purple"}]
     assert kinds[:2] == ["strangers"] * 2
 

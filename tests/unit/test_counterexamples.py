@@ -63,6 +63,21 @@ def test_their_like_is_rejected_and_no_answer_changes(plain, told):
     assert [each.top for each in before] == [each.top for each in after]
 
 
+def test_where_photos_hardly_vary_another_unknown_kind_is_still_rejected():
+    random = np.random.default_rng(0)
+    kinds = random.normal(size=WIDTH) + 0.05 * random.normal(size=(2, WIDTH))
+
+    def shots(centre, first):
+        rows = unit(centre + 0.02 * random.normal(size=(30, WIDTH)))
+        return api.Embeddings(rows, range(first, first + 30))
+
+    model = model_of()
+    model.learn(shots(CENTRES["apple"], 100), "apple")
+    model.learn(shots(kinds[0], 200), "pear")
+    model.learn_unknown(photos("leek", 20))
+    assert all(each.rejected for each in model.predict(shots(kinds[1], 300), reject=True))
+
+
 def test_not_one_class_says_nothing_of_the_others(plain):
     before = familiarity(plain, "quince")
     plain.learn_not(photos("quince", 4), "apple")

@@ -10,8 +10,11 @@ from cilkit.server.sheets import PHOTOS_A_SHEET, Waiting, arrange
 
 def alike(group, count, label, confidence, rejected=False, ruled_out=()):
     top = [Candidate(label, confidence), Candidate("other", 1 - confidence)]
-    prediction = Prediction(0, label, confidence, top, 0, rejected)
-    return [Waiting(f"{group}-{label}-{n}", group, prediction, ruled_out) for n in range(count)]
+    prediction = Prediction(0, label, confidence, top, 0.5 if rejected else 1, rejected)
+    return [
+        Waiting(f"{group}-{label}-{confidence}-{n}", group, prediction, ruled_out)
+        for n in range(count)
+    ]
 
 
 def outline(*groups):
@@ -33,7 +36,7 @@ def test_what_teaches_most_for_an_action_comes_first():
         alike("a", 2, "pear", 0.99),
         alike("b", 2, "pear", 0.99, rejected=True),
         alike("c", 8, "pear", 0.6, rejected=True),
-        alike("d", 12, "plum", 0.85),
+        alike("d", 16, "plum", 0.85),
     )
     assert [(kind, names[0]) for kind, _, names in sheets] == [
         ("strangers", "c"),
@@ -54,6 +57,11 @@ def test_a_photo_goes_with_its_like_unless_it_was_unticked_from_their_class():
     assert outline(alike("a", 1, "pear", 0.9, False, {"pear", "other"})) == [
         ("strangers", None, "a")
     ]
+
+
+def test_photos_that_are_clearly_known_leave_a_group_of_unknown_ones():
+    sheets = outline(alike("a", 4, "pear", 0.9, rejected=True), alike("a", 2, "pear", 0.99))
+    assert sheets == [("strangers", None, "aaaa"), ("sure", "pear", "aa")]
 
 
 def test_a_large_class_takes_several_sheets():

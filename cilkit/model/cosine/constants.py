@@ -38,6 +38,7 @@ class Constants:
     counter_growth: float = 0.6
     counter_relief: float = 0.4
     counter_gain: float = 2.5  # the familiarity that a copy of one loses
+    least_spread: float = 0.06  # of known photos' familiarity; below it, gain and relief shrink
 
     off_span_weight: float = 0.1  # for familiarity, of a direction in which no two classes differ
     usual_temperature: float = 0.03  # it gives a model with no probes a fair confidence

@@ -176,7 +176,13 @@ class Cosine(Head):
     @property
     def rivals(self) -> Rivals | None:
         if self._rivals is None and len(self.ruled_out):
-            self._rivals = Rivals.of(self.ruled_out, self.solution, self.statistics, self.constants)
+            self._rivals = Rivals.of(
+                self.ruled_out,
+                self.solution,
+                self.statistics,
+                self.constants,
+                self.probes.familiarity,
+            )
         return self._rivals
 
     @property
@@ -241,6 +247,7 @@ class Cosine(Head):
             is_extra = np.isin(probes.photos, recent.ids[recent.is_extra_frame])
             self.probes = self.probes.plus(probes[~is_extra])
         self._confidence = self.probes.confidence(self.constants.usual_temperature)
+        self._rivals = None
         return held
 
     def keep(self, labels: np.ndarray) -> None:

@@ -10,11 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cilkit.model.calibration import KNOWN_REJECTED
 from cilkit.model.cosine.constants import Constants
 from cilkit.model.cosine.solution import Solution
 from cilkit.model.ruled_out import RuledOut
 from cilkit.model.statistics import Statistics, unit
 
+_LEAST_SCALE = 0.02
 _HIGHEST_LEVEL = 0.9  # so that a counterexample itself is always rejected
 _NARROW_VARIANCE = 3  # over the width: narrow vectors correlate more by chance
 
@@ -31,8 +33,14 @@ class Rivals:
 
     @classmethod
     def of(
-        cls, ruled_out: RuledOut, solution: Solution, statistics: Statistics, constants: Constants
+        cls,
+        ruled_out: RuledOut,
+        solution: Solution,
+        statistics: Statistics,
+        constants: Constants,
+        known: np.ndarray,
     ) -> Rivals:
+        """`known` has the familiarity of some new photos of its classes."""
         scores, _ = solution.similarities(ruled_out.features)
         opposed = _opposed(ruled_out, scores)
         nearest = np.where(opposed, scores, -np.inf).argmax(1)
@@ -43,13 +51,16 @@ class Rivals:
         twins = np.square(residuals @ residuals.T).sum(1).clip(1)
         growth = np.log1p((1 / twins).sum())
         variance = constants.chance_variance + constants.unseen_variance / (statistics.freedom + 10)
-        relief = float(constants.counter_relief * growth * np.sqrt(variance))
+        # Where photos hardly vary, as from a fixed camera, a little familiarity is a lot.
+        spread = np.ptp(np.quantile(known, [KNOWN_REJECTED, 0.5])) if len(known) else np.inf
+        scale = float(np.clip(spread / constants.least_spread, _LEAST_SCALE, 1))
+        relief = float(scale * constants.counter_relief * growth * np.sqrt(variance))
         deviations = constants.counter_level + constants.counter_growth * growth
         level = deviations * np.sqrt(max(variance, _NARROW_VARIANCE / statistics.width))
         # Two residuals from one mean also share its error.
         shared = (np.arange(len(means))[:, None] == nearest) / (1 + statistics.counts[:, None])
         levels = np.hypot(level, shared).clip(max=_HIGHEST_LEVEL).astype(np.float32)
-        gains = opposed.T * (constants.counter_gain / (1 - levels))
+        gains = opposed.T * (scale * constants.counter_gain / (1 - levels))
         return cls(means, residuals, levels, gains, relief)
 
     def change(self, features: np.ndarray, answers: np.ndarray, solution: Solution) -> np.ndarray:
