@@ -54,6 +54,10 @@ class Waiting:
     def doubt(self) -> float:
         return 1 - max(self.chances.values(), default=0)
 
+    def is_surely_not(self, label: str) -> bool:
+        rivals = (chance for name, chance in self.chances.items() if name != label)
+        return label in self.ruled_out or max(rivals, default=0) >= _SURE
+
     def confidence(self, label: str | None) -> float:
         return next((each.confidence for each in self.prediction.top if each.label == label), 0)
 
@@ -94,7 +98,10 @@ def _guessed(photos: list[Waiting]) -> Iterator[tuple[str | None, list[Waiting]]
             label, rest = None, _clearly_known(photos)
         else:
             label = _suggestions(photos)[0]
-            rest = [photo for photo in photos if label in photo.ruled_out]
+            rest = [photo for photo in photos if photo.is_surely_not(label)]
+            if len(rest) == len(photos):  # it is everyone's second choice
+                label = next(name for photo in photos for name in photo.chances)
+                rest = [photo for photo in photos if photo.is_surely_not(label)]
         gone = {photo.id for photo in rest}
         yield label, [photo for photo in photos if photo.id not in gone]
         photos = rest

@@ -46,13 +46,15 @@ def test_what_teaches_most_for_an_action_comes_first():
     ]
 
 
-def test_a_photo_goes_with_its_like_unless_it_was_unticked_from_their_class():
+def test_a_photo_goes_with_its_like_unless_it_is_surely_not_of_their_class():
     pears = alike("a", 5, "pear", 0.99)
     assert outline(pears, alike("a", 1, "plum", 0.7)) == [("sure", "pear", "a" * 6)]
     assert set(outline(pears, alike("a", 1, "plum", 0.7, ruled_out={"pear"}))) == {
         ("sure", "pear", "a" * 5),
         ("unsure", "plum", "a"),
     }
+    assert len(outline(pears, alike("a", 1, "plum", 0.9))) == 2
+    assert len(outline(*(alike("a", 1, name, 0.81) for name in "bcdefg"))) == 6
     assert outline(alike("a", 1, "pear", 0.9, True, {"pear"})) == [("unsure", "other", "a")]
     assert outline(alike("a", 1, "pear", 0.9, False, {"pear", "other"})) == [
         ("strangers", None, "a")
