@@ -4,7 +4,8 @@ pip install onnxruntime pillow
 python predict_onnx.py shop.onnx photo.jpg another.jpg
 
 It prints a line of JSON for each photo. As with `cilkit predict --reject`, a photo of no class
-that was taught has the label "unknown" and no confidence.
+that was taught has the label "unknown" and no confidence. A model from `cilkit calibrate` adds
+"sure", which is false where a person should look.
 """
 
 import json
@@ -104,9 +105,10 @@ def main(model: str, *paths: str) -> None:
     threshold = json.loads(metadata["threshold"])  # None if the model is not calibrated
 
     [graph_input] = session.get_inputs()
+    outputs = ["probabilities", "familiarity", *(["sure"] if "promise" in metadata else [])]
     for path in paths:
         batch = {graph_input.name: pixels(path, preprocessing)[None]}
-        [probabilities], [familiarity] = session.run(["probabilities", "familiarity"], batch)
+        [probabilities], [familiarity], *sure = session.run(outputs, batch)
         rejected = threshold is not None and float(familiarity) < threshold
         answer = {
             "path": path,
@@ -114,6 +116,8 @@ def main(model: str, *paths: str) -> None:
             "confidence": None if rejected else float(probabilities.max()),
             "rejected": rejected,
         }
+        if sure:
+            answer["sure"] = bool(sure[0][0]) and not rejected
         print(json.dumps(answer))
 
 

@@ -14,6 +14,7 @@ and a timm checkpoint in `their-classifier/`.
 """
 
 from cilkit.api.everyday import (
+    calibrate,
     edit_classes,
     evaluate,
     export,
@@ -40,7 +41,7 @@ from cilkit.errors import DivergedError, ExportError, InputError
 from cilkit.model.embeddings import Embeddings
 from cilkit.model.lessons import Lesson
 from cilkit.model.model import Model
-from cilkit.model.predictions import Candidate, Prediction
+from cilkit.model.predictions import Candidate, MarkedPrediction, Prediction
 
 __all__ = [
     "Candidate",
@@ -49,8 +50,10 @@ __all__ = [
     "ExportError",
     "InputError",
     "Lesson",
+    "MarkedPrediction",
     "Model",
     "Prediction",
+    "calibrate",
     "calibrate_beta",
     "edit_classes",
     "evaluate",

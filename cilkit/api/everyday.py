@@ -20,6 +20,7 @@ from cilkit.api.options import (
 )
 from cilkit.data.descriptions import Described, as_descriptions
 from cilkit.jobs import editing
+from cilkit.jobs.calibrate import calibrate as _calibrate
 from cilkit.jobs.evaluate import evaluate as _evaluate
 from cilkit.jobs.learn import Request, new_model
 from cilkit.jobs.learn import learn as _learn
@@ -233,6 +234,46 @@ def evaluate(
         Path(model), choice, job, split, baseline=path_of(baseline), report=path_of(report)
     )
     return scored.summary
+
+
+def calibrate(
+    model: Where,
+    data: Where,
+    *,
+    max_error: float | None = None,
+    max_pass: Mapping[str, float] | None = None,
+    split: str | None = None,
+    out: Where | None = None,
+    force: bool = False,
+    feature_cache: Where | None = None,
+    **options: Unpack[ScoringOptions],
+) -> Path:
+    """Write a copy whose predictions say whether they are `sure`, under a promised error rate.
+
+    Args:
+        model: The model's folder.
+        data: Labelled photos that it has not learnt, like those that it will get.
+        max_error: At most this share of the sure answers is wrong.
+        max_pass: By class: at most this share of the other photos is surely called so.
+        split: As for `evaluate`.
+        out: The copy's folder. The default is a new one under runs/.
+        force: Replace an existing result.
+        feature_cache: A file that keeps each image's features, for quicker later runs.
+        options: Data options, `device` and `precision`.
+
+    Returns:
+        The copy's folder. Once loaded, its `promise` has the figures.
+
+    Raises:
+        InputError: The photos cannot support the promise. It says how many more would.
+
+    >>> checked = api.load(api.calibrate("shop-v2", "checks", max_error=0.8))
+    >>> checked.promise["bound"] <= 0.8, checked.predict("photo.jpg")[0].sure
+    (True, True)
+    """
+    job = replace(job_of(options, ScoringOptions, feature_cache), out=path_of(out), force=force)
+    choice = data_choice(data, options)
+    return _calibrate(Path(model), choice, job, max_error, max_pass or {}, split).path
 
 
 def edit_classes(

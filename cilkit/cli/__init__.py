@@ -13,6 +13,7 @@ from cilkit import __version__, plugins
 from cilkit.cli import help, out_of_memory, terminal
 from cilkit.cli.commands import (
     audit,
+    calibrate,
     calibrate_beta,
     classes,
     eval,
@@ -52,6 +53,7 @@ _COMMANDS: dict[str, list[Command]] = {
         predict.predict,
         serve.serve,
         eval.eval,
+        calibrate.calibrate,
         history.history,
         undo.undo,
         classes.classes,

@@ -35,6 +35,14 @@ Model = Annotated[
 ]
 AnyArtifact = Annotated[str, Argument(help="Any artifact's folder, or - for stdin.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Split = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="test, val, holdout or train. Default: the first that exists.",
+        rich_help_panel="Data",
+    ),
+]
 Config = Annotated[
     Path | None,
     Option(

@@ -72,6 +72,7 @@ class Catalog:
     from_split_column: bool = False  # a test or val split that a table's rows make
     source_splits: Splits = field(default_factory=dict)  # to look for copies across splits
     lowered_holdouts: Mapping[str, float] = field(default_factory=dict)  # see holdout.py
+    held_images: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # likewise
     files: Sequence[ImageFile] = ()  # the chosen ones, once they are checked
     skipped: dict[str, str] = field(default_factory=dict)  # by `--skip-bad`, with the cause
 

@@ -12,7 +12,7 @@ from cilkit.data.catalog import Catalog, Fault
 from cilkit.data.masks import masks_among
 from cilkit.data.names import natural_key, nfc
 from cilkit.data.reading import Doubt, Reading
-from cilkit.data.sorted_folders import class_of_folder, group_number
+from cilkit.data.sorted_folders import UNSURE, class_of_folder, group_number
 from cilkit.errors import InputError, listing
 from cilkit.progress import Advance, track
 
@@ -134,6 +134,11 @@ def _without_what_is_no_class(
 
 def _without_unnamed_groups(folder: Path, subfolders: list[Path]) -> list[Path]:
     """`predict --sort-into` leaves groups of unknown photos, which are no class until renamed."""
+    if any(entry.name == UNSURE for entry in subfolders):
+        subfolders = [entry for entry in subfolders if entry.name != UNSURE]
+        if not subfolders:
+            raise InputError(f"{folder} holds only {UNSURE}. Move its photos to their classes.")
+        log.warning("Left out of %s, until its photos are moved to a class: %r.", folder, UNSURE)
     named = [entry for entry in subfolders if group_number(entry.name) is None]
     if not named:
         raise InputError(

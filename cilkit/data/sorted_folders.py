@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from cilkit.data.folders import is_hidden
 from cilkit.storage.files import digest
 
+UNSURE = "_unsure"  # it holds a folder for each class, of the answers that a person must check
 _GROUP = re.compile(r"_unknown-([0-9]{1,9})")
 _NOT_IN_A_NAME = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*\ud800-\udfff]|^[ .]|[ .]$')
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(\.|$)", re.IGNORECASE)
@@ -23,6 +24,11 @@ def group_number(name: str) -> int | None:
     return int(match[1]) if match else None
 
 
+def awaits_a_person(name: str) -> bool:
+    """Whether a folder of this name holds photos whose class nobody has confirmed."""
+    return name == UNSURE or group_number(name) is not None
+
+
 def folder_name(label: str) -> str:
     """The class's own name, wherever every system allows a folder of that name.
 
@@ -31,7 +37,7 @@ def folder_name(label: str) -> str:
     name = _NOT_IN_A_NAME.sub("_", label).encode()[:_LONGEST_NAME].decode(errors="ignore")
     if _WINDOWS_DEVICE.match(name):
         name = f"_{name}"
-    if name == label and name and not is_hidden(name) and group_number(name) is None:
+    if name == label and name and not is_hidden(name) and not awaits_a_person(name):
         return name
     return f"{name}~{digest(label)}"
 

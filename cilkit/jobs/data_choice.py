@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from cilkit.data.catalog import Catalog, Splits
 from cilkit.data.checking import (
     checked,
@@ -17,13 +19,14 @@ from cilkit.data.checking import (
     without_faults,
 )
 from cilkit.data.decoding import SeenBefore
-from cilkit.data.holdout import hold_out
+from cilkit.data.holdout import Insight, held_out_of, hold_out
 from cilkit.data.names import nfc, warn_of_single_class
 from cilkit.data.reading import Layout, Reading
 from cilkit.data.sources import find_splits
 from cilkit.data.unnamed_outputs import check_not_numbered
 from cilkit.errors import InputError, listing
-from cilkit.jobs.holdouts import Earlier, holdout_of, warn_of_split_clips
+from cilkit.features.inputs import Inputs
+from cilkit.jobs.holdouts import Earlier, blind_insight, holdout_of, insight_of, warn_of_split_clips
 from cilkit.model.model import Model
 from cilkit.settings.data_options import DataOptions
 from cilkit.storage.inheritance import StepData, data_with_step, names_today
@@ -66,6 +69,7 @@ class DataChoice(DataOptions):
     is_for_learn: bool = False  # it follows former names, and refuses what can be read two ways
     chosen: Catalog | None = None  # the training images, if `learn` has chosen them already
     keeps_history: bool | None = None  # of the result, if not as its parent
+    has_features: bool = False  # the command calls `to_learn`, where a backbone can find bursts
 
     @property
     def name(self) -> str:
@@ -123,7 +127,9 @@ class DataChoice(DataOptions):
         check_not_numbered(known, classes)
         warn_of_lookalikes([*known, *classes], "classes")
 
-        catalog = self._without_holdout(catalog, parent, classes)
+        self._check_holdout(parent, classes)
+        if not self._holds_out_later(parent, catalog):
+            catalog = self._without_holdout(catalog, parent)
         catalog = catalog.only([*classes, *also], self.per_class)
         if missing := set(classes).difference(catalog.present()):
             raise InputError(
@@ -134,21 +140,45 @@ class DataChoice(DataOptions):
             warn_of_single_class({*known, *classes})
         return catalog, classes
 
-    def _without_holdout(
-        self, catalog: Catalog, parent: Earlier | None, classes: list[str]
-    ) -> Catalog:
+    def to_learn(
+        self, model: Model, parent: Earlier | None, catalog: Catalog
+    ) -> tuple[Catalog, Inputs]:
+        """What is left to learn of a checked catalog from `training`, and that as inputs."""
+        if not self._holds_out_later(parent, catalog):
+            return catalog, Inputs.of_catalog(catalog, model.extractor)
+        holdout = holdout_of(parent, self.share(parent))
+        insight, inputs_of = insight_of(model, catalog, holdout, self._is_data_of(parent))
+        learnt = self._without_holdout(catalog, parent, insight)
+        return learnt, inputs_of(learnt)
+
+    def _holds_out_later(self, parent: Earlier | None, catalog: Catalog) -> bool:
+        """Not with --per-class, which is there to spare reading every photo."""
+        holdout = holdout_of(parent, self.share(parent))
+        has_photos = not isinstance(catalog.samples, np.ndarray)
+        has_bursts = any(holdout.is_by_burst(name, False) for name in catalog.present())
+        can_look = self.has_features and self.per_class is None and catalog.clips is None
+        return bool(holdout.share) and has_photos and has_bursts and can_look
+
+    def _check_holdout(self, parent: Earlier | None, classes: list[str]) -> None:
         share = self.share(parent)
-        if not share:
-            return catalog
         if parent and self._is_data_of(parent) and share > unseen_share(parent, classes, share):
             raise InputError(
                 f"{parent.path} has already learnt from images that --holdout {share} would set "
                 "aside. Drop --holdout, or use it from the first step on."
             )
+
+    def _without_holdout(
+        self, catalog: Catalog, parent: Earlier | None, insight: Insight | None = None
+    ) -> Catalog:
+        share = self.share(parent)
+        if not share:
+            return catalog
+        if parent and self._is_data_of(parent):
+            insight = insight or blind_insight(catalog, parent.classes)
         holdout = holdout_of(parent, share)
-        sides = hold_out(catalog, holdout)
+        sides = hold_out(catalog, holdout, insight)
         lowered = sides.learnt.lowered_holdouts
-        if lowered and self.holdout is not None and catalog.clips is None:
+        if lowered and self.holdout is not None and not sides.has_groups:
             raise InputError(
                 f"No training image is left for {listing(sorted(lowered))}. "
                 "Lower --holdout, or add images."
@@ -209,7 +239,8 @@ class DataChoice(DataOptions):
         earlier = _record_of(parent)
         share = self.share(parent)
         with_clips = catalog.present() if share and catalog.clips is not None else []
-        by_frame = holdout_of(parent, share).by_frame
+        holdout = holdout_of(parent, share)
+        present = set(catalog.present())
         lowered = {**earlier.lowered_holdouts, **catalog.lowered_holdouts}
         return StepData(
             name=self.name,
@@ -220,15 +251,22 @@ class DataChoice(DataOptions):
                 {"path": Path(*Path(path).parts[-2:]).as_posix(), "cause": cause}
                 for path, cause in catalog.skipped.items()
             ],
-            held_by_clip=[name for name in with_clips if name not in by_frame],
+            held_by_clip=[
+                n for n in with_clips if n not in holdout.by_frame and n not in holdout.listed
+            ],
+            held_images={
+                name: held for name, held in catalog.held_images.items() if name in present
+            },
             lowered_holdouts={name: lowered[name] for name in catalog.present() if name in lowered},
             label_from=self.label_from or earlier.label_from,
             path_column=self.path_column or earlier.path_column,
             label_column=self.label_column or earlier.label_column,
         )
 
-    def testing(self, model: Earlier | None, known: list[str], split: str | None) -> Test:
-        """The images to score a model on, whose classes are `known`."""
+    def testing(
+        self, model: Earlier | None, known: list[str], split: str | None, with_unknown: bool = False
+    ) -> Test:
+        """The images to score a model on, whose classes are `known` unless `with_unknown`."""
         splits = self.splits(model)
         if split is None and not self.holdout:
             split = next((name for name in ("test", "val") if name in splits), None)
@@ -247,7 +285,8 @@ class DataChoice(DataOptions):
         counts = Counter(source.only(classes).counts())
         unknown_share = sum(counts[name] for name in unknown) / max(1, counts.total())
         warn_of_single_class(known)
-        catalog = without_faults(source.only(set(known).intersection(classes)), self.skip_bad)
+        wanted = classes if with_unknown else set(known).intersection(classes)
+        catalog = without_faults(source.only(wanted), self.skip_bad)
 
         unseen = unseen_share(model, classes, self.share(model))
         share = unseen if self.holdout is None else self.holdout
@@ -260,7 +299,7 @@ class DataChoice(DataOptions):
                 )
             holdout = holdout_of(model, share)
             warn_of_split_clips(catalog, holdout)
-            catalog = hold_out(catalog, holdout).held
+            catalog = held_out_of(catalog, holdout).held
         catalog = catalog.only(classes, self.per_class)
         if not len(catalog.rows):
             raise InputError(f"The {split} split has no image of {listing(classes)}. Add some.")

@@ -17,6 +17,8 @@ from cilkit.model.backbone_rules import check_input
 from cilkit.model.lessons import unrecorded_classes
 from cilkit.model.metrics import Answers, Tally, changes, share
 from cilkit.model.model import Model, load
+from cilkit.model.predictions import sure_answers
+from cilkit.model.promise import LAPSED, Promise
 from cilkit.runtime import ranks
 from cilkit.settings.run_options import RunOptions
 from cilkit.storage.artifact import MODEL_KINDS, Artifact
@@ -62,10 +64,12 @@ def evaluate(
         ranks.agree(inputs, "images or models")
     if shared and artifact.kind == "stream":  # only a stream's backbone is ever another model's
         scored.cache = shared
+    if artifact.model.promise_lapsed:
+        log.warning(LAPSED)
     classes = scored.classes
     readable_share = len(catalog.rows) / len(test.catalog.rows)
     catalog, learnt = _apart_from_learnt(scored, catalog, test, is_asked_for=split == "train")
-    tally, top1_by_beta = _score(scored, catalog)
+    tally, top1_by_beta, is_sure = _score(scored, catalog)
     summary = {
         **tally.summary(classes),
         **tally.weak_spots(classes),
@@ -76,6 +80,8 @@ def evaluate(
         "skipped": [{"path": path, "cause": cause} for path, cause in catalog.skipped.items()],
     }
     answers = tally.answers()
+    promise = scored.state.promise
+    summary["sure"] = promise and _kept_of(promise, answers, is_sure, classes)
     hits_before = np.zeros_like(answers.hits)
     if earlier:
         todays = _todays_names(earlier, artifact)
@@ -102,26 +108,45 @@ def evaluate(
         }
         preprocessing = scored.extractor.preprocessing
         pixel_range = preprocessing.pixel_range if preprocessing else None
-        page = mistakes_page(names, summary, mistakes, catalog, pixel_range)
+        page = mistakes_page(names, summary, mistakes, catalog, pixel_range, answers)
         write_file(report, page, replace=job.force)
         log.info("See the mistakes in %s.", report)
     return Evaluation(summary, tally.confusion(), top1_by_beta)
 
 
-def _score(model: Model, catalog: Catalog) -> tuple[Tally, dict[float, float]]:
-    """The model's answers, and its top-1 at each β if that can be chosen."""
+def _score(model: Model, catalog: Catalog) -> tuple[Tally, dict[float, float], np.ndarray]:
+    """The model's answers, its top-1 at each β if that can be chosen, and which are sure."""
     state = model.state
     labels = state.labels(catalog.names())
     tally = Tally([len(step.classes) for step in state.steps])
     hits: Counter[float] = Counter()
+    is_sure = np.zeros(len(labels), bool)
     start = 0
     inputs = Inputs.of_catalog(catalog, model.extractor)
     for batch, features, answer in model.answers(inputs, "Evaluating"):
         own = labels[start : start + len(batch)]
         tally.add(answer.logits, own)
         hits.update(state.head.hits_by_beta(features, own))
+        if state.promise:
+            is_sure[start : start + len(batch)] = sure_answers(answer, state.promise)
         start += len(batch)
-    return tally, {beta: count / len(labels) for beta, count in hits.items()}
+    return tally, {beta: count / len(labels) for beta, count in hits.items()}, is_sure
+
+
+def _kept_of(
+    promise: Promise, answers: Answers, is_sure: np.ndarray, classes: list[str]
+) -> dict[str, Any]:
+    """What these images show of each term of the promise."""
+    terms = []
+    for term in promise.terms:
+        label = term.passed_as
+        if label is None:
+            name, is_wrong = None, ~answers.hits[is_sure]
+        else:
+            name = classes[label]
+            is_wrong = (is_sure & (answers.predicted == label))[answers.labels != label]
+        terms.append({"passed_as": name, "limit": term.limit, "observed": share(is_wrong)})
+    return {"share": share(is_sure), "error": share(~answers.hits[is_sure]), "terms": terms}
 
 
 def _apart_from_learnt(
@@ -131,7 +156,7 @@ def _apart_from_learnt(
 
     Those would flatter the score, so they are in it only if asked for, or if there are no others.
     """
-    is_learnt = _are_learnt(model, catalog, test)
+    is_learnt = are_learnt(model, catalog, test)
     if is_learnt.all() and test.split == "holdout":
         raise InputError("The model has since learnt every held-out image. Give test images.")
     learnt: dict[str, Any] = {"count": int(is_learnt.sum()), "top1": None, "in_scores": False}
@@ -143,7 +168,7 @@ def _apart_from_learnt(
     return catalog.at(np.flatnonzero(~is_learnt)), learnt
 
 
-def _are_learnt(model: Model, catalog: Catalog, test: Test) -> np.ndarray:
+def are_learnt(model: Model, catalog: Catalog, test: Test) -> np.ndarray:
     """Images that no history holds are known only as a whole set."""
     may_be_a_set = test.split == "train" and unrecorded_classes(model.state)
     if may_be_a_set and catalog.fingerprint() in model.state.data.fingerprints:

@@ -71,6 +71,7 @@ def learn(request: Request, job: RunOptions) -> Learnt:
     data = request.data and replace(request.data, is_for_learn=True)
     model, parent = _open(request, work)
     past = Past.of(model) if model else None
+    data = data and replace(data, has_features=not model or model.state.head.can_learn)
     catalog, chosen = data.training(past, for_classifier=False) if data else (None, [])
     model = model or new_model(job, catalog)
     known = model.classes
@@ -98,9 +99,10 @@ def learn(request: Request, job: RunOptions) -> Learnt:
         return Learnt(finished, None)
 
     learnt = 0
-    if catalog and not _is_unrecorded_repeat(model, catalog):
-        inputs = Inputs.of_catalog(catalog, model.extractor)
-        learnt = model.learn(inputs, catalog.names(), relearn=request.relearn)
+    if data and catalog:
+        catalog, inputs = data.to_learn(model, past, catalog)
+        if not _is_unrecorded_repeat(model, catalog):
+            learnt = model.learn(inputs, catalog.names(), relearn=request.relearn)
     model.learn_words(words)
     number = model.end_step(data.step_data(past, catalog) if data and catalog else "words")
     if request.weighs:

@@ -13,11 +13,14 @@ from PIL import Image
 
 from cilkit.data.catalog import Catalog
 from cilkit.data.decoding import PixelRange, decode
+from cilkit.model.metrics import Answers
 from cilkit.progress import track
 
 _THUMBNAIL_SIDE = 200
 _MOST_IN_A_GROUP = 24
 _MOST_GROUPS = 100
+_MOST_POINTS = 200
+_PLOT_TOPS = (0.02, 0.04, 0.1, 0.2, 0.4, 0.6, 0.8, 1)
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ def mistakes_page(
     mistakes: list[Mistake],
     catalog: Catalog,
     pixel_range: PixelRange | None,
+    answers: Answers,
 ) -> bytes:
     """The page. `names` has the `model`, `baseline` and `data` to head it with."""
     confusions = _confusions(mistakes)
@@ -66,8 +70,29 @@ def mistakes_page(
         confusions=confusions[:_MOST_GROUPS],
         rare_confusions=confusions[_MOST_GROUPS:],
         thumbnails=thumbnails,
+        plot=_plot(answers, summary["sure"]),
     )
     return page.encode(errors="backslashreplace")  # a file's name need not be UTF-8
+
+
+def error_curve(confidences: np.ndarray, hits: np.ndarray) -> list[tuple[float, float]]:
+    """At each line of confidence, the share of the images above it, and the error among those."""
+    _, level_of = np.unique(-confidences, return_inverse=True)
+    counts = np.bincount(level_of).cumsum()
+    errors = np.bincount(level_of, ~hits).cumsum() / counts
+    shown = np.unique(np.linspace(0, len(counts) - 1, _MOST_POINTS).round().astype(int))
+    return list(zip((counts[shown] / len(hits)).tolist(), errors[shown].tolist(), strict=True))
+
+
+def _plot(answers: Answers, sure: dict[str, Any] | None) -> dict[str, Any]:
+    """The curve, and the top of its axis, which the first few answers do not decide."""
+    curve = error_curve(answers.confidences, answers.hits)
+    errors = [error for answered, error in curve if answered >= 0.1]
+    if sure:
+        limits = [term["limit"] for term in sure["terms"] if term["passed_as"] is None]
+        errors += [sure["error"] or 0, *limits]
+    top = next(top for top in _PLOT_TOPS if top >= max(errors))
+    return {"curve": [(answered, min(error, top)) for answered, error in curve], "top": top}
 
 
 def _confusions(mistakes: list[Mistake]) -> list[_Confusion]:

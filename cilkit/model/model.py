@@ -24,6 +24,7 @@ from cilkit.data.descriptions import Described, Descriptions, as_descriptions
 from cilkit.data.names import checked_name, warn_of_single_class
 from cilkit.errors import InputError, listing
 from cilkit.features.choosing import stored_extractor
+from cilkit.features.embedded import Embedded
 from cilkit.features.extractor import Extractor
 from cilkit.features.inputs import Inputs, check_input_width, read_inputs
 from cilkit.features.passes import Pass
@@ -39,6 +40,7 @@ from cilkit.model.history.undone import Photo
 from cilkit.model.lessons import LIVE_SOURCE, Lesson, Photos
 from cilkit.model.overlap import Member
 from cilkit.model.predictions import Prediction, Question, predictions_of
+from cilkit.model.promise import LAPSED, Pledge, Promise, carried_over
 from cilkit.model.state import State, calibrated, photos_at_hand
 from cilkit.model.statistics import Statistics, unit
 from cilkit.model.storing import Store, new_state
@@ -117,6 +119,12 @@ class Model:
     def can_reject(self) -> bool:
         """Whether it is calibrated, and so has a threshold of its own."""
         return self._settled().head.confidence is not None
+
+    @property
+    def promise(self) -> dict[str, Any] | None:
+        """What `cilkit calibrate --json` reported, or None if there is none or it has lapsed."""
+        state = self.state
+        return state.promise.summary(state.classes) if state.promise else None
 
     @property
     def keeps_history(self) -> bool:
@@ -428,7 +436,8 @@ class Model:
                 model.end_step()
             for other in others:
                 check_same_backbone(self.name, self.extractor, other.name, other.extractor)
-            self._become(merging.merge([Member(m.name, m.state) for m in (self, *others)]))
+            merged = merging.merge([Member(m.name, m.state) for m in (self, *others)])
+            self._become(merged, *(other.state for other in others))
             for other in others:
                 for parent in other.store.parents:
                     self.store.note(parent)
@@ -537,13 +546,16 @@ class Model:
             arguments.check_are_classes([given] if isinstance(given, str) else given, self.classes)
         inputs = self.read(images)
         names = lessons.under_todays_names(self.state, arguments.one_name_each(given, len(inputs)))
-        learning = self._pass(with_views=self.state.head.judge is not None)
         return Photos(
             list(map(Photo, inputs.ids(), names)),
             paths or inputs.paths,
-            lambda positions: learning.whole(inputs.at(positions), "Learning", self.checkpoint),
+            lambda positions: self.features_to_learn(inputs.at(positions)),
             inputs.clips,
         )
+
+    def features_to_learn(self, inputs: Inputs) -> Embedded:
+        learning = self._pass(with_views=self.state.head.judge is not None)
+        return learning.whole(inputs, "Learning", self.checkpoint)
 
     def embed_words(self, descriptions: Descriptions) -> dict[str, np.ndarray]:
         if not descriptions:
@@ -573,10 +585,13 @@ class Model:
             warn_of_single_class(state.classes)
             if state.head.confidence is None:
                 log.warning("%s is not calibrated: do not trust its confidence.", self.name)
+            if state.pledge and not state.promise:
+                log.warning(LAPSED)
         inputs = self.read(images, skip_bad)
         ranks.agree(([step.record.marks for step in state.steps], len(inputs)), "images or models")
         for batch, features, answer in self.answers(inputs, "Predicting", state):
-            found = predictions_of(answer, batch.paths, state.classes, question.top, threshold)
+            asked = (question.top, threshold, state.promise)
+            found = predictions_of(answer, batch.paths, state.classes, *asked)
             yield from zip(found, features, strict=True)
 
     def answers(
@@ -623,6 +638,11 @@ class Model:
                 head.take_unlabelled(features, self.state.steps[-1].record.id)
             self._become(replace(self.state, head=head))
 
+    def make_promise(self, promise: Promise) -> None:
+        """One that was measured on the model as it is now."""
+        self.state = replace(self.state, pledge=Pledge.of(promise, self.state))
+        self._saved_in = None
+
     def keep_history(self, wanted: bool) -> None:
         """Whether this save and later ones keep it."""
         self.state = replace(self.state, data=replace(self.state.data, keeps_history=wanted))
@@ -661,14 +681,14 @@ class Model:
     def _pass(self, with_views: bool = False) -> Pass:
         return Pass(self.extractor, self.cache, with_views)
 
-    def _become(self, state: State) -> None:
-        self.state = state
+    def _become(self, state: State, *merged: State) -> None:
+        self.state = carried_over(state, self.state, *merged)
         self._redos = []
         self._saved_in = None
 
     def _correct(self, corrected: State) -> None:
         self._redos = [*self._redos, self.state][-_MOST_REDOS:]
-        self.state = corrected
+        self.state = carried_over(corrected, self.state)
         self._saved_in = None
         self._has_removed = True
 

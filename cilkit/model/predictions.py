@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from cilkit.data.names import UNKNOWN
 from cilkit.errors import InputError
 from cilkit.model.calibration import Confidence
 from cilkit.model.head import Answer
+from cilkit.model.promise import Promise
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,18 @@ class Prediction:
     top: list[Candidate]
     familiarity: float
     rejected: bool
-    sure: bool | None = None  # whether it needs no person; None unless `calibrate` has set a line
 
-    def as_json(self) -> dict[str, Any]:
-        """As `cilkit predict --json` prints it, where only a promise brings the key `sure`."""
-        row = asdict(self)
-        if self.sure is None:
-            del row["sure"]
-        return row
+    @property
+    def sure(self) -> bool | None:
+        """Whether it needs no person. It is None unless `calibrate` has made a promise."""
+        return None
+
+
+@dataclass(frozen=True)
+class MarkedPrediction(Prediction):
+    """The answer of a model with a promise. Only then is `sure` a field, and a key of the JSON."""
+
+    sure: bool = False
 
 
 @dataclass(frozen=True)
@@ -75,8 +79,18 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return odds / odds.sum(1, keepdims=True)
 
 
+def sure_answers(answer: Answer, promise: Promise) -> np.ndarray:
+    logits = answer.logits
+    return promise.is_sure(logits.argmax(1), softmax(logits).max(1), answer.familiarity)
+
+
 def predictions_of(
-    answer: Answer, paths: Sequence[str | int], classes: Sequence[str], top: int, threshold: float
+    answer: Answer,
+    paths: Sequence[str | int],
+    classes: Sequence[str],
+    top: int,
+    threshold: float,
+    promise: Promise | None = None,
 ) -> list[Prediction]:
     predictions = []
     rows = zip(
@@ -91,4 +105,7 @@ def predictions_of(
         else:
             label, confidence = ranked[0].label, ranked[0].confidence
             predictions.append(Prediction(path, label, confidence, ranked, familiarity, False))
-    return predictions
+    if promise is None:
+        return predictions
+    marked = zip(predictions, sure_answers(answer, promise).tolist(), strict=True)
+    return [MarkedPrediction(**vars(one), sure=sure and not one.rejected) for one, sure in marked]

@@ -15,6 +15,7 @@ from cilkit.model.cosine.held_out import HeldOut
 from cilkit.model.head import Head, Totals
 from cilkit.model.history.history import History
 from cilkit.model.history.lineage import Lineage
+from cilkit.model.promise import Pledge, Promise
 from cilkit.model.recent import Recent
 from cilkit.model.statistics import Statistics
 from cilkit.storage.manifest import DataRecord
@@ -39,6 +40,12 @@ class State:
     held_out: HeldOut | None = None  # what the recent photos scored then
     open_checksum: int = 0  # of all that the open step has brought
     before_step: tuple[Head, list[str]] | None = None  # its head and classes before the open step
+    pledge: Pledge | None = None  # from `calibrate`
+
+    @cached_property
+    def promise(self) -> Promise | None:
+        """Unless it has lapsed."""
+        return self.pledge.promise if self.pledge and self.pledge.holds_for(self) else None
 
     @cached_property
     def classes(self) -> list[str]:

@@ -18,6 +18,7 @@ from cilkit.model.head import Head
 from cilkit.model.history import damage, files
 from cilkit.model.history.files import VectorFile
 from cilkit.model.history.history import History
+from cilkit.model.promise import Pledge, Promise
 from cilkit.model.recent import Recent
 from cilkit.model.state import State
 from cilkit.settings.run_options import RunOptions
@@ -60,6 +61,10 @@ class Store:
     def load(self, artifact: Artifact) -> State:
         head = load_head(artifact)
         state = new_state(head, artifact.model.width, artifact.data, damage.steps_of(artifact))
+        if promise := artifact.model.promise:
+            state = replace(state, pledge=Pledge.of(Promise.from_json(promise), state))
+        elif artifact.model.promise_lapsed:
+            state = replace(state, pledge=Pledge())
         self.note(artifact)
         if not artifact.has(files.INDEX):
             return state
@@ -130,6 +135,8 @@ class Store:
             parameters=extractor.parameters,
             extractor=identity or self.parents[0].model.extractor,
             constants=head.constants,
+            promise=asdict(state.promise) if state.promise else None,
+            promise_lapsed=bool(state.pledge and not state.promise),
         )
         data = data_with_imageless(state.data, _imageless(state))
         if is_sealed or not data.keeps_history:

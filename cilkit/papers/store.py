@@ -13,6 +13,7 @@ from cilkit.features.engine import recorded_fingerprint
 from cilkit.model.backbone_rules import mixing_refusal
 from cilkit.model.head import HEAD
 from cilkit.model.history.files import is_history_file
+from cilkit.model.promise import lapses_from
 from cilkit.model.storing import BACKBONE
 from cilkit.networks import backbones
 from cilkit.networks.backbones import Backbone
@@ -151,6 +152,7 @@ def save_learner(
         parameters=backbone.parameter_count(),
         extractor=extractor,
         constants=head.constants,
+        promise_lapsed=lapses_from(parent.manifest.model for parent in work.parents),
     )
     manifest = Manifest(
         kind="stream" if head.is_streaming else "classifier",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, WrapSerializer, with_config
+from pydantic import BaseModel, ConfigDict, Field, with_config
 
 from cilkit import api
 
@@ -44,7 +44,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class Predictions:
-    predictions: list[Annotated[api.Prediction, WrapSerializer(lambda one, _: one.as_json())]]
+    predictions: list[api.MarkedPrediction | api.Prediction]
 
 
 @dataclass(frozen=True)

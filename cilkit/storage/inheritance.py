@@ -4,6 +4,7 @@ The rule: a result starts as a copy of its parent's records, and changes only wh
 changed. So a new field is inherited unless a line here says otherwise.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -30,6 +31,7 @@ class StepData:
     label_from: str | None = None
     path_column: str | None = None
     label_column: str | None = None
+    held_images: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 
     @classmethod
     def of_lesson(cls, earlier: DataRecord, name: str, fingerprint: str) -> "StepData":
@@ -61,6 +63,11 @@ def data_with_step(
     holdouts = dict.fromkeys(known, 0.0) | earlier.holdouts
     for name in taught:
         holdouts[name] = min(step.holdout, holdouts.get(name, step.holdout))
+    has_rule = {*earlier.held_by_frame, *earlier.held_by_clip, *step.held_by_clip}
+    by_burst = [name for name in taught if step.holdout and name not in has_rule]
+    held_images = _united(
+        [*earlier.held_images.items(), *((n, {}) for n in by_burst), *step.held_images.items()]
+    )
     return replace(
         earlier,
         data=step.name,
@@ -71,6 +78,7 @@ def data_with_step(
         holdout=step.holdout,
         holdouts={name: share for name, share in holdouts.items() if share},
         held_by_clip=list(dict.fromkeys([*earlier.held_by_clip, *step.held_by_clip])),
+        held_images=held_images,
         lowered_holdouts=_lowest(earlier.lowered_holdouts, step.lowered_holdouts),
         label_from=step.label_from,
         path_column=step.path_column,
@@ -93,6 +101,20 @@ def _lowest(*shares: Mapping[str, float]) -> dict[str, float]:
     return lowest
 
 
+def _united(lists: Iterable[tuple[str, Mapping[str, float]]]) -> dict[str, dict[str, float]]:
+    """By class, all the images in these lists of held-out ones."""
+    united: dict[str, dict[str, float]] = {}
+    for name, draws in lists:
+        united[name] = {**draws, **united.get(name, {})}
+    return united
+
+
+def _of_mixed_rules(*rules: Iterable[str]) -> list[str]:
+    """The classes that are under several of these ways of holding out."""
+    counts = Counter(name for names in rules for name in set(names))
+    return [name for name, count in counts.items() if count > 1]
+
+
 def data_after_merging(parents: Sequence[tuple[DataRecord, Sequence[str]]]) -> DataRecord:
     """The record of a model that holds all that these do, each given with its classes."""
     records = [record for record, _ in parents]
@@ -101,10 +123,10 @@ def data_after_merging(parents: Sequence[tuple[DataRecord, Sequence[str]]]) -> D
         for name in classes:
             holdouts[name] = min(holdouts.get(name, 1), record.holdouts.get(name, 0))
     by_clip = list(dict.fromkeys(name for record in records for name in record.held_by_clip))
-    for record in records:
-        # Held by clip in one model and by image in another: each learnt what the other held out.
-        for name in record.held_by_frame.intersection(by_clip):
-            holdouts[name] = 0
+    by_frame = [name for record in records for name in record.held_by_frame]
+    held_images = _united(item for record in records for item in record.held_images.items())
+    for name in _of_mixed_rules(by_frame, by_clip, held_images):
+        holdouts[name] = 0  # each model has learnt what another held out
     return replace(
         records[0],
         sources=list(dict.fromkeys(name for record in records for name in record.sources)),
@@ -113,6 +135,7 @@ def data_after_merging(parents: Sequence[tuple[DataRecord, Sequence[str]]]) -> D
         holdout=min(record.holdout for record in records),
         holdouts={name: share for name, share in holdouts.items() if share},
         held_by_clip=by_clip,
+        held_images=held_images,
         lowered_holdouts=_lowest(*(record.lowered_holdouts for record in records)),
         split_columns_read=all(record.split_columns_read for record in records),
         edited=any(record.edited for record in records),
@@ -193,13 +216,17 @@ def _with_images_moved(parent: DataRecord, moves: Sequence[tuple[str, str]]) -> 
     clip_classes = set(parent.held_by_clip)
     frame_classes = parent.held_by_frame
     by_clip = list(dict.fromkeys(new for old, new in moves if old in clip_classes))
-    for name in {new for old, new in moves if old in frame_classes}.intersection(by_clip):
+    by_frame = [new for old, new in moves if old in frame_classes]
+    listed = parent.held_images
+    held_images = _united((new, listed[old]) for old, new in moves if old in listed)
+    for name in _of_mixed_rules(by_frame, by_clip, held_images):
         holdouts[name] = 0  # no one rule tells which of its images were held out
     lowered = parent.lowered_holdouts
     return replace(
         parent,
         holdouts={name: share for name, share in holdouts.items() if share},
         held_by_clip=by_clip,
+        held_images=held_images,
         lowered_holdouts=_lowest(*({new: lowered[old]} for old, new in moves if old in lowered)),
         edited=True,
         # A skipped file's path can spell a removed name, and a fingerprint covers the old labels.

@@ -39,6 +39,8 @@ class ModelRecord:
     parameters: int | None = None
     extractor: dict[str, Any] | None = None  # what computed the features that it last learnt
     constants: dict[str, Any] | None = None  # the head's tuned numbers, if it has any
+    promise: dict[str, Any] | None = None  # from `calibrate`
+    promise_lapsed: bool = False  # an ancestor had one
 
     @property
     def backbone_name(self) -> str:
@@ -74,7 +76,9 @@ class DataRecord:
     class_order: str = "natural"
     holdout: float = 0.0
     holdouts: dict[str, float] = field(default_factory=dict)  # by class, if above 0
-    held_by_clip: list[str] = field(default_factory=list)  # the other classes are held by image
+    held_by_clip: list[str] = field(default_factory=list)
+    # For each class that is held by burst, the draws of its held-out images, by short hashes.
+    held_images: dict[str, dict[str, float]] = field(default_factory=dict)
     # By class: the smaller share that left a step at least one of its images to learn.
     lowered_holdouts: dict[str, float] = field(default_factory=dict)
     label_from: str | None = None  # these three are the flags, as they were last given
@@ -93,7 +97,7 @@ class DataRecord:
     def held_by_frame(self) -> set[str]:
         """The classes whose holdout is by image. For one of words alone, that is still open."""
         with_images = {name for name, share in self.holdouts.items() if share < 1}
-        return with_images.difference(self.held_by_clip)
+        return with_images.difference(self.held_by_clip, self.held_images)
 
 
 @dataclass(frozen=True)

@@ -26,14 +26,7 @@ def eval(
     model: options.Model,
     data: Values,
     running: Values,
-    split: Annotated[
-        str | None,
-        Option(
-            metavar="NAME",
-            help="test, val, holdout or train. Default: the first that exists.",
-            rich_help_panel="Data",
-        ),
-    ] = None,
+    split: options.Split = None,
     baseline: Annotated[
         str | None,
         Option(metavar="PATH", help="An earlier model: show what the update gained and broke."),
@@ -138,6 +131,13 @@ def _print_scores(summary: Values) -> None:
     scores.append(["Images", f"{summary['count']} ({summary['split']})"])
     if (learnt := summary["learnt"])["count"] and not learnt["in_scores"]:
         scores.append(["Learnt, and scored apart", f"{learnt['count']} ({learnt['top1']:.2%})"])
+    if sure := summary["sure"]:
+        scores.append(["Sure", f"{sure['share']:.2%}"])
+        for term in sure["terms"]:
+            name = term["passed_as"]
+            title = "Wrong among those" if name is None else f"Passed as {name}"
+            observed = "-" if term["observed"] is None else f"{term['observed']:.2%}"
+            scores.append([title, f"{observed} (promised: {100 * term['limit']:g}% at most)"])
     print_table(["", ""], scores)
 
     worst = [

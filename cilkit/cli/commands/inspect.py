@@ -31,6 +31,7 @@ def _facts(artifact: Artifact) -> Iterator[tuple[str, str]]:
     yield "Holds real images", "yes" if manifest.holds_real_images else "no"
     if manifest.model:
         yield from _model_facts(manifest.model)
+        yield from _promise_facts(manifest.model, manifest.classes)
     if manifest.data and manifest.data.skipped:
         yield "Skipped files", listing(file["path"] for file in manifest.data.skipped)
     for step in manifest.steps:
@@ -50,6 +51,17 @@ def _model_facts(model: ModelRecord) -> Iterator[tuple[str, str]]:
     yield "Head", model.head_name
     images = model.confidence.get("images") if model.confidence else None
     yield "Confidence", f"calibrated on {images} images" if images else "uncalibrated"
+
+
+def _promise_facts(model: ModelRecord, classes: list[str]) -> Iterator[tuple[str, str]]:
+    if model.promise:
+        from cilkit.model.promise import Promise
+
+        promise = Promise.from_json(model.promise)
+        yield "Promise", promise.in_words(classes)
+        yield "Sure", f"{promise.sure_share:.0%} of {promise.images} check photos"
+    elif model.promise_lapsed:
+        yield "Promise", "lapsed when the model changed: run calibrate again"
 
 
 def _input(preprocessing: Values) -> str:

@@ -1,5 +1,6 @@
 """`cilkit predict`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -58,7 +59,8 @@ def predict(
     loaded = load(Artifact.open(options.artifact_path(model), *MODEL_KINDS), options.job(running))
     for answer in sorting.predict(loaded, inputs, question, data["skip_bad"]):
         if json:
-            print_json(answer.as_json())
+            print_json(asdict(answer))
         else:
             confidence = "-" if answer.confidence is None else f"{answer.confidence:.3f}"
-            print(printable(answer.path), printable(answer.label), confidence, sep="\t")
+            sure = [] if answer.sure is None else ["sure" if answer.sure else "unsure"]
+            print(printable(answer.path), printable(answer.label), confidence, *sure, sep="\t")

@@ -11,6 +11,7 @@ from PIL import Image
 from cilkit import __version__
 from cilkit.errors import ExportError
 from cilkit.features.engine import PRECISION, open_session
+from cilkit.jobs.exporting.sure import SURE, add_sure
 from cilkit.model.head_graphs import FEATURES, OUTPUTS
 from cilkit.model.model import Model
 from cilkit.model.statistics import unit
@@ -22,7 +23,7 @@ _HEAD = "head/"
 
 
 def graph_of(model: Model) -> onnx.ModelProto:
-    """It gives the `OUTPUTS`, and until it is `finished` the features too."""
+    """It gives the `OUTPUTS`, `sure` if it has a promise, and until it is `finished` the features too."""
     whole = model.extractor.onnx_graph()
     head = model.state.head.onnx_graph()
     outputs = [*head.graph.output, *whole.graph.output]
@@ -36,12 +37,16 @@ def graph_of(model: Model) -> onnx.ModelProto:
     whole.functions.extend(head.functions)
     del graph.output[:]
     graph.output.extend(outputs)
+    if promise := model.state.promise:
+        add_sure(graph, promise)
     return whole
 
 
 def finished(whole: onnx.ModelProto, facts: dict[str, Any]) -> bytes:
     """The content of the file, with these facts as its metadata."""
-    del whole.graph.output[len(OUTPUTS) :]
+    outputs = [output for output in whole.graph.output if output.name in (*OUTPUTS, SURE)]
+    del whole.graph.output[:]
+    whole.graph.output.extend(outputs)
     helper.set_model_props(whole, {key: json.dumps(value) for key, value in facts.items()})
     whole.producer_name = "cilkit"
     whole.producer_version = __version__

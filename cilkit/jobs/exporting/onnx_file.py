@@ -13,6 +13,7 @@ from cilkit.jobs.exporting.check import Check, check_on_photos
 from cilkit.jobs.exporting.graph import finished, graph_of, largest_error
 from cilkit.model.head_graphs import FEATURES
 from cilkit.model.model import Model, load
+from cilkit.model.promise import LAPSED
 from cilkit.settings.run_options import RunOptions
 from cilkit.storage.artifact import Artifact
 from cilkit.storage.files import check_new_file, write_file
@@ -60,6 +61,10 @@ def export_onnx(artifact: Artifact, out: Path, force: bool, options: OnnxOptions
         "beta": model.state.steps[-1].beta,
         "threshold": confidence.threshold if confidence else None,
     }
+    if model.promise:
+        facts["promise"] = model.promise
+    elif model.state.pledge:
+        log.warning(LAPSED)
     graph = finished(whole, facts)
     log.info("onnxruntime gives the same answers, to within %.0e of their size.", error)
     if options.precision == "int8":

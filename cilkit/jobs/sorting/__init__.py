@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cilkit.data.sorted_folders import folder_names, group_name
+from cilkit.data.sorted_folders import UNSURE, folder_names, group_name
 from cilkit.errors import InputError
 from cilkit.jobs.sorting import folders, table
 from cilkit.model import look_alikes
@@ -81,8 +81,9 @@ class Sorting:
             )
         if self.folder:
             folder_of = folder_names(classes)
-            places = {
-                Path(str(answer.path)): groups.get(position) or folder_of[answer.label]
-                for position, answer in enumerate(answers)
-            }
+            places = {}
+            for position, answer in enumerate(answers):
+                within = f"{UNSURE}/" if answer.sure is False else ""
+                place = groups.get(position) or within + folder_of[answer.label]
+                places[Path(str(answer.path))] = place
             folders.fill(self.folder, places)

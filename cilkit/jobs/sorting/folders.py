@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 
 from cilkit.data.folders import LISTING, files_by_folder, is_image
-from cilkit.data.sorted_folders import group_number
+from cilkit.data.sorted_folders import UNSURE, group_number
 from cilkit.errors import InputError
 from cilkit.progress import track
 from cilkit.storage.artifact import MANIFEST
@@ -59,13 +59,20 @@ def fill(folder: Path, places: Mapping[Path, str]) -> None:
             if new:
                 _place_all(new, folder / place, advance)
                 placed += [place] * len(new)
-    for subfolder in folder.glob("*/"):
+    for subfolder in [*folder.glob("*/"), *folder.glob(f"{UNSURE}/*/")]:
         clear_dead_drafts(subfolder)
 
     unknown = [place for place in placed if group_number(place) is not None]
     log.info("Sorted %d of %d photos into %s.", len(placed), len(places), folder)
     if len(placed) < len(places):
         log.info("The others were there already, and stay where they are.")
+    if unsure := sum(place.startswith(f"{UNSURE}/") for place in placed):
+        log.info(
+            "Unsure: %d, in %s under their likeliest class. Move each to its right class: until "
+            "then learn passes over it.",
+            unsure,
+            folder / UNSURE,
+        )
     if unknown:
         log.info(
             "Unknown: %d. Rename each group, from %s on, after its class: until then learn "

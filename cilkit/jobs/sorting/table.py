@@ -9,7 +9,7 @@ from pathlib import Path
 from cilkit.data.spreadsheet_text import guarded
 from cilkit.model.predictions import Prediction
 
-_HEADER = "path,label,confidence,runner_up,runner_up_confidence,familiarity,unknown_group\r\n"
+_HEADER = "path,label,confidence,runner_up,runner_up_confidence,familiarity,unknown_group"
 _PLACES = 4
 
 
@@ -28,7 +28,9 @@ def as_csv(
 ) -> bytes:
     """`groups` names the group of each rejected answer, by its position."""
     delimiter, number = (";", _WithDecimalComma) if decimal_comma else (",", float)
-    text = io.StringIO(_HEADER.replace(",", delimiter), newline="")
+    has_promise = any(answer.sure is not None for answer in answers)
+    header = f"{_HEADER},sure" if has_promise else _HEADER
+    text = io.StringIO(header.replace(",", delimiter) + "\r\n", newline="")
     text.seek(0, os.SEEK_END)
     # Every name is quoted, because some spreadsheets also split cells at a semicolon.
     writer = csv.writer(text, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
@@ -44,6 +46,7 @@ def as_csv(
                 number(round(others[0].confidence, _PLACES)) if others else "",
                 number(round(answer.familiarity, _PLACES)),
                 groups.get(position, ""),
+                *(["true" if answer.sure else "false"] if has_promise else []),
             ]
         )
     # Without the byte order mark, Excel reads the file in the system's old encoding.

@@ -9,7 +9,10 @@ import math
 
 import numpy as np
 
+from cilkit.model.cosine.constants import Constants
+from cilkit.model.cosine.solution import solve
 from cilkit.model.recent import NO_CLIP, Recent
+from cilkit.model.statistics import Parts, Statistics
 
 # Where few photos have a twin, a likeness is mostly chance, and new photos will have it too. Where
 # most have one, they were shot in sessions, and a looser likeness means the same session.
@@ -20,6 +23,7 @@ _TREND_PHOTOS = 3  # a direction is a trend if it has the variance of more photo
 
 _CHANCE_DEVIATIONS = 4  # narrow vectors correlate by chance, so they must beat that too
 _MOST_COMPARED = 1000  # of one class. In a larger one, a twin left behind gives little away.
+_ONE_BURST = 0.1  # of a learnt class's variance: photos that vary less are shots of one thing
 LEAST_EIGENVALUE = 1e-5  # a smaller one is a rounding error
 
 
@@ -49,6 +53,24 @@ def find_bursts(photos: Recent, residuals: np.ndarray, counts: np.ndarray) -> np
             tree = linkage(np.maximum(1 - correlations, 0), "average")
             bursts[rows] = rows[_first_of_each(fcluster(tree, 1 - least, "distance"))]
     return bursts
+
+
+def bursts_among(
+    features: np.ndarray, labels: np.ndarray, ids: np.ndarray, learnt: Statistics | None = None
+) -> np.ndarray:
+    """`find_bursts` for photos that no model holds. `learnt` says how much a class varies."""
+    _, labels = np.unique(labels, return_inverse=True)
+    width = features.shape[1]
+    statistics = Statistics.empty(width).plus(Parts.of_samples(features, labels))
+    residuals = (features - statistics.means[labels]).astype(np.float32)
+    whitened = residuals @ solve(statistics, {}, {}, width, Constants()).fine_whitening
+    photos = Recent.of(ids.tolist(), features, [None] * len(ids)).labelled(labels)
+    bursts = find_bursts(photos, whitened, statistics.counts)
+    if learnt is None:
+        return bursts
+    variances = np.bincount(labels, np.square(residuals).sum(1)) / (statistics.counts - 1).clip(1)
+    is_one_burst = variances < _ONE_BURST * learnt.variances()[0]
+    return np.where(is_one_burst[labels], _first_of_each(labels), bursts)
 
 
 def _compared_together(photos: Recent) -> list[np.ndarray]:

@@ -31,6 +31,8 @@ def export(artifact: Artifact, out: Path, force: bool, library: str) -> Path:
             f"{artifact.path} {reason}. Export it as ONNX, without --format."
         ) from None
     log.info("%s gives the same logits, to within %.0e of their size.", library, error)
+    if model.promise:
+        log.warning("This format cannot say which answers are sure. An ONNX export does.")
     return out
 
 

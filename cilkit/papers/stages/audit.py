@@ -13,7 +13,7 @@ from torch import Tensor
 
 from cilkit.data.catalog import Catalog, Splits
 from cilkit.data.checking import checked
-from cilkit.data.holdout import hold_out
+from cilkit.data.holdout import held_out_of
 from cilkit.errors import InputError, listing
 from cilkit.jobs.data_choice import DataChoice
 from cilkit.jobs.holdouts import holdout_of
@@ -139,7 +139,7 @@ def _real_images(artifact: Artifact, data: DataChoice, other: str | None) -> _Re
         )
     unseen = None
     if share := data.share(artifact):  # a replay set does not record its generators' holdout
-        sides = hold_out(learnt, holdout_of(artifact, share))
+        sides = held_out_of(learnt, holdout_of(artifact, share))
         learnt = sides.learnt
         unseen = sides.held
     if other:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cilkit.errors import InputError
+from cilkit.model.promise import lapses_from
 from cilkit.networks.tensors import load_tensors
 from cilkit.papers.methods.choice import maker_of
 from cilkit.papers.methods.wu import VALIDATION
@@ -51,6 +52,7 @@ def calibrate_beta(
             beta = _best_beta(parent, held_out)
         steps = [*earlier_steps, replace(last_step, beta=beta)]
         record = replace(record, steps=steps, confidence=held_out.confidence(beta).to_json())
+        record = replace(record, promise=None, promise_lapsed=lapses_from([record]))
 
     points = [{"beta": value, "accuracy": accuracy} for value, accuracy in curve.items()]
     metrics = {**parent.manifest.run.metrics, "beta": beta, "beta_curve": points}

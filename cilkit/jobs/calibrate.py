@@ -1,0 +1,184 @@
+"""`cilkit calibrate`."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cilkit.data.catalog import Catalog
+from cilkit.data.names import nfc
+from cilkit.data.twins import joined, twins_in
+from cilkit.errors import InputError, listing, unknown
+from cilkit.features.inputs import Inputs
+from cilkit.jobs.data_choice import DataChoice, Test
+from cilkit.jobs.evaluate import are_learnt
+from cilkit.jobs.work import ModelWork
+from cilkit.model.backbone_rules import check_input
+from cilkit.model.bounds import RISK, STRANGER, Checks, Limits, promise_for
+from cilkit.model.cosine.bursts import bursts_among
+from cilkit.model.lessons import unrecorded_classes
+from cilkit.model.model import Model, load
+from cilkit.model.predictions import softmax
+from cilkit.model.promise import Promise
+from cilkit.settings.run_options import RunOptions
+from cilkit.storage.artifact import MODEL_KINDS, Artifact
+from cilkit.storage.inheritance import names_today
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    path: Path
+    summary: dict[str, Any]  # what `calibrate --json` adds
+
+
+def calibrate(
+    path: Path,
+    data: DataChoice,
+    job: RunOptions,
+    max_error: float | None,
+    max_pass: Mapping[str, float],
+    split: str | None = None,
+) -> Calibrated:
+    """Write a copy of the model that promises these limits, in the place of any earlier promise."""
+    work = ModelWork("calibrate", job)
+    parent = Artifact.open(path, *MODEL_KINDS)
+    limits = _limits(parent, max_error, max_pass)
+    test = data.testing(parent, parent.classes, split, with_unknown=True)
+    check_input(parent, test.catalog.vector_width)
+    model = load(parent, job)
+    catalog = data.check(test.catalog, test.split, model.cache)
+    is_learnt = _learnt_among(model, catalog, test, data.name)
+    work.begin_with(model, [parent], catalog.fingerprint(), max_error, max_pass)
+
+    checks = _checks(model, catalog)
+    is_left_out = np.isin(checks.bursts, checks.bursts[is_learnt])
+    if is_left_out.all():
+        raise InputError(
+            f"Each of these photos is a near-duplicate of one that {path} has learnt. Give others."
+        )
+    if is_left_out.any():
+        log.info(
+            "Leaving out %d photos that the model has learnt, and %d near-duplicates of those.",
+            is_learnt.sum(),
+            (is_left_out & ~is_learnt).sum(),
+        )
+    checks = checks[~is_left_out]
+    _announce_classes(checks, model.classes, test.unknown_classes)
+    confidence = model.state.head.confidence
+    promise = promise_for(checks, limits, model.classes, confidence and confidence.threshold)
+    model.make_promise(promise)
+    saved = work.save_adjusted()
+    _announce(promise, checks, model.classes)
+    left_out = {"left_out": int(is_left_out.sum()), "unknown_classes": test.unknown_classes}
+    return Calibrated(saved, promise.summary(model.classes) | left_out)
+
+
+def _limits(model: Artifact, max_error: float | None, max_pass: Mapping[str, float]) -> Limits:
+    if max_error is None and not max_pass:
+        raise InputError(
+            "There is nothing to promise. Give --max-error 0.02, or --max-pass CLASS=0.05, or both."
+        )
+    for flag, limit in [
+        ("--max-error", max_error),
+        *(("--max-pass", e) for e in max_pass.values()),
+    ]:
+        if limit is not None and not 0 < limit < 1:
+            raise InputError(
+                f"{flag} cannot be {limit:g}. Give a share above 0 and below 1, such as 0.05."
+            )
+    classes = model.classes
+    renamed = names_today(model.data, classes, map(nfc, max_pass))
+    by_label: dict[int, float] = {}
+    for typed, limit in max_pass.items():
+        name = renamed.get(nfc(typed), nfc(typed))
+        if name not in classes:
+            raise unknown("class", name, classes)
+        label = classes.index(name)
+        by_label[label] = min(limit, by_label.get(label, limit))
+    return Limits(max_error, by_label)
+
+
+def _learnt_among(model: Model, catalog: Catalog, test: Test, source: str) -> np.ndarray:
+    is_learnt = are_learnt(model, catalog, test)
+    if is_learnt.all():
+        raise InputError(
+            f"{model.name} has learnt these very photos, so they say nothing of new ones. Give "
+            "others, or learn with --holdout."
+        )
+    if test.split == "train" and set(unrecorded_classes(model.state)) & set(catalog.present()):
+        if source in model.state.data.sources:
+            raise InputError(
+                f"{model.name} learnt from data called {source!r}, and has no history to tell "
+                "which photos. Give photos that it has not learnt, under another name."
+            )
+        log.warning(
+            "%s has no history of its photos. If it has learnt any of these, the promise is false.",
+            model.name,
+        )
+    return is_learnt
+
+
+def _checks(model: Model, catalog: Catalog) -> Checks:
+    label_of = {name: label for label, name in enumerate(model.classes)}
+    labels = np.array([label_of.get(name, STRANGER) for name in catalog.names()])
+    inputs = Inputs.of_catalog(catalog, model.extractor)
+    batches = [
+        (features, logits.argmax(1), softmax(logits).max(1), familiarity)
+        for _, features, (logits, familiarity) in model.answers(inputs, "Checking")
+    ]
+    features, *answers = map(np.concatenate, zip(*batches, strict=True))
+    ids = np.array(inputs.ids())
+    bursts = inputs.clips
+    if bursts is None:
+        alike = bursts_among(
+            features, catalog.labels[catalog.rows], ids, model.state.head.statistics
+        )
+        bursts = joined(alike, twins_in(catalog))
+    return Checks(labels, *answers, bursts=joined(bursts, ids))
+
+
+def _announce_classes(checks: Checks, classes: list[str], unknown_classes: list[str]) -> None:
+    if unknown_classes:
+        log.info(
+            "The model does not know %s, so each sure answer for those counts as wrong.",
+            listing(unknown_classes),
+        )
+    present = set(checks.labels.tolist())
+    if absent := [name for label, name in enumerate(classes) if label not in present]:
+        log.warning(
+            "No check photo is of %s, so the promise does not cover those.", listing(absent)
+        )
+
+
+def _announce(promise: Promise, checks: Checks, classes: list[str]) -> None:
+    log.info(
+        "Promised with %.0f%% confidence, for photos like these: %s.",
+        100 * (1 - RISK),
+        promise.in_words(classes),
+    )
+    log.info(
+        "%.0f%% of the %d photos are sure. They count as %d, since a burst is one.",
+        100 * promise.sure_share,
+        promise.images,
+        promise.bursts,
+    )
+    is_sure = promise.is_sure(checks.predicted, checks.confidences, checks.familiarity)
+    for term in promise.terms:
+        is_own = checks.labels == term.passed_as
+        if term.passed_as is not None and is_own.any():
+            passed = (is_sure & (checks.predicted == checks.labels))[is_own].mean()
+            log.log(
+                logging.INFO if passed else logging.WARNING,
+                "Of the photos that are %r, %.0f%% pass without a person.",
+                classes[term.passed_as],
+                100 * passed,
+            )
+    if all(term.passed_as is not None for term in promise.terms) and len(promise.terms) < len(
+        classes
+    ):
+        log.info("Nothing is promised of sure answers of other classes. For that, add --max-error.")
