@@ -153,12 +153,12 @@ def _folds(name: str, photos: Photos) -> np.ndarray:
     folds = np.zeros(len(photos), int)
     for turn, label in enumerate(photos.classes):
         rows = photos.labels == label
-        groups, group_of = np.unique(_groups(name, photos[rows]), return_inverse=True)
+        groups, group_of = np.unique(groups_of(name, photos[rows]), return_inverse=True)
         folds[rows] = (random.permutation(len(groups))[group_of] + turn) % FOLDS
     return folds
 
 
-def _groups(name: str, photos: Photos) -> np.ndarray:
+def groups_of(name: str, photos: Photos) -> np.ndarray:
     if name == "tiles":
         numbers = [[int(re.findall(r"num_(\d+)", path)[0])] for path in photos.paths]
         return fcluster(linkage(numbers, "single"), _SAME_TILE, "distance")

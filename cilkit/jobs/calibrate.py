@@ -1,7 +1,7 @@
 """`cilkit calibrate`."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,7 @@ def calibrate(
     """Write a copy of the model that promises these limits, in the place of any earlier promise."""
     work = ModelWork("calibrate", job)
     parent = Artifact.open(path, *MODEL_KINDS)
-    limits = _limits(parent, max_error, max_pass)
+    limits = limits_for(parent, max_error, max_pass)
     test = data.testing(parent, parent.classes, split, with_unknown=True)
     check_input(parent, test.catalog.vector_width)
     model = load(parent, job)
@@ -55,38 +55,20 @@ def calibrate(
     is_learnt = _learnt_among(model, catalog, test, data.name)
     work.begin_with(model, [parent], catalog.fingerprint(), max_error, max_pass)
 
-    checks = _checks(model, catalog)
-    is_left_out = np.isin(checks.bursts, checks.bursts[is_learnt])
-    if is_left_out.all():
-        raise InputError(
-            f"Each of these photos is a near-duplicate of one that {path} has learnt. Give others."
-        )
-    if is_left_out.any():
-        log.info(
-            "Leaving out %d photos that the model has learnt, and %d near-duplicates of those.",
-            is_learnt.sum(),
-            (is_left_out & ~is_learnt).sum(),
-        )
-    checks = checks[~is_left_out]
-    _announce_classes(checks, model.classes, test.unknown_classes)
-    confidence = model.state.head.confidence
-    promise = promise_for(checks, limits, model.classes, confidence and confidence.threshold)
-    model.make_promise(promise)
-    saved = work.save_adjusted()
-    _announce(promise, checks, model.classes)
-    left_out = {"left_out": int(is_left_out.sum()), "unknown_classes": test.unknown_classes}
-    return Calibrated(saved, promise.summary(model.classes) | left_out)
+    inputs = Inputs.of_catalog(catalog, model.extractor)
+    together = twins_in(catalog) if inputs.clips is None else inputs.clips
+    checks = checks_of(model, inputs, catalog.names(), together)
+    summary = give_promise(model, checks, limits, is_learnt, test.unknown_classes)
+    return Calibrated(work.save_adjusted(), summary)
 
 
-def _limits(model: Artifact, max_error: float | None, max_pass: Mapping[str, float]) -> Limits:
+def limits_for(model: Artifact, max_error: float | None, max_pass: Mapping[str, float]) -> Limits:
     if max_error is None and not max_pass:
         raise InputError(
             "There is nothing to promise. Give --max-error 0.02, or --max-pass CLASS=0.05, or both."
         )
-    for flag, limit in [
-        ("--max-error", max_error),
-        *(("--max-pass", e) for e in max_pass.values()),
-    ]:
+    given = [("--max-error", max_error), *(("--max-pass", share) for share in max_pass.values())]
+    for flag, limit in given:
         if limit is not None and not 0 < limit < 1:
             raise InputError(
                 f"{flag} cannot be {limit:g}. Give a share above 0 and below 1, such as 0.05."
@@ -101,6 +83,52 @@ def _limits(model: Artifact, max_error: float | None, max_pass: Mapping[str, flo
         label = classes.index(name)
         by_label[label] = min(limit, by_label.get(label, limit))
     return Limits(max_error, by_label)
+
+
+def checks_of(model: Model, inputs: Inputs, names: Sequence[str], together: np.ndarray) -> Checks:
+    """The model's answers. Images with one number in `together` are one burst.
+
+    So are those whose features are alike, unless the inputs name their clips.
+    """
+    label_of = {name: label for label, name in enumerate(model.classes)}
+    labels = np.array([label_of.get(name, STRANGER) for name in names])
+    batches = [
+        (features, logits.argmax(1), softmax(logits).max(1), familiarity)
+        for _, features, (logits, familiarity) in model.answers(inputs, "Checking")
+    ]
+    features, predicted, confidences, familiarity = map(np.concatenate, zip(*batches, strict=True))
+    ids = np.array(inputs.ids())
+    bursts = joined(together, ids)
+    if inputs.clips is None:
+        alike = bursts_among(features, np.array(names), ids, model.state.head.statistics)
+        bursts = joined(bursts, alike)
+    return Checks(labels, predicted, confidences, familiarity, bursts)
+
+
+def give_promise(
+    model: Model, checks: Checks, limits: Limits, is_learnt: np.ndarray, unknown_classes: list[str]
+) -> dict[str, Any]:
+    """Measure it on the bursts that the model has not learnt. Returns what `--json` adds."""
+    is_left_out = np.isin(checks.bursts, checks.bursts[is_learnt])
+    if is_left_out.all():
+        raise InputError(
+            f"{model.name} has learnt each of these photos, or a near-duplicate of it. Give others."
+        )
+    if is_left_out.any():
+        log.info(
+            "Leaving out %d photos that the model has learnt, and %d near-duplicates of those.",
+            is_learnt.sum(),
+            (is_left_out & ~is_learnt).sum(),
+        )
+    checks = checks[~is_left_out]
+    _announce_classes(checks, model.classes, unknown_classes)
+    confidence = model.state.head.confidence
+    threshold = confidence.threshold if confidence else None
+    promise = promise_for(checks, limits, model.classes, threshold)
+    model.make_promise(promise)
+    _announce(promise, checks, model.classes)
+    left_out = {"left_out": int(is_left_out.sum()), "unknown_classes": unknown_classes}
+    return promise.summary(model.classes) | left_out
 
 
 def _learnt_among(model: Model, catalog: Catalog, test: Test, source: str) -> np.ndarray:
@@ -121,25 +149,6 @@ def _learnt_among(model: Model, catalog: Catalog, test: Test, source: str) -> np
             model.name,
         )
     return is_learnt
-
-
-def _checks(model: Model, catalog: Catalog) -> Checks:
-    label_of = {name: label for label, name in enumerate(model.classes)}
-    labels = np.array([label_of.get(name, STRANGER) for name in catalog.names()])
-    inputs = Inputs.of_catalog(catalog, model.extractor)
-    batches = [
-        (features, logits.argmax(1), softmax(logits).max(1), familiarity)
-        for _, features, (logits, familiarity) in model.answers(inputs, "Checking")
-    ]
-    features, *answers = map(np.concatenate, zip(*batches, strict=True))
-    ids = np.array(inputs.ids())
-    bursts = inputs.clips
-    if bursts is None:
-        alike = bursts_among(
-            features, catalog.labels[catalog.rows], ids, model.state.head.statistics
-        )
-        bursts = joined(alike, twins_in(catalog))
-    return Checks(labels, *answers, bursts=joined(bursts, ids))
 
 
 def _announce_classes(checks: Checks, classes: list[str], unknown_classes: list[str]) -> None:
@@ -168,17 +177,15 @@ def _announce(promise: Promise, checks: Checks, classes: list[str]) -> None:
         promise.bursts,
     )
     is_sure = promise.is_sure(checks.predicted, checks.confidences, checks.familiarity)
-    for term in promise.terms:
-        is_own = checks.labels == term.passed_as
-        if term.passed_as is not None and is_own.any():
-            passed = (is_sure & (checks.predicted == checks.labels))[is_own].mean()
+    passed_as = [term.passed_as for term in promise.terms if term.passed_as is not None]
+    for label in passed_as:
+        if (is_own := checks.labels == label).any():
+            passed = (is_sure & (checks.predicted == label))[is_own].mean()
             log.log(
                 logging.INFO if passed else logging.WARNING,
                 "Of the photos that are %r, %.0f%% pass without a person.",
-                classes[term.passed_as],
+                classes[label],
                 100 * passed,
             )
-    if all(term.passed_as is not None for term in promise.terms) and len(promise.terms) < len(
-        classes
-    ):
+    if len(promise.terms) == len(passed_as) < len(classes):
         log.info("Nothing is promised of sure answers of other classes. For that, add --max-error.")

@@ -23,7 +23,7 @@ _HEAD = "head/"
 
 
 def graph_of(model: Model) -> onnx.ModelProto:
-    """It gives the `OUTPUTS`, `sure` if it has a promise, and until it is `finished` the features too."""
+    """It gives the `OUTPUTS`, `sure` under a promise, and until it is `finished` the features."""
     whole = model.extractor.onnx_graph()
     head = model.state.head.onnx_graph()
     outputs = [*head.graph.output, *whole.graph.output]
