@@ -47,6 +47,8 @@ def originals(tmp_path_factory, tiny):
     for folder, colour in FOLDERS.items():
         for index in range(20):
             paint(root / folder / f"image_{index}.jpg", COLOURS[colour], index)
+            more = root / "more-checks" / Path(folder).name
+            paint(more / f"image_{index}.jpg", COLOURS[colour], 200 + index)
         for index in (98, 99):
             paint(
                 root / "checks" / Path(folder).name / f"image_{index}.jpg", COLOURS[colour], index

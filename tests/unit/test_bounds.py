@@ -62,7 +62,7 @@ def test_it_says_how_many_more_photos_it_needs():
     with pytest.raises(InputError, match=r"about 1[56] more .* --max-error 0.08"):
         promised(flawless(30), 0.05)  # 0.95 ** 45 is the first power below 0.1
     assert promised(flawless(45), 0.05).sure_share == 1
-    with pytest.raises(InputError, match="takes 45 photos of other classes.* 30 more"):
+    with pytest.raises(InputError, match=r"takes 45 photos of other classes.* 30 more"):
         promised(flawless(30), max_pass={0: 0.05})
 
 

@@ -32,7 +32,7 @@ def calibrate(
 ) -> None:
     """Promise an error rate: mark each answer as sure, or as one for a person.
 
-    Example: `cilkit calibrate --model shop-v2 --data more-checks/ --max-error 0.2 --out promised`
+    Example: `cilkit calibrate --model shop-v2 --data more-checks/ --max-error 0.05 --out promised`
     """
     passes = _limits_by_class(max_pass or [])
     from cilkit.jobs import calibrate as stage
