@@ -20,7 +20,7 @@ def vectors(path, count, seed, copies=1, names=("bad", "good")):
     """Two classes that overlap."""
     random = np.random.default_rng(seed)
     labels = np.arange(count) % len(names)
-    x = (random.normal(size=(count, 24)) + 0.55 * labels[:, None] + 3).repeat(copies, 0)
+    x = (random.normal(size=(count, 24)) + 0.55 * (labels[:, None] - 0.5)).repeat(copies, 0)
     x += random.normal(0, 0.01, x.shape)
     np.savez(path, x=x.astype("f4"), y=np.array(names)[labels].repeat(copies))
     return np.array(names)[labels].repeat(copies)
@@ -88,7 +88,7 @@ def test_wrong_limits_are_refused(stall, flags, cause):
     [
         ("learn --data more.npz", True),
         ("classes --remove bad", True),
-        ("undo --step 1 --class bad --as poor", False),
+        ("undo --step 1 --class bad", True),
         ("classes --rename good=fine", False),
         ("history --seal", False),
         ("learn --data train.npz", False),
