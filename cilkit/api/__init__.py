@@ -39,6 +39,7 @@ from cilkit.api.stages import (
 )
 from cilkit.errors import DivergedError, ExportError, InputError
 from cilkit.model.embeddings import Embeddings
+from cilkit.model.explanations import Explanation
 from cilkit.model.lessons import Lesson
 from cilkit.model.model import Model
 from cilkit.model.predictions import Candidate, MarkedPrediction, Prediction
@@ -47,6 +48,7 @@ __all__ = [
     "Candidate",
     "DivergedError",
     "Embeddings",
+    "Explanation",
     "ExportError",
     "InputError",
     "Lesson",

@@ -86,10 +86,10 @@ def warn_of_split_clips(catalog: Catalog, holdout: Holdout) -> None:
     """A class keeps the holdout that it first had, even if that knew nothing of clips."""
     if catalog.clips is None:
         return
-    split = [name for name in catalog.present() if name in holdout.by_frame]
+    split = [name for name in catalog.present() if name in {*holdout.by_frame, *holdout.listed}]
     if split:
         log.warning(
-            "The model's holdout of %s is by image, so frames of one clip lie on both sides, "
+            "The model's holdout of %s knew no clips, so frames of one may lie on both sides, "
             "which flatters the score. A new model keeps each clip whole.",
             listing(split, 3),
         )

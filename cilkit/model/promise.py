@@ -121,7 +121,8 @@ def _lessons_of(state: State) -> object:
     """What a rename, or a lesson of photos that it has already, leaves as it is."""
     records = [step.record for step in state.steps]
     taught = [record for record in records if record.images != 0 or record.described]
-    return len(state.classes), [(record.marks, record.images) for record in taught]
+    lessons = [(record.marks, record.images) for record in taught]
+    return len(state.classes), len(state.head.ruled_out), lessons
 
 
 def carried_over(after: State, *before: State) -> State:

@@ -13,6 +13,7 @@ from cilkit.errors import InputError
 from cilkit.model.calibration import warn_if_probes_at_chance
 from cilkit.model.cosine.held_out import HeldOut
 from cilkit.model.head import Head, Totals
+from cilkit.model.history import counterexamples
 from cilkit.model.history.history import History
 from cilkit.model.history.lineage import Lineage
 from cilkit.model.promise import Pledge, Promise
@@ -63,6 +64,15 @@ class State:
     def has_open_step(self) -> bool:
         return bool(self.steps) and self.steps[-1].record.id == OPEN
 
+    @property
+    def extra_frames(self) -> np.ndarray:
+        """For each class, how many of its photos do not count once a recorded burst is one."""
+        extra: dict[str, int] = defaultdict(int)
+        for record in (step.record for step in self.steps if step.record.is_burst):
+            for name, frames in (record.per_class or {}).items():
+                extra[name] += max(frames - 1, 0)
+        return np.array([extra[name] for name in self.classes], np.int64)
+
     def labels(self, names: Sequence[str]) -> np.ndarray:
         label_of = {name: label for label, name in enumerate(self.classes)}
         return np.array([label_of[name] for name in names], np.int64)
@@ -83,6 +93,8 @@ def following(
 
     `steps` replaces the state's own. With `afresh`, nothing is subtracted from the earlier totals.
     """
+    if history.counterexamples:
+        history = _with_counterexamples_among_classes(history)
     steps = _steps_as_in(history, state.steps if steps is None else steps, state)
     listed = {step.record.id for step in steps}
     repeats = {key: record for key, record in history.repeats.items() if key not in listed}
@@ -149,6 +161,12 @@ def photos_at_hand(state: State) -> Recent:
     return recent.labelled(history.labels_of(recent.ids, state.classes))
 
 
+def _with_counterexamples_among_classes(history: History) -> History:
+    classes = [group.label for group in history.groups]
+    classes += [name for rows in history.words.values() for name in rows]
+    return replace(history, counterexamples=counterexamples.among(history.counterexamples, classes))
+
+
 def _updated_statistics(state: State, history: History, classes: list[str]) -> Statistics | None:
     """The totals less the groups that went, and with those that came, where that is safe.
 
@@ -185,7 +203,7 @@ def _steps_as_in(history: History, steps: Sequence[Step], state: State) -> list[
         step_id, name, _ = group.holder
         held[step_id][name] = held[step_id].get(name, 0) + group.count
     steps = _with_repeats_that_hold_photos(history, steps, held, state)
-    claiming = {*held, *history.words}
+    claiming = {*held, *history.words, *(each.step for each in history.counterexamples)}
     if any(step.record.undoable and step.record.id not in claiming for step in steps):
         claiming.update(claim.step for group in history.groups for claim in group.claims)
 
@@ -200,6 +218,7 @@ def _steps_as_in(history: History, steps: Sequence[Step], state: State) -> list[
             described = list(history.words.get(record.id, ()))
             if counts != record.per_class or described != record.described:
                 record = replace(record.with_counts(counts), described=described)
+            record = counterexamples.counted_in(record, history.counterexamples)
             has = dict.fromkeys([*counts, *described])
             own = [name for name in dict.fromkeys([*step.classes, *has]) if name in has]
         else:
