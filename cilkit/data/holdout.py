@@ -63,21 +63,24 @@ def hold_out(catalog: Catalog, holdout: Holdout, insight: Insight | None = None)
     hashes = _hashes(catalog)
     draws, is_by_burst = _draws(catalog, holdout, hashes)
     has_groups = catalog.clips is not None
+    is_scored = is_by_burst.copy()
     if len(members := np.flatnonzero(is_by_burst)):
-        some = catalog.at(members)
-        bursts = twins_in(some) if some.clips is None else some.clips[some.rows, 0]
+        bursts = twins_in(catalog.at(members))
         is_learnt = may_be_learnt = np.zeros(len(members), bool)
         if insight:
             bursts = joined(bursts, insight.bursts[members])
             is_learnt, may_be_learnt = insight.is_learnt[members], insight.may_be_learnt[members]
         own = [hashes[member] for member in members]
         draws[members] = _burst_draws(own, bursts, holdout, is_learnt, may_be_learnt)
+        # A later twin of a held image stays out, but is not scored if it may have been learnt.
+        follows = np.isin(bursts, bursts[listed_draws(own, holdout) < _NEVER])
+        is_scored[members] = ~(follows & may_be_learnt)
         has_groups |= len(np.unique(bursts)) < len(bursts)
 
     is_held, lowered = _below_share(catalog, holdout, draws)
     names = catalog.names()
     listed: dict[str, dict[str, float]] = {names[member]: {} for member in members}
-    for member in np.flatnonzero(is_held & is_by_burst):
+    for member in np.flatnonzero(is_held & is_scored):
         listed[names[member]][mark_of(hashes[member])] = float(draws[member])
     learnt = replace(catalog.at(np.flatnonzero(~is_held)), lowered_holdouts=lowered)
     held = catalog.at(np.flatnonzero(is_held))
