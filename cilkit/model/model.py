@@ -44,6 +44,7 @@ from cilkit.model import (
 from cilkit.model.arguments import Images, Labels
 from cilkit.model.backbone_rules import check_same_backbone, mixing_refusal, would_mix_precisions
 from cilkit.model.cosine.head import Cosine
+from cilkit.model.drift import Drift, drift_of, watched
 from cilkit.model.embeddings import Embeddings
 from cilkit.model.explanations import SIDE, Explainer, Explanation
 from cilkit.model.head import Answer, Head
@@ -57,6 +58,7 @@ from cilkit.model.state import State, calibrated, photos_at_hand
 from cilkit.model.statistics import Statistics, unit
 from cilkit.model.storing import Store, new_state
 from cilkit.model.taking_up import holds_all_of, taken_up
+from cilkit.model.window import Window
 from cilkit.runtime import ranks
 from cilkit.settings.run_options import RunOptions
 from cilkit.storage import prepared
@@ -171,6 +173,7 @@ class Model:
         reject: bool = False,
         threshold: float | None = None,
         skip_bad: bool = False,
+        window: Window | None = None,
     ) -> list[Prediction]:
         """Name the class of each image.
 
@@ -180,6 +183,7 @@ class Model:
             reject: Answer "unknown" for an image of no class that was taught.
             threshold: Reject below this familiarity, instead of the model's own.
             skip_bad: Leave out unreadable files, instead of raising `InputError`.
+            window: They join it, for `drift`. Without one, it logs a warning if they have drifted.
 
         Returns:
             A prediction for each image, in order.
@@ -191,7 +195,20 @@ class Model:
         (2, 'rose')
         """
         question = Question(top, reject, threshold)
-        return [prediction for prediction, _ in self.predictions(images, question, skip_bad)]
+        found = watched(self.state.head, self.predictions(images, question, skip_bad), window)
+        return [prediction for prediction, _ in found]
+
+    def drift(self, images: Images | Window) -> Drift:
+        """Whether these images, as a whole, no longer look like those that it has learnt.
+
+        >>> drift = api.load("learnt-v2").drift("photo.jpg")
+        >>> drift.drifted, drift.images
+        (None, 1)
+        """
+        if isinstance(images, Window):
+            return drift_of(self.state.head, images.rows())
+        embedded = self._pass().whole(self.read(images), "Reading")
+        return drift_of(self.state.head, list(embedded.features))
 
     def explain(
         self, images: Images, *, label: str | None = None, side: int = SIDE
@@ -410,6 +427,11 @@ class Model:
         ids = self.read(images).ids()
         return list(map(self.state.history.names_of(ids).get, ids))
 
+    @property
+    def unknown_photos(self) -> set[int]:
+        """The hashes of those that `learn_unknown` has had, as in `Embeddings.photos`."""
+        return {each.photo for each in self.state.history.counterexamples if each.is_unknown}
+
     def history(self) -> list[dict[str, Any]]:
         """The steps, as `cilkit history --json` lists them, with the open one last.
 
@@ -492,6 +514,20 @@ class Model:
                 )
             self.state = self._redos.pop()
             self._saved_in = None
+
+    def revert_to(self, earlier: Model) -> None:
+        """Become what this `copy` of it is, and lose whatever has come since.
+
+        >>> model = api.load("learnt-v1")
+        >>> earlier = model.copy()
+        >>> model.edit_classes(remove="rose")
+        >>> model.revert_to(earlier)
+        >>> model.classes
+        ['rose', 'tulp']
+        """
+        with self._lock:
+            check_same_backbone(self.name, self.extractor, earlier.name, earlier.extractor)
+            self._become(earlier.state)
 
     def edit_classes(
         self,
@@ -619,6 +655,19 @@ class Model:
             self.end_step(source)
             run = self.store.run_record(self.extractor, self.state.head, self._options.seed)
             return self.write(destination, run)
+
+    def unsave(self, folder: str | PathLike[str]) -> None:
+        """Delete the folder that it was last saved in, unless another program has written there.
+
+        >>> model = api.load("learnt-v1")
+        >>> folder = model.save("learnt-briefly")
+        >>> model.unsave(folder)
+        >>> folder.exists()
+        False
+        """
+        with self._lock:
+            self.store.withdraw(Path(folder))
+            self._saved_in = None
 
     # The rest is for the commands, and is no part of the API.
 
