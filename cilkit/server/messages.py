@@ -71,6 +71,21 @@ class ClassEdit:
     remove: list[str] = field(default_factory=list)
 
 
+@with_config(_STRICT)
+@dataclass(frozen=True)
+class Box:
+    """`box` is left, top, right and bottom, in the upright photo's pixels."""
+
+    label: str
+    box: tuple[float, float, float, float]
+
+
+@with_config(_STRICT)
+@dataclass(frozen=True)
+class Boxes:
+    objects: Annotated[list[Box], Field(max_length=MOST_PHOTOS_AN_ANSWER)]
+
+
 @dataclass(frozen=True)
 class Error:
     """`detail` has the cause and the remedy.
@@ -169,6 +184,8 @@ class Status:
     can_reject: bool
     can_learn_unknown: bool
     can_explain: bool
+    can_find: bool
+    scenes: int
     revision: str
     limits: Limits
 
@@ -202,7 +219,7 @@ class Suspects:
 
 
 @dataclass(frozen=True)
-class SetAside:
+class Photos:
     photos: list[SheetPhoto]
 
 
