@@ -7,7 +7,7 @@ import re
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from itertools import count
@@ -28,6 +28,7 @@ from cilkit.data.pixels import (
     PixelRange,
     holds_eight_bits,
     is_deep_grey,
+    turn_of,
     upright_rgb,
 )
 from cilkit.errors import InputError, listing
@@ -106,6 +107,20 @@ def decode(
             return upright_rgb(source, pixel_range, ground)
         with _opened(source) as file, Image.open(file) as image:
             return upright_rgb(_drafted(image, side), pixel_range, ground)
+
+
+def upright_size(source: Source) -> tuple[tuple[int, int], Image.Transpose | None]:
+    """The width and height of the upright image, and the turn that makes the stored one so."""
+    with _naming("given as bytes" if isinstance(source, bytes) else source), ExitStack() as stack:
+        if isinstance(source, Image.Image):
+            image = source
+        else:
+            image = stack.enter_context(Image.open(stack.enter_context(_opened(source))))
+        if image.format == "TIFF":  # which turns itself as it loads
+            load(image)
+        turn = turn_of(image)
+        is_on_side = turn is not None and Image.new("1", (1, 2)).transpose(turn).size != (1, 2)
+        return ((image.height, image.width) if is_on_side else image.size), turn
 
 
 @dataclass(frozen=True, slots=True)

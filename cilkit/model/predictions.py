@@ -39,7 +39,7 @@ class Prediction:
 
 
 @dataclass(frozen=True)
-class MarkedPrediction(Prediction):
+class CalibratedPrediction(Prediction):
     """The answer of a model with a promise. Only then is `sure` a field, and a key of the JSON."""
 
     sure: bool = False
@@ -108,4 +108,6 @@ def predictions_of(
     if promise is None:
         return predictions
     marked = zip(predictions, sure_answers(answer, promise).tolist(), strict=True)
-    return [MarkedPrediction(**vars(one), sure=sure and not one.rejected) for one, sure in marked]
+    return [
+        CalibratedPrediction(**vars(one), sure=sure and not one.rejected) for one, sure in marked
+    ]

@@ -101,6 +101,26 @@ class Revision:
         return model.classes, model.history(), self._keeper.taken_up
 
 
+class SceneLesson:
+    """It is redone from the model as it was, so that its photo need not stay in memory."""
+
+    def __init__(self, keeper: Keeper, description: str, step: int) -> None:
+        self.description = description
+        self._keeper = keeper
+        self._step = step
+        self._undone = UndoneStep(keeper, step)
+
+    @property
+    def stands(self) -> bool:
+        return any(key[0] == self._step for key in self._keeper.steps)
+
+    async def do(self) -> None:
+        await self._undone.do()
+
+    async def undo(self) -> None:
+        await self._undone.undo()
+
+
 class UndoneStep:
     """A step that was undone by its number. Redoing it needs none of its photos."""
 

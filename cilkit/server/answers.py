@@ -9,6 +9,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import compress
 
 from cilkit import api
 from cilkit.server import teaching
@@ -80,9 +81,13 @@ class Answers:
         return [photo for photo in found.values() if photo]
 
     def labels(self, model: api.Model, photos: Mapping[str, Photo]) -> dict[str, str]:
-        """Of those photos that have one, by their ids."""
-        learnt = model.learnt_as([photo.features for photo in photos.values()])
-        labels = {id: label for id, label in zip(photos, learnt, strict=True) if label is not None}
+        """Of those photos that have one, by their ids. That of a scene with boxes is empty."""
+        if not photos:
+            return {}
+        rows = model.embed([photo.features for photo in photos.values()])
+        labels = dict.fromkeys(compress(photos, model.has_learnt(rows)), "")
+        learnt = zip(photos, model.learnt_as(rows), strict=True)
+        labels |= {id: label for id, label in learnt if label is not None}
         if not model.keeps_history:
             for naming in self.standing():
                 label = teaching.name_today(model, naming.answer.label)

@@ -91,10 +91,11 @@ class Labelling:
             none_of_these=their_marks.count("none_of_these"),
         )
 
-    def marked(self, mark: Mark) -> list[SheetPhoto]:
+    def marked(self, *wanted: Mark | None) -> list[SheetPhoto]:
+        """The unlabelled photos with one of these marks."""
         marks = self.answers.marks()
         photos = self.inbox.contents().photos
-        photos = {id: photo for id, photo in photos.items() if marks.get(photo.hash) == mark}
+        photos = {id: photo for id, photo in photos.items() if marks.get(photo.hash) in wanted}
         labels = self.answers.labels(self._keeper.model, photos)
         return [SheetPhoto(id, p.file.name, None) for id, p in photos.items() if id not in labels]
 
@@ -140,7 +141,7 @@ class Labelling:
         now, later, labelled = [], [], []
         for id, photo in photos.items():
             mark = marks.get(photo.hash)
-            if id in labels and mark != "checked" and predictions[id].top:
+            if labels.get(id) and mark != "checked" and predictions[id].top:
                 labelled.append(suspects.Labelled(id, photo.file.name, labels[id], predictions[id]))
             elif id not in labels and mark not in SET_ASIDE:
                 waiting = Waiting(id, photo.file.name, predictions[id], ruled_out.get(id, ()))

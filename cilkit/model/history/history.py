@@ -22,6 +22,7 @@ from cilkit.model.head import Head
 from cilkit.model.history import counterexamples
 from cilkit.model.history.counterexamples import Counterexample
 from cilkit.model.history.groups import SEALED, Claim, Group, Pool, Vectors
+from cilkit.model.history.scenes import SceneHistory
 from cilkit.model.history.spreads import spread_of_scatter, spread_without
 from cilkit.model.history.undone import Undone
 from cilkit.model.statistics import Parts, Statistics
@@ -46,6 +47,7 @@ class History:
     repeats: Mapping[str, StepRecord] = field(default_factory=dict)
     undone: Undone = field(default_factory=Undone)
     counterexamples: Sequence[Counterexample] = ()
+    scenes: SceneHistory = field(default_factory=SceneHistory)  # these outlast sealing
 
     @classmethod
     def starting_from(cls, head: Head, classes: Sequence[str]) -> History:
@@ -62,7 +64,9 @@ class History:
     def is_blank(self) -> bool:
         """Whether it says nothing that the head does not."""
         steps = {*self.words, *(example.step for example in self.counterexamples)}
-        return not (len(self.ids) or len(self.undone.rows) or steps - {SEALED})
+        return not (
+            len(self.ids) or len(self.undone.rows) or len(self.scenes.ids) or steps - {SEALED}
+        )
 
     @property
     def standing_counterexamples(self) -> list[Counterexample]:
@@ -152,7 +156,8 @@ class History:
                 if claim:
                     words.setdefault(claim.step, {})[claim.label] = row
         examples = counterexamples.with_each_claim(self.counterexamples, change)
-        return replace(self.with_groups(groups), words=words, counterexamples=examples)
+        history = replace(self.with_groups(groups), scenes=self.scenes.with_each_claim(change))
+        return replace(history, words=words, counterexamples=examples)
 
     def without_counterexamples(self, ids: Collection[int]) -> tuple[History, set[str]]:
         """Without those of these photos, and the steps that had brought them."""
@@ -181,7 +186,7 @@ class History:
             same[0] if len(same) == 1 else Group.joined(same[0].claims, same)
             for same in alike.values()
         ]
-        return replace(self, groups=groups)
+        return replace(self, groups=groups, scenes=self.scenes.tidied(self.ids))
 
     def photos_alone(self) -> History:
         """The same photos, with no statistics and so no step to undo."""
@@ -191,7 +196,7 @@ class History:
             for group in self.groups
             if len(group.ids)
         ]
-        return History(0, groups, undone=self.undone).tidied()
+        return History(0, groups, undone=self.undone, scenes=self.scenes.sealed()).tidied()
 
     def without_parts(self, parts: Mapping[Group, Sequence[Group]]) -> History:
         """With the sums of these parts taken out of the groups that hold their photos."""

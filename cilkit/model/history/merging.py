@@ -39,6 +39,7 @@ def merged_history(ours: History, theirs: History, step_ids: Sequence[str]) -> H
         {**ours.repeats, **theirs.repeats},
         ours.undone.merged(theirs.undone),
         counterexamples.merged(ours.counterexamples, theirs.counterexamples),
+        scenes=ours.scenes.merged(theirs.scenes, lambda claims: _in_order(claims, position)),
     )
 
 
