@@ -109,6 +109,7 @@ def test_from_another_machine_the_camera_needs_https_and_works_behind_the_proxy(
     with listening(app) as address, caddy_in_front_of(address) as secure:
         sign_in_and_start_the_camera(address.replace("127.0.0.1", ELSEWHERE))
         page.sees("only to a page on HTTPS", "#camera-problem")
+        page.script_errors()  # the browser reports the headers that it ignores without HTTPS
         sign_in_and_start_the_camera(secure)
         until(lambda: page.texts("#live-answer"))
         record(page, "screen", frames=2)
