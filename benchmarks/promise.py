@@ -9,6 +9,7 @@ import argparse
 import logging
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from scipy.stats import binom
@@ -43,6 +44,7 @@ def parts(name: str, photos: Photos, checks: Checks) -> np.ndarray:
     return joined(checks.bursts, tiles)
 
 
+@mock.patch("cilkit.model.bounds._why_no_error_rate", lambda *_: "")  # its advice is slow
 def cell(model: Model, checks: Checks, whole: np.ndarray, limits: Limits) -> str:
     """The share that is sure, then that of the draws with a promise, over the limit, and broken."""
     threshold = model.state.head.confidence.threshold

@@ -98,11 +98,12 @@ def checks_of(model: Model, inputs: Inputs, names: Sequence[str], together: np.n
     ]
     features, predicted, confidences, familiarity = map(np.concatenate, zip(*batches, strict=True))
     ids = np.array(inputs.ids())
-    bursts = joined(together, ids)
+    bursts = groups = joined(together, ids)
     if inputs.clips is None:
-        alike = bursts_among(features, np.array(names), ids, model.state.head.statistics)
-        bursts = joined(bursts, alike)
-    return Checks(labels, predicted, confidences, familiarity, bursts)
+        photos = (features, np.array(names), ids)
+        bursts = joined(bursts, bursts_among(*photos, model.state.head.statistics))
+        groups = joined(bursts, bursts_among(*photos, loosely=True))
+    return Checks(labels, predicted, confidences, familiarity, bursts, groups)
 
 
 def give_promise(

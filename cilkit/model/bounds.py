@@ -5,7 +5,8 @@ the search ends at the first that fails, so that trying many costs no confidence
 testing of "Learn then Test" (Angelopoulos et al., 2021). Several terms share the risk equally.
 
 The photos of a burst share the weight of one photo. They vary less than one photo would, so the
-bound errs on the safe side.
+bound errs on the safe side. Where mistakes also come together in looser groups, the photos count
+for less again, by the design effect of a clustered sample (Kish; Korn and Graubard).
 """
 
 import math
@@ -39,15 +40,22 @@ class Checks:
     confidences: np.ndarray
     familiarity: np.ndarray
     bursts: np.ndarray  # a number that the photos of a burst share
+    groups: np.ndarray  # likewise for those that are loosely alike; no burst is in two
 
     def __getitem__(self, which: np.ndarray) -> "Checks":
-        columns = (self.labels, self.predicted, self.confidences, self.familiarity, self.bursts)
-        return Checks(*(column[which] for column in columns))
+        return Checks(*(column[which] for column in vars(self).values()))
 
-    @cached_property
-    def weights(self) -> np.ndarray:
+    def weights(self, is_wrong: np.ndarray) -> np.ndarray:
+        """For how much of an independent photo each counts, in the share that is wrong."""
         _, burst_of, sizes = np.unique(self.bursts, return_inverse=True, return_counts=True)
-        return 1 / sizes[burst_of]
+        weights = 1 / sizes[burst_of]
+        if is_wrong.all() or not is_wrong.any():
+            return weights
+        deviations = weights * (is_wrong - np.average(is_wrong, weights=weights))
+        by_group, by_burst = (
+            np.square(np.bincount(own, deviations)).sum() for own in (self.groups, burst_of)
+        )
+        return weights * by_burst / by_group if by_group > by_burst > 0 else weights
 
     @property
     def burst_count(self) -> int:
@@ -133,7 +141,7 @@ class _Search:
     ) -> "_Search":
         is_other = checks.labels != label
         weights = np.zeros(len(scores))
-        weights[is_other] = checks[is_other].weights
+        weights[is_other] = checks[is_other].weights(checks.predicted[is_other] == label)
         is_called = is_open & (checks.predicted == label)
         lines, wrong = _running_sums(scores[is_called], weights[is_called])
         return cls(lines, wrong, np.full(len(lines), weights.sum()), limit, risk)
@@ -142,10 +150,10 @@ class _Search:
     def of_errors(
         cls, checks: Checks, scores: np.ndarray, is_open: np.ndarray, limit: float, risk: float
     ) -> "_Search":
-        weights = checks.weights[is_open]
-        is_wrong = (checks.predicted != checks.labels)[is_open]
+        is_wrong = checks.predicted != checks.labels
+        weights = checks.weights(is_wrong)[is_open]
         lines, counts = _running_sums(scores[is_open], weights)
-        _, wrong = _running_sums(scores[is_open], weights * is_wrong)
+        _, wrong = _running_sums(scores[is_open], weights * is_wrong[is_open])
         return cls(lines, wrong, counts, limit, risk)
 
     @cached_property

@@ -27,10 +27,13 @@ _ONE_BURST = 0.1  # of a learnt class's variance: photos that vary less are shot
 LEAST_EIGENVALUE = 1e-5  # a smaller one is a rounding error
 
 
-def find_bursts(photos: Recent, residuals: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def find_bursts(
+    photos: Recent, residuals: np.ndarray, counts: np.ndarray, loosely: bool = False
+) -> np.ndarray:
     """For each photo, the row of one photo that stands for its burst. A clip is one burst.
 
     `residuals` are the photos less their class's mean, whitened by a scatter that holds them.
+    `loosely` joins all that are more alike than chance, as the photos of one visit may be.
     """
     bursts = np.arange(len(photos))
     in_clip = np.flatnonzero(photos.clips != NO_CLIP)
@@ -44,7 +47,8 @@ def find_bursts(photos: Recent, residuals: np.ndarray, counts: np.ndarray) -> np
         nearest += damped.max(1).tolist()
     share = sum(each > _TWIN_CORRELATION for each in nearest) / max(len(nearest), 1)
     by_chance = math.tanh(_CHANCE_DEVIATIONS / math.sqrt(residuals.shape[1]))
-    least = max(float(np.interp(share, _SHARES_WITH_A_TWIN, _LEAST_CORRELATIONS)), by_chance)
+    of_twins = float(np.interp(share, _SHARES_WITH_A_TWIN, _LEAST_CORRELATIONS))
+    least = by_chance if loosely else max(of_twins, by_chance)
 
     for rows, correlations in compared:
         if correlations.max() >= least:
@@ -56,7 +60,7 @@ def find_bursts(photos: Recent, residuals: np.ndarray, counts: np.ndarray) -> np
 
 
 def bursts_among(
-    features: np.ndarray, labels: np.ndarray, ids: np.ndarray, learnt: Statistics | None = None
+    features: np.ndarray, labels: np.ndarray, ids: np.ndarray, learnt: Statistics | None = None, loosely: bool = False
 ) -> np.ndarray:
     """`find_bursts` for photos that no model holds. `learnt` says how much a class varies."""
     _, labels = np.unique(labels, return_inverse=True)
@@ -65,7 +69,7 @@ def bursts_among(
     residuals = (features - statistics.means[labels]).astype(np.float32)
     whitened = residuals @ solve(statistics, {}, {}, width, Constants()).fine_whitening
     photos = Recent.of(ids.tolist(), features, [None] * len(ids)).labelled(labels)
-    bursts = find_bursts(photos, whitened, statistics.counts)
+    bursts = find_bursts(photos, whitened, statistics.counts, loosely)
     if learnt is None:
         return bursts
     variances = np.bincount(labels, np.square(residuals).sum(1)) / (statistics.counts - 1).clip(1)
