@@ -14,7 +14,9 @@ class FinderConstants:
 
     # What is summed.
     grid: int = 28  # patches along a tile's side
-    depths: tuple[float, ...] = (0.25, 0.5, 0.75)  # of the blocks that are read
+    # The blocks at one, two and three times this share of the network's depth are read.
+    dinov2_depth: float = 1 / 4
+    siglip_depth: float = 1 / 6  # its later blocks have lost where things are
     block_width: int = 384  # a wider block's features are added up in pairs
     centre_spread: float = 0.2
     edge_width: float = 0.6
@@ -37,7 +39,5 @@ class FinderConstants:
     even_score: float = 0.45  # at which a box is as likely to be an object as not
     score_gain: float = 9
     doubt_gain: float = 6  # log-odds lost as the familiarity falls from the threshold to 0
+    vote_gain: float = 8  # from the patches' votes for a class, which sum to 1, to its logit
     min_confidence: float = 0.4
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "depths", tuple(self.depths))  # JSON gives a list

@@ -10,6 +10,7 @@ from PIL.Image import Image
 
 from cilkit.data.decoding import Source
 from cilkit.data.pixels import MAX_PIXELS
+from cilkit.features.checkpoints import tower_config
 from cilkit.features.extractor import Extractor
 from cilkit.features.patches import PatchReader, block_count, patch_size
 from cilkit.model.regions.constants import FinderConstants
@@ -24,7 +25,9 @@ class Describer:
         self.extractor = extractor
         self.constants = constants
         self.side = constants.grid * patch_size(extractor)
-        blocks = sorted({math.ceil(depth * block_count(extractor)) for depth in constants.depths})
+        is_dinov2 = tower_config(extractor.spec["config"])["model_type"] == "dinov2"
+        depth = constants.dinov2_depth if is_dinov2 else constants.siglip_depth
+        blocks = sorted({max(1, round(n * depth * block_count(extractor))) for n in (1, 2, 3)})
         self.reader = PatchReader(extractor, blocks, (self.side, self.side))
         own_width = self.reader.width // len(blocks)
         # By block, by what is added up, and by feature.

@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from cilkit.model.history.scenes import EVERY_CLASS, SceneHistory, Summed
+from cilkit.model.regions.describing import BIAS
 from cilkit.model.regions.sums import MAPS, ObjectSums
 from cilkit.model.regions.tiles import Size, most_zoom, window_side
 
@@ -29,6 +30,7 @@ class Finder:
     centres: np.ndarray  # (width, kinds); a map is about 1 at the centre of a learnt object
     edges: np.ndarray  # (width, kinds, 4)
     boxes: np.ndarray  # (width, kinds, 4)
+    votes: np.ndarray  # (width, classes): of which class a central patch is, by sorted name
     finest: np.ndarray  # of the tiles that objects were learnt in: the side in pixels, and the zoom
 
     def zooms_for(self, size: Size, frame_side: int) -> list[float]:
@@ -82,9 +84,14 @@ def _solve(scenes: SceneHistory) -> Finder:
         gram = sum(share * each.gram for share, each in pairs)
         targets = sum(share * each.boxes for share, each in pairs)
         boxes.append(_ridge(gram, targets, constants.box_ridge))
+    # The bias's column of a class's Gram matrix is the sum of its patches.
+    last_column = np.cumsum(np.arange(width, 0, -1)) - 1
+    patch_sums = np.stack([own.gram[last_column] / BIAS for own in sums.values()], 1)
+    votes = _ridge(sum(own.gram for own in sums.values()), patch_sums, constants.box_ridge)
     zoom = 2 ** math.ceil(zooms.max() / math.log(2) - _RARE_ZOOM)
     return Finder(
         *(np.stack(part, 1).astype(np.float32) for part in (centres, edges, boxes)),
+        votes=votes.astype(np.float32),
         finest=np.array([math.exp(sides.min()), zoom]),
     )
 

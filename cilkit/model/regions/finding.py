@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from PIL.Image import Image
@@ -16,15 +17,22 @@ from cilkit.model.predictions import softmax
 from cilkit.model.regions.describing import Describer
 from cilkit.model.regions.finder import finder_of
 from cilkit.model.regions.found import Findings, Found
-from cilkit.model.regions.proposals import propose, strongest
+from cilkit.model.regions.proposals import class_votes, propose, strongest
 from cilkit.model.regions.scoring import overlaps
 from cilkit.model.regions.segments import segment_boxes
-from cilkit.model.regions.tiles import tiles_of
+from cilkit.model.regions.tiles import Tile, tiles_of
 from cilkit.model.state import State
 from cilkit.progress import track
 
 USUAL_THRESHOLD = 0.4  # of familiarity, for a model that is not calibrated
 _SEGMENTS_A_TILE = 12
+
+
+class _Candidates(NamedTuple):
+    boxes: np.ndarray  # in the photo's pixels
+    scores: np.ndarray
+    votes: np.ndarray
+    is_segment: np.ndarray
 
 
 class Search:
@@ -41,8 +49,7 @@ class Search:
         self._constants = scenes.constants
         self._threshold = threshold
         self._finder = finder_of(scenes)
-        boxed = {objects.label for objects in scenes.objects}
-        self._is_unboxed = np.array([name not in boxed for name in state.classes])
+        self._boxed = boxed_labels(state)
 
     def through(self, photos: Sequence[tuple[str | int, Source]]) -> Iterator[Findings]:
         with track("Finding", len(photos)) as advance:
@@ -52,49 +59,74 @@ class Search:
                 advance(1)
 
     def _objects_in(self, photo: Image) -> list[Found]:
-        boxes, scores, is_segment = self._candidates(photo)
+        boxes, scores, votes, is_segment = self._candidates(photo)
         if not len(boxes):
             return []
         answer = self._answer(photo, boxes)
-        labels = answer.logits.argmax(1)
-        confidences = self._chances(scores, answer.familiarity) * softmax(answer.logits).max(1)
+        probabilities = self._with_votes(answer.logits, votes)
+        labels = probabilities.argmax(1)
+        confidences = self._chances(scores, answer.familiarity) * probabilities.max(1)
         # Of a class that scenes have shown, the finder knows better where its objects are.
-        is_listed = (confidences >= self._line) & (self._is_unboxed[labels] | ~is_segment)
+        is_listed = (confidences >= self._line) & ~(is_segment & np.isin(labels, self._boxed))
         overlap = overlaps(boxes, boxes)
         are_rivals = overlap > self._constants.most_overlap
         are_rivals |= _are_nested(boxes, overlap) & (labels[:, None] == labels)
-        names = np.where(
-            answer.familiarity < self._threshold,
-            UNKNOWN,
-            np.array(self._state.classes, object)[labels],
-        )
+        is_unknown = answer.familiarity < self._threshold
         return [
-            Found(names[at], float(confidences[at]), tuple(boxes[at].round(1).tolist()))
+            Found(
+                UNKNOWN if is_unknown[at] else self._state.classes[labels[at]],
+                float(confidences[at]),
+                tuple(boxes[at].round(1).tolist()),
+            )
             for at in strongest(are_rivals & is_listed[:, None], confidences)
             if is_listed[at]
         ]
 
-    def _candidates(self, photo: Image) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Boxes in pixels, their scores, and whether each is a mere segment."""
-        constants, finder = self._constants, self._finder
+    def _candidates(self, photo: Image) -> _Candidates:
+        finder, grid = self._finder, self._constants.grid
         zooms = finder.zooms_for(photo.size, self._describer.side) if finder else [1]
         tiles = [tile for zoom in zooms for tile in tiles_of(photo.size, zoom)]
-        parts = [(np.zeros((0, 4)), np.zeros(0), np.zeros(0, bool))]
+        parts = []
         for tile, vectors in self._describer.describe(photo, tiles):
-            ways = [(propose(vectors, finder, constants), False, None)] if finder else []
-            if self._is_unboxed.any():
-                by_place = vectors.reshape(constants.grid, constants.grid, -1)
-                ways.append((segment_boxes(by_place), True, _SEGMENTS_A_TILE))
-            for (in_patches, scores), is_segment, most in ways:
-                boxes = tile.in_pixels(in_patches, constants.grid)
-                kept = strongest(overlaps(boxes, boxes) > constants.most_overlap, scores)[:most]
-                is_own = tile.has_in_core(boxes) & (boxes[:, 2:] - boxes[:, :2] >= 1).all(1)
-                # Naming takes most of the time, and can only lower a confidence.
-                is_own &= self._chances(scores, np.inf) >= self._line
-                kept = kept[is_own[kept]]
-                parts.append((boxes[kept], scores[kept], np.full(len(kept), is_segment)))
-        boxes, scores, are_segments = map(np.concatenate, zip(*parts, strict=True))
-        return boxes.clip(0, photo.size * 2), scores, are_segments
+            if finder:
+                parts.append(
+                    self._sifted(tile, vectors, *propose(vectors, finder, self._constants))
+                )
+            if (self._boxed >= 0).sum() < len(self._state.classes):
+                segments = segment_boxes(vectors.reshape(grid, grid, -1))
+                parts.append(self._sifted(tile, vectors, *segments, is_segment=True))
+        joined = _Candidates(*map(np.concatenate, zip(*parts, strict=True)))
+        return joined._replace(boxes=joined.boxes.clip(0, photo.size * 2))
+
+    def _sifted(
+        self,
+        tile: Tile,
+        vectors: np.ndarray,
+        in_patches: np.ndarray,
+        scores: np.ndarray,
+        is_segment: bool = False,
+    ) -> _Candidates:
+        """Those that are worth naming, which takes most of the time."""
+        finder, constants = self._finder, self._constants
+        boxes = tile.in_pixels(in_patches, constants.grid)
+        kept = strongest(overlaps(boxes, boxes) > constants.most_overlap, scores)
+        is_own = tile.has_in_core(boxes) & (boxes[:, 2:] - boxes[:, :2] >= 1).all(1)
+        is_own &= self._chances(scores, np.inf) >= self._line  # naming can only lower it
+        kept = kept[:_SEGMENTS_A_TILE] if is_segment else kept
+        kept = kept[is_own[kept]]
+        votes = np.zeros((len(kept), 0))
+        if finder:
+            votes = class_votes(vectors, in_patches[kept], finder, constants)
+        return _Candidates(boxes[kept], scores[kept], votes, np.full(len(kept), is_segment))
+
+    def _with_votes(self, logits: np.ndarray, votes: np.ndarray) -> np.ndarray:
+        """Each class's probability. The votes share out what the boxed classes have together."""
+        probabilities = softmax(logits.astype(np.float64))
+        is_known = self._boxed >= 0
+        if len(labels := self._boxed[is_known]):
+            shares = softmax(logits[:, labels] + self._constants.vote_gain * votes[:, is_known])
+            probabilities[:, labels] = shares * probabilities[:, labels].sum(1, keepdims=True)
+        return probabilities
 
     def _answer(self, photo: Image, boxes: np.ndarray) -> Answer:
         extractor = self._describer.extractor
@@ -112,6 +144,13 @@ class Search:
         doubt = (1 - familiarity / usual_threshold(self._state)) * np.ones_like(scores)
         log_odds = constants.score_gain * (scores - constants.even_score)
         return 1 / (1 + np.exp(constants.doubt_gain * doubt.clip(0, 2) - log_odds))
+
+
+def boxed_labels(state: State) -> np.ndarray:
+    """For each column of the finder's votes, the head's label, or −1 if it has no such class."""
+    label_of = {name: label for label, name in enumerate(state.classes)}
+    names = sorted({objects.label for objects in state.history.scenes.objects})
+    return np.array([label_of.get(name, -1) for name in names], np.int64)
 
 
 def usual_threshold(state: State) -> float:

@@ -10,7 +10,7 @@ from cilkit.model.regions.constants import FinderConstants
 from cilkit.model.regions.describing import patch_centres
 from cilkit.model.regions.finder import Finder
 from cilkit.model.regions.scoring import overlaps
-from cilkit.model.regions.sums import EDGE_INSET
+from cilkit.model.regions.sums import EDGE_INSET, centrality
 
 VOTERS = 400  # the most central patches
 LOG_SIDES = (-1, 4)  # the range of a box's, in patches
@@ -39,6 +39,14 @@ def propose(
     kept = kept[scores[kept] > constants.least_score]
     edge_maps = np.tensordot(vectors, finder.edges, 1).reshape(grid, grid, -1, 4)
     return _fitted(boxes[kept], edge_maps[:, :, kinds[kept]], constants), scores[kept]
+
+
+def class_votes(
+    vectors: np.ndarray, boxes: np.ndarray, finder: Finder, constants: FinderConstants
+) -> np.ndarray:
+    """By box and boxed class, what its central patches say. They err otherwise than the head."""
+    weights = centrality(boxes, constants)
+    return weights / weights.sum(1, keepdims=True) @ (vectors @ finder.votes)
 
 
 def strongest(are_rivals: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -152,19 +152,23 @@ class Summer(Generic[Key]):
         return (rows.T @ rows)[self._is_upper]
 
 
+def centrality(boxes: np.ndarray, constants: FinderConstants) -> np.ndarray:
+    """By box and patch: a Gaussian that is 1 at the box's centre."""
+    offsets = (boxes[:, None, :2] + boxes[:, None, 2:]) / 2 - patch_centres(constants.grid)
+    spreads = np.maximum(constants.centre_spread * (boxes[:, None, 2:] - boxes[:, None, :2]), 0.5)
+    return np.exp(-0.5 * np.square(offsets / spreads).sum(2))
+
+
 def _targets(boxes: np.ndarray, constants: FinderConstants) -> tuple[np.ndarray, np.ndarray]:
     """By box and patch: the five maps, and the way to its centre in sides with their logarithms."""
     centres = patch_centres(constants.grid)
     sides = (boxes[:, None, 2:] - boxes[:, None, :2]).clip(_THINNEST)
     offsets = (boxes[:, None, :2] + boxes[:, None, 2:]) / 2 - centres
-    spreads = np.maximum(constants.centre_spread * sides, 0.5)
-    central = np.exp(-0.5 * np.square(offsets / spreads).sum(2, keepdims=True))
-
     insets = _insets(boxes, centres)
     within = (insets + 0.5).clip(0, 1)
     alongside = (within[..., :2] * within[..., 2:])[..., [1, 0, 1, 0]]
     edges = alongside * np.exp(-0.5 * np.square((insets - EDGE_INSET) / constants.edge_width))
-    maps = np.concatenate([central, edges], 2)
+    maps = np.concatenate([centrality(boxes, constants)[..., None], edges], 2)
     maps[maps < 1e-6] = 0  # subnormal numbers would slow the products down
     return maps, np.concatenate(np.broadcast_arrays(offsets / sides, np.log(sides)), 2)
 
