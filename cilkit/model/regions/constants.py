@@ -29,15 +29,15 @@ class FinderConstants:
 
     # From maps to boxes.
     least_score: float = 0.15
-    vote_overlap: float = 0.65
+    vote_overlap: float = 0.6
     vote_power: float = 0.7  # how much of a score is the neighbours' agreement
     edge_spread: float = 0.15  # how far an edge may move to where its map is high
     edge_temperature: float = 0.2
-    most_overlap: float = 0.4
+    most_overlap: float = 0.45
 
     # From boxes to answers.
-    even_score: float = 0.45  # at which a box is as likely to be an object as not
-    score_gain: float = 9
-    doubt_gain: float = 6  # log-odds lost as the familiarity falls from the threshold to 0
+    even_score: float = 0.4  # at which a box is as likely to be an object as not
+    score_gain: float = 10
+    doubt_gain: float = 4  # log-odds lost as the familiarity falls from the threshold to 0
     vote_gain: float = 8  # from the patches' votes for a class, which sum to 1, to its logit
-    min_confidence: float = 0.4
+    min_confidence: float = 0.35

@@ -14,7 +14,7 @@ from cilkit.model.regions.sums import EDGE_INSET, centrality
 
 VOTERS = 400  # the most central patches
 LOG_SIDES = (-1, 4)  # the range of a box's, in patches
-VOTED_OVERLAP = 0.5  # of two boxes that are taken for one before their edges move
+VOTED_OVERLAP = 0.55  # of two boxes that are taken for one before their edges move
 EDGE_ROUNDS = 2
 ALONG_EDGE = 0.3  # the spread of the weights with which an edge's map is averaged
 _EDGE_STEP = 0.25  # in patches
