@@ -31,6 +31,11 @@ class Prediction:
     familiarity: float
     rejected: bool
 
+    @property
+    def sure(self) -> bool | None:
+        """Whether it needs no person. It is None unless `calibrate` has made a promise."""
+        return None
+
 
 @dataclass(frozen=True)
 class Question:
