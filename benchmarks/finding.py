@@ -1,0 +1,170 @@
+"""How well objects are found in the test scenes, and at what cost.
+
+    python -m benchmarks.finding DATA WORK [--rows best:cards fast:blood]
+
+DATA holds boxes/cards and boxes/blood. WORK keeps the networks' outputs and each figure, so a run
+goes on where another stopped. The times are taken without those outputs. It takes half an hour on
+one core.
+"""
+
+import argparse
+import hashlib
+import json
+import os
+import time
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+from PIL import Image
+
+from cilkit import api
+from cilkit.data.boxes import Marked, Scene, read_scenes
+from cilkit.features.engine import Engine
+from cilkit.model.regions.scoring import Precisions, precisions
+
+ROWS = ["best:cards", "fast:cards", "best:blood", "fast:blood"]
+FIRST_STEP = {"cards": {"ace", "jack", "king"}, "blood": {"RBC"}}
+COLUMNS = {
+    "any": "AP50, ignoring classes",
+    "all": "mAP50",
+    "steps": "in two steps",
+    "ten": "from ten scenes",
+    "large": "AP50, nine scenes in one photo",
+    "plain": "mAP50, from plain photos",
+    "learn": "Core-seconds to learn a scene",
+    "find": "to search one",
+}
+TIMED_SCENES = 4
+SIDE_BY_SIDE = 3
+
+
+def keeping_outputs(folder: Path):
+    """A context in which a network sees no frame twice."""
+    folder.mkdir(parents=True, exist_ok=True)
+    embed = Engine.embed
+
+    def kept(engine: Engine, frames) -> np.ndarray:
+        rows = []
+        for frame in frames:
+            name = hashlib.sha1(engine._key.encode() + frame.tobytes()).hexdigest()  # noqa: SLF001
+            if not (file := folder / f"{name}.npy").exists():
+                draft = folder / f"{os.getpid()}.npy"
+                np.save(draft, embed(engine, [frame])[0])
+                draft.rename(file)
+            rows.append(np.load(file))
+        return np.stack(rows)
+
+    return mock.patch.object(Engine, "embed", kept)
+
+
+def learnt(backbone: str, *steps: list[Scene]) -> api.Model:
+    model = api.new(backbone, device="cpu")
+    for scenes in steps:
+        model.learn_scenes(scenes)
+        model.end_step()
+    return model
+
+
+def scored(model: api.Model, scenes: list[Scene]) -> Precisions:
+    rows = model.find([scene.photo for scene in scenes], min_confidence=0)
+    return precisions(scenes, [row.objects for row in rows])
+
+
+def with_boxes_of(scenes: list[Scene], names: set[str]) -> list[Scene]:
+    """Those that show these classes. The other classes' objects lie in them with no mark at all."""
+    own = (replace(s, objects=tuple(m for m in s.objects if m.label in names)) for s in scenes)
+    return [scene for scene in own if scene.objects]
+
+
+def side_by_side(scenes: list[Scene]) -> Scene:
+    """One photo of the first nine that are as large as the last."""
+    width, height = scenes[-1].size
+    photo = Image.new("RGB", (SIDE_BY_SIDE * width, SIDE_BY_SIDE * height))
+    objects = []
+    for place, scene in enumerate([s for s in scenes if s.size == (width, height)][:9]):
+        corner = (place % SIDE_BY_SIDE * width, place // SIDE_BY_SIDE * height)
+        photo.paste(Image.open(scene.photo), corner)
+        objects += [Marked(m.label, tuple(np.add(m.box, corner * 2))) for m in scene.objects]
+    return Scene(photo, photo.size, tuple(objects))
+
+
+def figures(data: Path, work: Path, backbone: str, name: str, wanted: list[str]):
+    """Yield each wanted column's key and value."""
+    train, test = (read_scenes(data / "boxes" / name / split) for split in ("train", "test"))
+    ten = train[:: len(train) // 10][:10]
+    others = {label for scene in train for label in scene.labels} - FIRST_STEP[name]
+    steps = [with_boxes_of(train, FIRST_STEP[name]), with_boxes_of(train, others)]
+    at_once = cache(lambda: learnt(backbone, train))
+
+    def from_plain_photos() -> float:
+        model = learnt(backbone)
+        model.learn([r for s in train for r in s.regions], [n for s in train for n in s.labels])
+        return scored(model, test).map50
+
+    def core_seconds(work_on, scenes: list[Scene]) -> float:
+        work_on(scenes[:1])  # which opens the networks
+        start = time.process_time()
+        work_on(scenes[1 : 1 + TIMED_SCENES])
+        return (time.process_time() - start) / TIMED_SCENES
+
+    of_all = cache(lambda: scored(at_once(), test))
+    accuracies = {
+        "any": lambda: of_all().any_ap50,
+        "all": lambda: of_all().map50,
+        "steps": lambda: scored(learnt(backbone, *steps), test).map50,
+        "ten": lambda: scored(learnt(backbone, ten), test).map50,
+        "large": lambda: scored(at_once(), [side_by_side(test)]).any_ap50,
+        "plain": from_plain_photos,
+    }
+    for key in wanted:
+        with keeping_outputs(work / "cache"):
+            value = accuracies[key]() if key in accuracies else None
+            model = at_once() if key == "find" else None
+        if key == "learn":
+            value = core_seconds(learnt(backbone).learn_scenes, ten)
+        if model:
+            value = core_seconds(model.find, [scene.photo for scene in test[:: len(test) // 5]])
+        yield key, value
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--rows", nargs="*", default=ROWS, choices=ROWS)
+    parser.add_argument("--columns", nargs="*", default=list(COLUMNS), choices=list(COLUMNS))
+    parser.add_argument("--no-table", action="store_true", help="only measure")
+    asked = parser.parse_args()
+    folder = asked.work / "figures"
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def file_of(row: str, key: str) -> Path:
+        return folder / f"{row.replace(':', '-')}-{key}.json"
+
+    for row in asked.rows:
+        wanted = [key for key in asked.columns if not file_of(row, key).exists()]
+        start = time.process_time()
+        for key, value in figures(asked.data, asked.work, *row.split(":"), wanted):
+            file_of(row, key).write_text(json.dumps([value, time.process_time() - start]))
+            print(row, key, f"{value:.3f}", flush=True)
+            start = time.process_time()
+    if asked.no_table:
+        return
+
+    from benchmarks.measuring import record  # which loads torch
+
+    def cell(row: str, key: str) -> str:
+        if not file_of(row, key).exists():
+            return "not run"
+        return f"{json.loads(file_of(row, key).read_text())[0]:.{1 if key in ('learn', 'find') else 3}f}"
+
+    rows = [[row.replace(":", ", "), *(cell(row, key) for key in COLUMNS)] for row in ROWS]
+    seconds = sum(json.loads(file.read_text())[1] for file in folder.iterdir())
+    record("finding", "cpu", ["Backbone and set", *COLUMNS.values()], rows, seconds)
+
+
+if __name__ == "__main__":
+    main()
