@@ -49,7 +49,7 @@ def keeping_outputs(folder: Path):
     def kept(engine: Engine, frames) -> np.ndarray:
         rows = []
         for frame in frames:
-            name = hashlib.sha1(engine._key.encode() + frame.tobytes()).hexdigest()  # noqa: SLF001
+            name = hashlib.sha1(engine._key.encode() + frame.tobytes()).hexdigest()
             if not (file := folder / f"{name}.npy").exists():
                 draft = folder / f"{os.getpid()}.npy"
                 np.save(draft, embed(engine, [frame])[0])
@@ -159,7 +159,8 @@ def main() -> None:
     def cell(row: str, key: str) -> str:
         if not file_of(row, key).exists():
             return "not run"
-        return f"{json.loads(file_of(row, key).read_text())[0]:.{1 if key in ('learn', 'find') else 3}f}"
+        value, _ = json.loads(file_of(row, key).read_text())
+        return f"{value:.1f}" if key in ("learn", "find") else f"{value:.3f}"
 
     rows = [[row.replace(":", ", "), *(cell(row, key) for key in COLUMNS)] for row in ROWS]
     seconds = sum(json.loads(file.read_text())[1] for file in folder.iterdir())

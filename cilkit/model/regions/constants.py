@@ -39,5 +39,7 @@ class FinderConstants:
     even_score: float = 0.4  # at which a box is as likely to be an object as not
     score_gain: float = 10
     doubt_gain: float = 4  # log-odds lost as the familiarity falls from the threshold to 0
-    vote_gain: float = 8  # from the patches' votes for a class, which sum to 1, to its logit
+    # From the patches' votes for a class, which sum to about 1, to its logit.
+    dinov2_vote_gain: float = 8
+    siglip_vote_gain: float = 0  # its head names objects far better than its early blocks do
     min_confidence: float = 0.35

@@ -27,6 +27,7 @@ class Describer:
         self.side = constants.grid * patch_size(extractor)
         is_dinov2 = tower_config(extractor.spec["config"])["model_type"] == "dinov2"
         depth = constants.dinov2_depth if is_dinov2 else constants.siglip_depth
+        self.vote_gain = constants.dinov2_vote_gain if is_dinov2 else constants.siglip_vote_gain
         blocks = sorted({max(1, round(n * depth * block_count(extractor))) for n in (1, 2, 3)})
         self.reader = PatchReader(extractor, blocks, (self.side, self.side))
         own_width = self.reader.width // len(blocks)

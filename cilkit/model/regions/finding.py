@@ -124,7 +124,7 @@ class Search:
         probabilities = softmax(logits.astype(np.float64))
         is_known = self._boxed >= 0
         if len(labels := self._boxed[is_known]):
-            shares = softmax(logits[:, labels] + self._constants.vote_gain * votes[:, is_known])
+            shares = softmax(logits[:, labels] + self._describer.vote_gain * votes[:, is_known])
             probabilities[:, labels] = shares * probabilities[:, labels].sum(1, keepdims=True)
         return probabilities
 
