@@ -303,6 +303,7 @@ def export(
     precision: str = "fp32",
     resize_inside: bool = False,
     data: Where | None = None,
+    find: bool = False,
 ) -> Path:
     """Write a model for ONNX, transformers or timm, and check it by loading it there.
 
@@ -314,6 +315,7 @@ def export(
         precision: For ONNX: "fp32", or "int8" for a quarter of the size, which needs `data`.
         resize_inside: For ONNX: let the graph take photos of any size.
         data: For ONNX: photos on which to compare the file with the model. The result is logged.
+        find: For ONNX: let the graph find objects, as `Model.find` does.
 
     Returns:
         The path of the file or the folder.
@@ -327,5 +329,5 @@ def export(
     from cilkit.jobs.exporting.export import export as _export  # onnx takes a while to load
     from cilkit.jobs.exporting.onnx_file import OnnxOptions
 
-    options = OnnxOptions(precision, resize_inside, path_of(data))
+    options = OnnxOptions(precision, resize_inside, path_of(data), find)
     return _export(Path(model), path_of(out), force, format, options).path

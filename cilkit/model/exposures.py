@@ -18,6 +18,7 @@ class Exposure:
         "history",
         "one-image-step",
         "counterexamples",
+        "few-objects",
         "undeclared",
     ]
     classes: Any  # an array of the labels that it concerns, which may be none

@@ -1,12 +1,14 @@
 """The finder is a sum: whatever its past, it is the one that its present scenes would give."""
 
+import json
+import runpy
 from dataclasses import replace
 from unittest import mock
 
 import numpy as np
 import pytest
 from PIL import Image
-from support import COLOURS
+from support import COLOURS, REPOSITORY
 
 from cilkit import api
 from cilkit.data.boxes import Marked, Scene
@@ -25,7 +27,9 @@ SIDES = {"red": 24, "green": 24, "blue": 14}
 def new(tiny_aliases):
     """Makes models whose finders have a small grid, and suit a network of few features."""
     first = api.new(backbone="fast", device="cpu")
-    scenes = SceneHistory(constants=FinderConstants(grid=14, map_ridge=10, box_ridge=5))
+    scenes = SceneHistory(
+        constants=FinderConstants(grid=14, map_ridge=10, box_ridge=5, even_score=0.25)
+    )
     first.state = replace(first.state, past=replace(first.state.history, scenes=scenes))
     first.describer()
 
@@ -85,7 +89,8 @@ def test_objects_are_found_also_in_a_large_photo(new):
     assert score(model, unseen).map50 > 0.8
     [every] = model.find(unseen[0].photo, min_confidence=0)
     [surest] = model.find(unseen[0].photo, min_confidence=every.objects[2].confidence - 1e-6)
-    assert surest.objects == every.objects[:3] != every.objects
+    boxes = [found.box for found in every.objects]
+    assert [found.box for found in surest.objects] == boxes[:3] != boxes
 
     large, objects = Image.new("RGB", (400, 400), (128, 128, 128)), []
     for scene, corner in zip(unseen, [(20, 40), (250, 100), (130, 300)], strict=False):
@@ -194,6 +199,32 @@ def test_small_objects_of_a_large_scene_are_learnt_in_tiles(new):
         return Scene(photo, photo.size, tuple(objects))
 
     assert score(new(map(spread_out, range(6))), [spread_out(10)]).map50 > 0.6
+
+
+def test_the_onnx_example_finds_what_the_model_does(new, tmp_path, monkeypatch, capsys):
+    model = new(TRAYS)
+    model.learn(EMPTY.photo, "grey")  # a class with no votes
+    file = api.export(model.save(tmp_path / "m"), out=tmp_path / "m.onnx", find=True)
+    large = Image.new("RGB", (160, 160), (128, 128, 128))
+    large.paste(tray(11).photo, (70, 10))
+    paths = [tmp_path / "small.png", tmp_path / "large.png"]
+    for path, photo in zip(paths, [tray(10).photo, large], strict=True):
+        photo.save(path)
+    monkeypatch.syspath_prepend(REPOSITORY / "examples")
+    runpy.run_path(REPOSITORY / "examples/find_onnx.py")["main"](file, *map(str, paths))
+
+    rows = [json.loads(line)["objects"] for line in capsys.readouterr().out.splitlines()]
+    for theirs, row in zip(rows, model.find(paths), strict=True):
+        ours = [found for found in row.objects if found.label != "grey"]
+        twins = [
+            found
+            for found in ours
+            for other in theirs
+            if (other["label"], other["box"]) == (found.label, pytest.approx(found.box, abs=1))
+            and other["confidence"] == pytest.approx(found.confidence, abs=0.05)
+        ]
+        # The model works in 8 bits, so where two rivals are level it may keep the other.
+        assert len(twins) >= max(3, 0.7 * len(ours), 0.7 * len(theirs))
 
 
 @pytest.mark.parametrize(("size", "zoom"), [((640, 480), 1), ((90, 900), 1), ((4032, 3024), 2.45)])

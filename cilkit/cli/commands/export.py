@@ -40,6 +40,9 @@ def export(
         Path | None,
         Option(metavar="DIR", help="Photos on which to compare the file with the model."),
     ] = None,
+    find: Annotated[
+        bool, Option("--find", help="Let the graph find objects, as predict --find does.")
+    ] = False,
     output: Values,
     json: options.Json = False,
 ) -> None:
@@ -50,7 +53,7 @@ def export(
     from cilkit.jobs.exporting import export as stage
     from cilkit.jobs.exporting.onnx_file import OnnxOptions
 
-    onnx_options = OnnxOptions(precision, resize_inside, data)
+    onnx_options = OnnxOptions(precision, resize_inside, data, find)
     exported = stage.export(
         options.artifact_path(model), out, output["force"], format, onnx_options
     )

@@ -25,7 +25,7 @@ def export(
     if format not in ("onnx", *_LIBRARIES):
         raise unknown("format", format, ("onnx", *_LIBRARIES))
     if format != "onnx" and options != OnnxOptions():
-        raise InputError("--precision, --resize-inside and --data are for ONNX. Drop them.")
+        raise InputError("--precision, --resize-inside, --data and --find are for ONNX. Drop them.")
     artifact = Artifact.open(model, *MODEL_KINDS)
     name = model.resolve().name
     if format == "onnx":

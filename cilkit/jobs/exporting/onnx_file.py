@@ -9,6 +9,7 @@ from typing import Any
 from cilkit.errors import InputError, unknown
 from cilkit.features.engine import recorded_fingerprint
 from cilkit.features.graphs import framing, shrinking
+from cilkit.jobs.exporting import finder_graph
 from cilkit.jobs.exporting.check import Check, check_on_photos
 from cilkit.jobs.exporting.graph import finished, graph_of, largest_error
 from cilkit.model.head_graphs import FEATURES
@@ -28,8 +29,11 @@ class OnnxOptions:
     precision: str = "fp32"
     resize_inside: bool = False
     data: Path | None = None  # images on which to compare the file with the model
+    find: bool = False
 
     def __post_init__(self) -> None:
+        if self.find and (self.precision != "fp32" or self.data):
+            raise InputError("--precision and --data are for whole photos, not --find. Drop them.")
         if self.precision not in _PRECISIONS:
             raise unknown("precision", self.precision, _PRECISIONS)
         if self.precision == "int8" and self.data is None:
@@ -48,6 +52,9 @@ def export_onnx(artifact: Artifact, out: Path, force: bool, options: OnnxOptions
     if options.resize_inside and preprocessing is None:
         raise InputError(f"{artifact.path} takes vectors, not images. Drop --resize-inside.")
     inputs = model.read([options.data]) if options.data else None
+    finder = finder_graph.finder_to_export(model) if options.find else None
+    if model.scene_count and not finder:
+        log.warning("This file names whole photos. To export the finder of objects, add --find.")
     _check_size(model)
 
     log.info("Converting to ONNX.")
@@ -67,8 +74,12 @@ def export_onnx(artifact: Artifact, out: Path, force: bool, options: OnnxOptions
         full_size = len(graph)
         graph = finished(whole, facts)
         log.info("In int8 it takes %.1f MB, from %.1f.", len(graph) / 1e6, full_size / 1e6)
-    if options.resize_inside and preprocessing:
-        framing.take_whole_photos(whole, preprocessing)
+    if preprocessing and (options.resize_inside or finder):
+        if finder:
+            whole = finder_graph.finding_graph(model, finder, whole)
+            facts["finder"] = finder_graph.facts_of(model, finder)
+        else:
+            framing.take_whole_photos(whole, preprocessing)
         facts["preprocessing"] = {"inside": True} | {
             key: value
             for key, value in preprocessing.to_json().items()
@@ -76,6 +87,8 @@ def export_onnx(artifact: Artifact, out: Path, force: bool, options: OnnxOptions
         }
         graph = finished(whole, facts)
 
+    if finder:
+        finder_graph.check_runs(graph)
     check = check_on_photos(graph, model, inputs) if inputs else None
     write_file(out, graph, replace=force)
     _write_facts(out.with_suffix(".json"), facts)

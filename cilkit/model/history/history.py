@@ -31,6 +31,8 @@ from cilkit.storage.steps import StepRecord
 Claims = tuple[Claim, ...]
 Value = TypeVar("Value")
 
+_FEW_OBJECTS = 200  # the smallest have six central patches each, and a patch 1,153 features
+
 
 class Features(Protocol):
     def __call__(self, ids: Sequence[int]) -> tuple[np.ndarray, list[np.ndarray]]:
@@ -267,6 +269,8 @@ class History:
         def labels(groups: list[Group]) -> np.ndarray:
             return np.array([label_of[group.label] for group in groups], np.int64)
 
+        few = {own.label for own in self.scenes.objects if own.count < _FEW_OBJECTS}
+        yield Exposure("few-objects", np.flatnonzero([name in few for name in classes]))
         yield Exposure("photo-hashes", labels([group for group in self.groups if len(group.ids)]))
         of_steps = [group for group in self.groups if group.claims[-1].step != SEALED]
         yield Exposure("history", labels(of_steps))

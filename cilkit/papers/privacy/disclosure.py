@@ -38,6 +38,10 @@ _MESSAGES = {
         "It holds the features of each image that was marked as of no class, or as not of one. "
         "Sealing keeps those, since it answers by them: undo their steps to be rid of them."
     ),
+    "few-objects": (
+        "The finder's sums of a few objects span exactly their patches' features, which shows "
+        "whether a given scene was learnt. Sealing keeps those sums."
+    ),
     "undeclared": "It holds tensors of which nothing says what they give away.",
 }
 
