@@ -35,8 +35,10 @@ class Command(TyperCommand):
             return True
         from cilkit.data.folders import is_image  # so that --help does not wait for Pillow
 
-        has_arguments = all(isinstance(words, tuple) and words for words in wanted)
-        return has_arguments and not is_image(Path(args[at + 1]))
+        path = Path(args[at + 1])
+        if path.is_dir() or path.suffix.lower() == ".zip":  # of boxes, or of photos
+            return all(isinstance(words, tuple) and words for words in wanted)
+        return not is_image(path)
 
 
 class Group(TyperGroup):

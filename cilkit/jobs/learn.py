@@ -132,6 +132,8 @@ def learn(request: Request, job: RunOptions) -> Learnt:
     settings = {**inherited, "head": state.head.name, **state.head.settings()}
     path = work.save(work.record(settings, metrics))
     health.announce(found)
+    if scenes:
+        log.info("That is about naming the boxes. For how well it finds them, run eval --boxes.")
     return Learnt(path, found)
 
 

@@ -128,8 +128,10 @@ class SceneChoice:
             log.info("Holding out %d scenes for eval. With --holdout 0, they are learnt too.", held)
             chosen = learnt
         warn_of_lookalikes([*(model.classes if model else ()), *chosen.classes], "classes")
-        counts = described(Counter(sorted(chosen.labels, key=natural_key)), "object")
-        log.info("%s: %d scenes, with %s.", self.data.data, len(chosen.scenes), counts.rstrip(": "))
+        counts = Counter(sorted(chosen.labels, key=natural_key))
+        scenes = "1 scene" if len(chosen.scenes) == 1 else f"{len(chosen.scenes)} scenes"
+        objects = described(counts, "object") if counts else "no object"
+        log.info("%s: %s, with %s.", self.data.data, scenes, objects)
         return chosen
 
     def testing(self, model: Past, split: str | None = None) -> Chosen:

@@ -55,11 +55,12 @@ def predict_objects(
 def _scenes(inputs: Sequence[Path], photos: list[Path], search: Search) -> list[Scene]:
     """A photo of which no file speaks has no box, since a detector's results leave such out."""
     good, _ = readable(photos, search.skip_bad)
+    photos = [photos[position] for position in good]
     if isinstance(search.boxes, Path):
         sources = [SceneSource.of_photos(photos, search.boxes)]
     else:
         sources = [SceneSource.of_folder(path, None) for path in inputs if _is_folder(path)]
-        if single := [path for path in inputs if not _is_folder(path)]:
+        if single := sorted(set(inputs).intersection(photos)):
             sources.append(SceneSource.of_photos(single, None))
     scenes = {
         scene.photo: scene
@@ -67,7 +68,6 @@ def _scenes(inputs: Sequence[Path], photos: list[Path], search: Search) -> list[
         for scene in source.scenes(None, search.skip_bad, needs_labels=False)
     }
     unmentioned = {photo for source in sources for photo in source.unlabelled}
-    photos = [photos[position] for position in good]
     if bare := [photo for photo in photos if photo in unmentioned]:
         log.info("No box is given for %s.", listing(bare))
         scenes |= {photo: Scene(photo, upright_size(photo)[0]) for photo in bare}
