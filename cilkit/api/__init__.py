@@ -25,7 +25,7 @@ from cilkit.api.everyday import (
     seal,
     undo,
 )
-from cilkit.api.objects import box_files, draw, find, name_boxes
+from cilkit.api.objects import box_files, draw, find, name_boxes, scene_of
 from cilkit.api.photos import list_images, why_unreadable
 from cilkit.api.stages import (
     calibrate_beta,
@@ -85,6 +85,7 @@ __all__ = [
     "new",
     "read_scenes",
     "sample",
+    "scene_of",
     "seal",
     "slda_stream",
     "train_base",

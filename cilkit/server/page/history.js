@@ -58,6 +58,7 @@ function summaryOf(step) {
   const names = taughtBy(step);
   const rest = names.length - MOST_CLASSES_NAMED.inARow;
   if (names.length) return names.slice(0, MOST_CLASSES_NAMED.inARow).join(", ") + (rest > 0 ? ` and ${rest} more` : "");
+  if (!rejectedBy(step)) return "";
   return step.unknown ? "none of these" : `not ${Object.keys(step.ruled_out).join(", ")}`;
 }
 
