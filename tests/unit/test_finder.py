@@ -13,6 +13,7 @@ from support import COLOURS, REPOSITORY
 from cilkit import api
 from cilkit.data.boxes import Marked, Scene
 from cilkit.errors import InputError
+from cilkit.features.engine import open_session
 from cilkit.model.history.scenes import SceneHistory
 from cilkit.model.regions.constants import FinderConstants
 from cilkit.model.regions.describing import Describer
@@ -175,6 +176,15 @@ def test_a_stored_model_finds_the_same_without_its_sums_being_read(new, tmp_path
         assert loaded.find(tray(20).photo) == model.find(tray(20).photo)
 
 
+def test_a_model_that_has_lost_its_history_finds_and_learns_on(new, tmp_path):
+    folder = new(FIRST).save(tmp_path / "m")
+    (folder / "history.safetensors").unlink()
+    model = api.load(folder, device="cpu")
+    model.learn_scenes(SECOND)
+    model.undo(model.end_step())
+    assert is_alike(model, new(FIRST))
+
+
 def test_a_known_set_of_scenes_is_not_read_again(new):
     model = new(FIRST)
     with mock.patch.object(Describer, "describe", side_effect=AssertionError):
@@ -213,18 +223,17 @@ def test_the_onnx_example_finds_what_the_model_does(new, tmp_path, monkeypatch, 
     monkeypatch.syspath_prepend(REPOSITORY / "examples")
     runpy.run_path(REPOSITORY / "examples/find_onnx.py")["main"](file, *map(str, paths))
 
+    reader = model.describer().reader  # in float32, as the file is
+    exact = open_session(reader.onnx_graph().SerializeToString())
+    monkeypatch.setattr(reader, "read", lambda frames: exact.run(None, {"images": frames})[0])
     rows = [json.loads(line)["objects"] for line in capsys.readouterr().out.splitlines()]
     for theirs, row in zip(rows, model.find(paths), strict=True):
         ours = [found for found in row.objects if found.label != "grey"]
-        twins = [
-            found
-            for found in ours
-            for other in theirs
-            if (other["label"], other["box"]) == (found.label, pytest.approx(found.box, abs=1))
-            and other["confidence"] == pytest.approx(found.confidence, abs=0.05)
-        ]
-        # The model works in 8 bits, so where two rivals are level it may keep the other.
-        assert len(twins) >= max(3, 0.7 * len(ours), 0.7 * len(theirs))
+        assert 3 <= len(ours) == pytest.approx(len(theirs), abs=1)  # one may be on the line
+        for found in ours:
+            twin = min(theirs, key=lambda other: abs(np.subtract(other["box"], found.box)).max())
+            assert (twin["label"], twin["box"]) == (found.label, pytest.approx(found.box, abs=0.5))
+            assert twin["confidence"] == pytest.approx(found.confidence, abs=0.1)
 
 
 @pytest.mark.parametrize(("size", "zoom"), [((640, 480), 1), ((90, 900), 1), ((4032, 3024), 2.45)])

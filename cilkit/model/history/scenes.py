@@ -42,7 +42,7 @@ class Summed:
         if len(parts) == 1:
             return parts[0]
         ids = np.sort(np.concatenate([part.ids for part in parts]))
-        sums = Vectors.of(sum(part.sums.rows.astype(np.float64) for part in parts))  # type: ignore[arg-type]
+        sums = Vectors.of(sum((part.sums.rows for part in parts), np.zeros(1)))
         return cls(parts[0].claims, sum(part.count for part in parts), ids, sums)
 
     @property

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from cilkit.model.history.scenes import EVERY_CLASS, SceneHistory, Summed
+from cilkit.model.history.scenes import EVERY_CLASS, SceneHistory
 from cilkit.model.regions.describing import BIAS
 from cilkit.model.regions.sums import MAPS, ObjectSums
 from cilkit.model.regions.tiles import Size, most_zoom, window_side
@@ -60,10 +60,11 @@ def remember(scenes: SceneHistory, finder: Finder | None) -> None:
 def _solve(scenes: SceneHistory) -> Finder:
     constants = scenes.constants
     width = math.isqrt(2 * scenes.groups[0].scenes.sums.rows.size)
-    parts = defaultdict(list)
-    for objects in scenes.objects:
-        parts[objects.label].append(objects)
-    sums = {label: ObjectSums.of(_total(parts[label]), width) for label in sorted(parts)}
+    totals: dict[str, np.ndarray] = {}
+    for objects in scenes.objects:  # in the order of their files, of which one is read at a time
+        row = objects.sums.rows[0]
+        totals[objects.label] = totals[objects.label] + row if objects.label in totals else row
+    sums = {label: ObjectSums.of(totals[label], width) for label in sorted(totals)}
     sizes, sides, zooms = np.stack([own.scales[1:] / own.scales[0] for own in sums.values()], 1)
     is_in = _kinds(sizes, math.log(constants.size_range))
 
@@ -81,13 +82,13 @@ def _solve(scenes: SceneHistory) -> Finder:
         edges.append(weights[:, 1:])
 
         pairs = list(zip(own.clip(_OTHER_SIZES_IN_BOXES), sums.values(), strict=True))
-        gram = sum(share * each.gram for share, each in pairs)
-        targets = sum(share * each.boxes for share, each in pairs)
+        gram = _total(share * each.gram for share, each in pairs)
+        targets = _total(share * each.boxes for share, each in pairs)
         boxes.append(_ridge(gram, targets, constants.box_ridge))
     # The bias's column of a class's Gram matrix is the sum of its patches.
     last_column = np.cumsum(np.arange(width, 0, -1)) - 1
     patch_sums = np.stack([own.gram[last_column] / BIAS for own in sums.values()], 1)
-    votes = _ridge(sum(own.gram for own in sums.values()), patch_sums, constants.box_ridge)
+    votes = _ridge(_total(own.gram for own in sums.values()), patch_sums, constants.box_ridge)
     zoom = 2 ** math.ceil(zooms.max() / math.log(2) - _RARE_ZOOM)
     return Finder(
         *(np.stack(part, 1).astype(np.float32) for part in (centres, edges, boxes)),
@@ -107,7 +108,7 @@ def _maps_by_class(scenes: SceneHistory, sums: Mapping[str, ObjectSums]) -> np.n
         alike[tuple(at for at, own in enumerate(boxed) if own & {label, EVERY_CLASS})].append(label)
     weights = {}
     for places, labels in alike.items():
-        gram = _total(scenes.groups[place].scenes for place in places)
+        gram = _total(scenes.groups[place].scenes.sums.rows[0] for place in places)
         products = np.concatenate([sums[label].maps for label in labels], 1)
         solved = _ridge(gram, products, scenes.constants.map_ridge)
         weights |= dict(zip(labels, np.split(solved, len(labels), 1), strict=True))
@@ -128,9 +129,8 @@ def _kinds(sizes: np.ndarray, widest: float) -> np.ndarray:
     return np.concatenate(kinds)
 
 
-def _total(parts: Iterable[Summed]) -> np.ndarray:
-    first, *others = (part.sums.rows[0] for part in parts)
-    return sum(others, first.astype(np.float64)) if others else first
+def _total(arrays: Iterable[np.ndarray]) -> np.ndarray:
+    return sum(arrays, np.zeros(1))
 
 
 def _ridge(upper_gram: np.ndarray, products: np.ndarray, ridge: float) -> np.ndarray:

@@ -6,11 +6,10 @@ Finding reads only the small one. Each group's sums have a file, which versions 
 from __future__ import annotations
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import asdict
-from functools import cache
+from functools import lru_cache
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -24,8 +23,22 @@ from cilkit.storage.stored_file import StoredFile
 
 FINDER = "finder"
 
-# For sums that were loaded: their file, and their place in it. Unchanged ones are not read again.
-_places: WeakKeyDictionary[Vectors, tuple[StoredFile, int, int]] = WeakKeyDictionary()
+Arrays = dict[str, np.ndarray]
+
+
+class _StoredSums(Vectors):
+    """They are read each time, so that memory does not grow with the number of steps."""
+
+    def __init__(
+        self, read: Callable[[StoredFile], Arrays], file: StoredFile, place: int, parts: int
+    ) -> None:
+        super().__init__(lambda: read(file)[str(place)])
+        self.file = file
+        self.place = (file.sha256, place, parts)
+
+    @property
+    def rows(self) -> np.ndarray:  # type: ignore[override]
+        return self._read()
 
 
 def is_finder_file(name: str) -> bool:
@@ -65,15 +78,17 @@ def read(files: dict[str, StoredFile], undoable: Collection[str]) -> SceneHistor
     index = json.loads(arrays.pop("index").tobytes())
     lengths = [length for parts in index["groups"] for _, _, length in parts]
     ids = iter(np.split(arrays.pop("hashes"), np.cumsum(lengths)))
+    latest = lru_cache(maxsize=1)(StoredFile.tensors)
 
     def group_of(file: StoredFile, listed: list[Any]) -> SceneGroup:
-        tensors = cache(file.tensors)
+        is_sealed = listed[0][0][0][0] not in undoable  # the step of the scenes' first claim
 
         def summed(place: int, claims: list[Any], count: int) -> Summed:
-            sums = Vectors(lambda: tensors()[str(place)])
-            _places[sums] = (file, place, len(listed))
+            sums = _StoredSums(latest, file, place, len(listed))
             own = (Claim(step if step in undoable else SEALED, *rest) for step, *rest in claims)
-            return Summed(tuple(dict.fromkeys(own)), count, next(ids), sums)
+            return Summed(
+                tuple(dict.fromkeys(own)), count, next(ids)[: 0 if is_sealed else None], sums
+            )
 
         scenes, *objects = (summed(place, *entry[:2]) for place, entry in enumerate(listed))
         return SceneGroup(scenes, tuple(objects))
@@ -85,8 +100,9 @@ def read(files: dict[str, StoredFile], undoable: Collection[str]) -> SceneHistor
 
 
 def _file_of(parts: list[Vectors]) -> Content:
-    if first := _places.get(parts[0]):
-        file = first[0]
-        if all(_places.get(sums) == (file, at, len(parts)) for at, sums in enumerate(parts)):
-            return file
+    """The one that they were loaded from, if they are still all of it."""
+    if isinstance(first := parts[0], _StoredSums):
+        places = [sums.place for sums in parts if isinstance(sums, _StoredSums)]
+        if places == [(first.file.sha256, place, len(parts)) for place in range(len(parts))]:
+            return first.file
     return {str(place): sums.rows for place, sums in enumerate(parts)}
