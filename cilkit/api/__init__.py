@@ -14,6 +14,7 @@ and a timm checkpoint in `their-classifier/`.
 """
 
 from cilkit.api.everyday import (
+    calibrate,
     edit_classes,
     evaluate,
     export,
@@ -45,11 +46,12 @@ from cilkit.model.embeddings import Embeddings
 from cilkit.model.explanations import Explanation
 from cilkit.model.lessons import Lesson
 from cilkit.model.model import Model
-from cilkit.model.predictions import Candidate, Prediction
+from cilkit.model.predictions import CalibratedPrediction, Candidate, Prediction
 from cilkit.model.regions.found import Findings, Found
 from cilkit.model.window import Window
 
 __all__ = [
+    "CalibratedPrediction",
     "Candidate",
     "DivergedError",
     "Drift",
@@ -67,6 +69,7 @@ __all__ = [
     "Scene",
     "Window",
     "box_files",
+    "calibrate",
     "calibrate_beta",
     "draw",
     "edit_classes",

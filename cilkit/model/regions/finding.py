@@ -13,7 +13,7 @@ from cilkit.data.names import UNKNOWN
 from cilkit.data.regions import Region, whole_pixels
 from cilkit.errors import InputError
 from cilkit.model.head import Answer
-from cilkit.model.predictions import softmax
+from cilkit.model.predictions import softmax, sure_answers
 from cilkit.model.regions.describing import Describer
 from cilkit.model.regions.finder import finder_of
 from cilkit.model.regions.found import Findings, Found
@@ -72,11 +72,16 @@ class Search:
         are_rivals = overlap > self._constants.most_overlap
         are_rivals |= _are_nested(boxes, overlap) & (labels[:, None] == labels)
         is_unknown = answer.familiarity < self._threshold
+        sure = [None] * len(boxes)
+        if promise := self._state.promise:  # it is of the head's own answers
+            is_its_own = (labels == answer.logits.argmax(1)) & ~is_unknown
+            sure = (sure_answers(answer, promise) & is_its_own).tolist()
         return [
             Found(
                 UNKNOWN if is_unknown[at] else self._state.classes[labels[at]],
                 float(confidences[at]),
                 tuple(boxes[at].round(1).tolist()),
+                sure[at],
             )
             for at in strongest(are_rivals & is_listed[:, None], confidences)
             if is_listed[at]
