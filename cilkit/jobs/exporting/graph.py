@@ -11,7 +11,7 @@ from PIL import Image
 from cilkit import __version__
 from cilkit.errors import ExportError
 from cilkit.features.engine import PRECISION, open_session
-from cilkit.jobs.exporting.sure import SURE, add_sure
+from cilkit.jobs.exporting.sure import add_sure
 from cilkit.model.head_graphs import FEATURES, OUTPUTS
 from cilkit.model.model import Model
 from cilkit.model.statistics import unit
@@ -44,7 +44,7 @@ def graph_of(model: Model) -> onnx.ModelProto:
 
 def finished(whole: onnx.ModelProto, facts: dict[str, Any]) -> bytes:
     """The content of the file, with these facts as its metadata."""
-    outputs = [output for output in whole.graph.output if output.name in (*OUTPUTS, SURE)]
+    outputs = [output for output in whole.graph.output if output.name != FEATURES]
     del whole.graph.output[:]
     whole.graph.output.extend(outputs)
     helper.set_model_props(whole, {key: json.dumps(value) for key, value in facts.items()})
