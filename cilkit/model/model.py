@@ -840,6 +840,8 @@ class Model:
         if not state.classes:
             raise InputError("The model knows no class yet. Let it learn some scenes first.")
         threshold = question.threshold_for(state.head.confidence, self.name)
+        if state.pledge and not state.promise:
+            log.warning(LAPSED)
         search = finding.Search(state, self.describer(), min_confidence, threshold)
         return search.through(photos_in(images, self, skip_bad))
 

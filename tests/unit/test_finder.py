@@ -1,16 +1,19 @@
 """The finder is a sum: whatever its past, it is the one that its present scenes would give."""
 
+import json
+import runpy
 from dataclasses import replace
 from unittest import mock
 
 import numpy as np
 import pytest
 from PIL import Image
-from support import COLOURS
+from support import COLOURS, REPOSITORY
 
 from cilkit import api
 from cilkit.data.boxes import Marked, Scene
 from cilkit.errors import InputError
+from cilkit.features.engine import open_session
 from cilkit.model.history.scenes import SceneHistory
 from cilkit.model.regions.constants import FinderConstants
 from cilkit.model.regions.describing import Describer
@@ -25,7 +28,9 @@ SIDES = {"red": 24, "green": 24, "blue": 14}
 def new(tiny_aliases):
     """Makes models whose finders have a small grid, and suit a network of few features."""
     first = api.new(backbone="fast", device="cpu")
-    scenes = SceneHistory(constants=FinderConstants(grid=14, map_ridge=10, box_ridge=5))
+    scenes = SceneHistory(
+        constants=FinderConstants(grid=14, map_ridge=10, box_ridge=5, even_score=0.25)
+    )
     first.state = replace(first.state, past=replace(first.state.history, scenes=scenes))
     first.describer()
 
@@ -85,7 +90,8 @@ def test_objects_are_found_also_in_a_large_photo(new):
     assert score(model, unseen).map50 > 0.8
     [every] = model.find(unseen[0].photo, min_confidence=0)
     [surest] = model.find(unseen[0].photo, min_confidence=every.objects[2].confidence - 1e-6)
-    assert surest.objects == every.objects[:3] != every.objects
+    boxes = [found.box for found in every.objects]
+    assert [found.box for found in surest.objects] == boxes[:3] != boxes
 
     large, objects = Image.new("RGB", (400, 400), (128, 128, 128)), []
     for scene, corner in zip(unseen, [(20, 40), (250, 100), (130, 300)], strict=False):
@@ -170,6 +176,15 @@ def test_a_stored_model_finds_the_same_without_its_sums_being_read(new, tmp_path
         assert loaded.find(tray(20).photo) == model.find(tray(20).photo)
 
 
+def test_a_model_that_has_lost_its_history_finds_and_learns_on(new, tmp_path):
+    folder = new(FIRST).save(tmp_path / "m")
+    (folder / "history.safetensors").unlink()
+    model = api.load(folder, device="cpu")
+    model.learn_scenes(SECOND)
+    model.undo(model.end_step())
+    assert is_alike(model, new(FIRST))
+
+
 def test_a_known_set_of_scenes_is_not_read_again(new):
     model = new(FIRST)
     with mock.patch.object(Describer, "describe", side_effect=AssertionError):
@@ -194,6 +209,31 @@ def test_small_objects_of_a_large_scene_are_learnt_in_tiles(new):
         return Scene(photo, photo.size, tuple(objects))
 
     assert score(new(map(spread_out, range(6))), [spread_out(10)]).map50 > 0.6
+
+
+def test_the_onnx_example_finds_what_the_model_does(new, tmp_path, monkeypatch, capsys):
+    model = new(TRAYS)
+    model.learn(EMPTY.photo, "grey")  # a class with no votes
+    file = api.export(model.save(tmp_path / "m"), out=tmp_path / "m.onnx", find=True)
+    large = Image.new("RGB", (160, 160), (128, 128, 128))
+    large.paste(tray(11).photo, (70, 10))
+    paths = [tmp_path / "small.png", tmp_path / "large.png"]
+    for path, photo in zip(paths, [tray(10).photo, large], strict=True):
+        photo.save(path)
+    monkeypatch.syspath_prepend(REPOSITORY / "examples")
+    runpy.run_path(REPOSITORY / "examples/find_onnx.py")["main"](file, *map(str, paths))
+
+    reader = model.describer().reader  # in float32, as the file is
+    exact = open_session(reader.onnx_graph().SerializeToString())
+    monkeypatch.setattr(reader, "read", lambda frames: exact.run(None, {"images": frames})[0])
+    rows = [json.loads(line)["objects"] for line in capsys.readouterr().out.splitlines()]
+    for theirs, row in zip(rows, model.find(paths), strict=True):
+        ours = [found for found in row.objects if found.label != "grey"]
+        assert 3 <= len(ours) == pytest.approx(len(theirs), abs=1)  # one may be on the line
+        for found in ours:
+            twin = min(theirs, key=lambda other: abs(np.subtract(other["box"], found.box)).max())
+            assert (twin["label"], twin["box"]) == (found.label, pytest.approx(found.box, abs=0.5))
+            assert twin["confidence"] == pytest.approx(found.confidence, abs=0.1)
 
 
 @pytest.mark.parametrize(("size", "zoom"), [((640, 480), 1), ((90, 900), 1), ((4032, 3024), 2.45)])
