@@ -92,6 +92,9 @@ def main() -> None:
             whole = parts(name, test, checks)
             cells = [cell(model, checks, whole, Limits(error, {})) for error in ERRORS]
             rows.append([f"{name}, `{kept.backbone}`", checks.burst_count // 2, *cells])
+            if name == "retail":  # a visit to a shop is looser than a burst
+                cells = [cell(model, checks, checks.groups, Limits(e, {})) for e in ERRORS]
+                rows.append(["the same, split by loose group", "", *cells])
             if name == "tiles":
                 passes = [Limits(None, {model.classes.index("good"): e}) for e in ERRORS]
                 cells = [cell(model, checks, whole, limits) for limits in passes]

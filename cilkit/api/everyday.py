@@ -253,6 +253,7 @@ def calibrate(
     *,
     max_error: float | None = None,
     max_pass: Mapping[str, float] | None = None,
+    boxes: Where | bool = False,
     split: str | None = None,
     out: Where | None = None,
     force: bool = False,
@@ -266,6 +267,7 @@ def calibrate(
         data: Labelled photos that it has not learnt, like those that it will get.
         max_error: At most this share of the sure answers is wrong.
         max_pass: By class: at most this share of the other photos is surely called so.
+        boxes: Check the regions in these boxes, as `learn` takes them.
         split: As for `evaluate`.
         out: The copy's folder. The default is a new one under runs/.
         force: Replace an existing result.
@@ -284,7 +286,8 @@ def calibrate(
     """
     job = replace(job_of(options, ScoringOptions, feature_cache), out=path_of(out), force=force)
     choice = data_choice(data, options)
-    return _calibrate(Path(model), choice, job, max_error, max_pass or {}, split).path
+    asked = (max_error, max_pass or {}, split, boxes_of(boxes))
+    return _calibrate(Path(model), choice, job, *asked).path
 
 
 def edit_classes(

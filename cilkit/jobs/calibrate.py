@@ -2,19 +2,19 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cilkit.data.catalog import Catalog
 from cilkit.data.names import nfc
 from cilkit.data.twins import joined, twins_in
 from cilkit.errors import InputError, listing, unknown
 from cilkit.features.inputs import Inputs
-from cilkit.jobs.data_choice import DataChoice, Test
+from cilkit.jobs.data_choice import DataChoice, Past
 from cilkit.jobs.evaluate import are_learnt
+from cilkit.jobs.scenes.choice import SceneChoice
 from cilkit.jobs.work import ModelWork
 from cilkit.model.backbone_rules import check_input
 from cilkit.model.bounds import RISK, STRANGER, Checks, Limits, promise_for
@@ -36,6 +36,17 @@ class Calibrated:
     summary: dict[str, Any]  # what `calibrate --json` adds
 
 
+@dataclass(frozen=True, eq=False)
+class _Given:
+    """The check photos or regions, with an entry for each."""
+
+    inputs: Inputs
+    names: list[str]
+    together: np.ndarray  # a number that it shares with its known twins
+    is_learnt: np.ndarray
+    may_be_learnt: bool  # they are no split that is kept for testing
+
+
 def calibrate(
     path: Path,
     data: DataChoice,
@@ -43,26 +54,52 @@ def calibrate(
     max_error: float | None,
     max_pass: Mapping[str, float],
     split: str | None = None,
+    boxes: Path | bool = False,
 ) -> Calibrated:
     """Write a copy of the model that promises these limits, in the place of any earlier promise."""
     work = ModelWork("calibrate", job)
     parent = Artifact.open(path, *MODEL_KINDS)
-    limits = limits_for(parent, max_error, max_pass)
-    test = data.testing(parent, parent.classes, split, with_unknown=True)
-    check_input(parent, test.catalog.vector_width)
+    limits = _limits(parent, max_error, max_pass)
     model = load(parent, job)
-    catalog = data.check(test.catalog, test.split, model.cache)
-    is_learnt = _learnt_among(model, catalog, test, data.name)
-    work.begin_with(model, [parent], catalog.fingerprint(), max_error, max_pass)
+    boxed = SceneChoice.asked(data, boxes)
+    given = _regions(model, boxed, split) if boxed else _photos(model, parent, data, split)
+    if given.is_learnt.all():
+        raise InputError(
+            f"{model.name} has learnt these very photos, so they say nothing of new ones. Give "
+            "others, or learn with --holdout."
+        )
+    if given.may_be_learnt and set(unrecorded_classes(model.state)) & set(given.names):
+        _doubt_unrecorded(model, data.name)
+    work.begin_with(model, [parent], given.inputs.ids(), given.names, max_error, max_pass)
 
-    inputs = Inputs.of_catalog(catalog, model.extractor)
-    together = twins_in(catalog) if inputs.clips is None else inputs.clips
-    checks = checks_of(model, inputs, catalog.names(), together)
-    summary = give_promise(model, checks, limits, is_learnt, test.unknown_classes)
+    checks = checks_of(model, given.inputs, given.names, given.together)
+    unknown_classes = [name for name in dict.fromkeys(given.names) if name not in model.classes]
+    summary = _give_promise(model, checks, limits, given.is_learnt, unknown_classes)
     return Calibrated(work.save_adjusted(), summary)
 
 
-def limits_for(model: Artifact, max_error: float | None, max_pass: Mapping[str, float]) -> Limits:
+def _photos(model: Model, stored: Artifact, data: DataChoice, split: str | None) -> _Given:
+    test = data.testing(stored, stored.classes, split, with_unknown=True)
+    check_input(stored, test.catalog.vector_width)
+    catalog = data.check(test.catalog, test.split, model.cache)
+    inputs = Inputs.of_catalog(catalog, model.extractor)
+    together = twins_in(catalog) if inputs.clips is None else inputs.clips
+    is_learnt = are_learnt(model, catalog, test)
+    return _Given(inputs, catalog.names(), together, is_learnt, test.split == "train")
+
+
+def _regions(model: Model, boxed: SceneChoice, split: str | None) -> _Given:
+    """The objects of a scene share its light and its blur, so they are one burst."""
+    chosen = boxed.testing(Past.of(model), split)
+    log.info("Each box is checked as a photo. The promise is for --boxes FILE, and not for --find.")
+    sizes = [len(scene.objects) for scene in chosen.scenes]
+    scenes = np.repeat(twins_in(chosen.catalog), sizes)
+    inputs = replace(model.read(chosen.regions), clips=scenes)
+    is_learnt = np.repeat(chosen.are_learnt_by(model), sizes)
+    return _Given(inputs, chosen.labels, scenes, is_learnt, chosen.split in ("train", "all"))
+
+
+def _limits(model: Artifact, max_error: float | None, max_pass: Mapping[str, float]) -> Limits:
     if max_error is None and not max_pass:
         raise InputError(
             "There is nothing to promise. Give --max-error 0.02, or --max-pass CLASS=0.05, or both."
@@ -106,7 +143,7 @@ def checks_of(model: Model, inputs: Inputs, names: Sequence[str], together: np.n
     return Checks(labels, predicted, confidences, familiarity, bursts, groups)
 
 
-def give_promise(
+def _give_promise(
     model: Model, checks: Checks, limits: Limits, is_learnt: np.ndarray, unknown_classes: list[str]
 ) -> dict[str, Any]:
     """Measure it on the bursts that the model has not learnt. Returns what `--json` adds."""
@@ -132,24 +169,16 @@ def give_promise(
     return promise.summary(model.classes) | left_out
 
 
-def _learnt_among(model: Model, catalog: Catalog, test: Test, source: str) -> np.ndarray:
-    is_learnt = are_learnt(model, catalog, test)
-    if is_learnt.all():
+def _doubt_unrecorded(model: Model, source: str) -> None:
+    if source in model.state.data.sources:
         raise InputError(
-            f"{model.name} has learnt these very photos, so they say nothing of new ones. Give "
-            "others, or learn with --holdout."
+            f"{model.name} learnt from data called {source!r}, and has no history to tell which "
+            "photos. Give photos that it has not learnt, under another name."
         )
-    if test.split == "train" and set(unrecorded_classes(model.state)) & set(catalog.present()):
-        if source in model.state.data.sources:
-            raise InputError(
-                f"{model.name} learnt from data called {source!r}, and has no history to tell "
-                "which photos. Give photos that it has not learnt, under another name."
-            )
-        log.warning(
-            "%s has no history of its photos. If it has learnt any of these, the promise is false.",
-            model.name,
-        )
-    return is_learnt
+    log.warning(
+        "%s has no history of its photos. If it has learnt any of these, the promise is false.",
+        model.name,
+    )
 
 
 def _announce_classes(checks: Checks, classes: list[str], unknown_classes: list[str]) -> None:

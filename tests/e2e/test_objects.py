@@ -65,6 +65,18 @@ def test_a_model_with_no_history_knows_its_scenes_as_a_set():
     assert cilkit("eval --model once --data trays --boxes --json").json["learnt"]["in_scores"]
 
 
+def test_a_promise_is_for_given_boxes_and_counts_a_scene_as_one():
+    write_trays("many", ["red", "green"], 12, seed=2)
+    command = "calibrate --model first --boxes --max-error 0.45 --json --data"
+    made = cilkit(f"{command} many --out promised").json
+    assert made["images"] == 24 and made["bursts"] <= 12
+    rows = cilkit("predict --model promised --boxes many many --json").lines
+    assert sum(found["sure"] for row in rows for found in row["objects"]) == pytest.approx(
+        24 * made["sure_share"]
+    )
+    assert "very photos" in refused(f"{command} trays")
+
+
 def test_held_out_scenes_are_scored_and_not_learnt():
     write_trays("many", ["red", "green"], 12, seed=2)
     cilkit("learn --data many --boxes --backbone fast --holdout 0.4 --out held")

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,19 +9,25 @@ from cilkit.errors import InputError
 from cilkit.model.bounds import Checks, Limits, promise_for, upper_bound
 
 
+def apart(*columns):
+    """Each photo is a burst and a group of its own."""
+    each = np.arange(len(columns[0]))
+    return Checks(*columns, bursts=each, groups=each)
+
+
 def checks(count, seed=0, copies=1):
     """Answers of two classes. Confidence is uniform from 0.5 to 1, and is the chance of a hit."""
     random = np.random.default_rng(seed)
     confidences = random.uniform(0.5, 1, count)
     predicted = random.integers(2, size=count)
     labels = np.where(random.random(count) < confidences, predicted, 1 - predicted)
-    every = Checks(labels, predicted, confidences, np.ones(count), np.arange(count))
+    every = apart(labels, predicted, confidences, np.ones(count))
     return every[np.arange(count).repeat(copies)]
 
 
 def flawless(count):
     labels = np.arange(count) % 2
-    return Checks(labels, labels, np.linspace(0.6, 1, count), np.ones(count), np.arange(count))
+    return apart(labels, labels, np.linspace(0.6, 1, count), np.ones(count))
 
 
 def promised(given, max_error=None, max_pass=(), threshold=None):
@@ -58,6 +65,14 @@ def test_copies_of_a_photo_add_nothing():
     assert often.terms[0].bound == pytest.approx(once.terms[0].bound)
 
 
+def test_a_group_that_is_right_or_wrong_together_counts_as_one():
+    once = promised(checks(500), 0.2)
+    unnoticed = replace(checks(500, copies=4), bursts=np.arange(2000))
+    assert promised(unnoticed, 0.2).terms[0].bound == pytest.approx(once.terms[0].bound)
+    by_chance = replace(checks(2000), groups=np.arange(2000) // 4)
+    assert by_chance.weights(by_chance.predicted != by_chance.labels).sum() > 1800
+
+
 def test_it_says_how_many_more_photos_it_needs():
     with pytest.raises(InputError, match=r"about 1[56] more .* --max-error 0.08"):
         promised(flawless(30), 0.05)  # 0.95 ** 45 is the first power below 0.1
@@ -71,9 +86,7 @@ def test_the_photos_that_it_asks_for_are_enough_if_they_do_as_well():
         one = flawless(50)[np.tile(np.arange(50), times)]
         is_wrong = np.tile(np.arange(50) == 49, times)  # the surest of all
         labels = np.where(is_wrong, 1 - one.labels, one.labels)
-        return Checks(
-            labels, one.predicted, one.confidences, one.familiarity, np.arange(50 * times)
-        )
+        return apart(labels, one.predicted, one.confidences, one.familiarity)
 
     with pytest.raises(InputError) as refusal:
         promised(with_mistakes(1), 0.05)
@@ -84,7 +97,7 @@ def test_the_photos_that_it_asks_for_are_enough_if_they_do_as_well():
 def test_a_model_that_is_too_often_wrong_is_not_sent_for_more_checks():
     right = flawless(400)
     labels = np.where(np.arange(400) % 3, right.labels, 1 - right.labels)
-    given = Checks(labels, right.predicted, right.confidences, right.familiarity, right.bursts)
+    given = apart(labels, right.predicted, right.confidences, right.familiarity)
     with pytest.raises(InputError, match="more check photos would not help"):
         promised(given, 0.05)
 

@@ -28,6 +28,7 @@ def calibrate(
         ),
     ] = None,
     split: options.Split = None,
+    boxes: options.Boxes = None,
     json: options.Json = False,
 ) -> None:
     """Promise an error rate: mark each answer as sure, or as one for a person.
@@ -39,7 +40,7 @@ def calibrate(
 
     path = options.artifact_path(model)
     choice, job = options.data_choice(data), options.job(running)
-    result = stage.calibrate(path, choice, job, max_error, passes, split)
+    result = stage.calibrate(path, choice, job, max_error, passes, split, options.boxes(boxes))
     announce(result.path, json, **result.summary)
 
 

@@ -3,31 +3,36 @@
 from __future__ import annotations
 
 import logging
-from collections import Counter
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from operator import or_
 from pathlib import Path
+
+import numpy as np
 
 from cilkit.data.boxes import Marked, Scene
 from cilkit.data.boxes.reading import SceneSource
 from cilkit.data.catalog import Catalog
 from cilkit.data.checking import warn_of_lookalikes
 from cilkit.data.decoding import ImageFile, Source, readable
+from cilkit.data.holdout import Holdout, held_out_of, hold_out, mark_of
 from cilkit.data.names import natural_key, nfc
 from cilkit.data.reading import Layout, Reading
 from cilkit.data.regions import Region
 from cilkit.data.sources import locate
 from cilkit.errors import InputError, listing
 from cilkit.jobs.data_choice import DataChoice, Past, described, unseen_share
+from cilkit.jobs.holdouts import blind_insight
 from cilkit.model.lessons import unrecorded_classes
 from cilkit.model.model import Model
 from cilkit.storage.files import digest
 from cilkit.storage.inheritance import StepData, names_today
 
 log = logging.getLogger(__name__)
+_SCENE = "scene"
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,7 @@ class Chosen:
     files: list[ImageFile]  # their photos
     split: str
     readable_share: float  # of the split's scenes, which `--skip-bad` has left
+    held_images: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # see holdout.py
 
     @property
     def photos(self) -> list[Source]:
@@ -86,9 +92,14 @@ class Chosen:
         has_region = [any(list(islice(labels, len(scene.objects)))) for scene in self.scenes]
         return list(map(or_, has_region, model.has_learnt(self.scenes)))
 
-    def are_held_out(self, share: float) -> list[bool]:
-        """By the photo's hash, as for whole photos, so that its boxes all fall on one side."""
-        return [int(own[:8], 16) / 2**32 < share for own in self.digests]
+    @property
+    def catalog(self) -> Catalog:
+        """The photos as one class, so that all of a scene's boxes fall on one side of a holdout."""
+        paths = [photo for photo in self.photos if isinstance(photo, Path)]
+        return replace(Catalog.of(_SCENE, paths, [_SCENE] * len(paths)), files=self.files)
+
+    def among(self, catalog: Catalog) -> Chosen:
+        return self.where(np.isin(np.arange(len(self.scenes)), catalog.rows).tolist())
 
 
 @dataclass(frozen=True)
@@ -118,7 +129,7 @@ class SceneChoice:
         if not chosen.labels and not (model and model.classes):
             raise InputError(f"The scenes in {self.data.data} have no box. Draw some.")
         if share := self.data.share(model):
-            learnt = chosen.where([not is_held for is_held in chosen.are_held_out(share)])
+            learnt = self._without_holdout(chosen, model, share)
             if lost := set(chosen.classes).difference(learnt.classes):
                 raise InputError(
                     f"No training box is left for {listing(sorted(lost))}. Lower --holdout, or add "
@@ -149,7 +160,8 @@ class SceneChoice:
                     f"Training held out {unseen:.0%} of the scenes, so the model has seen the "
                     "rest. Learn with --holdout, or give test scenes."
                 )
-            chosen = replace(every.where(every.are_held_out(share)), split="holdout")
+            held = held_out_of(every.catalog, _holdout_of(model, share)).held
+            chosen = replace(every.among(held), split="holdout")
         else:
             asked = split or source.first_split("test", "val", "train")
             chosen = self._chosen(source, asked, model)
@@ -164,6 +176,7 @@ class SceneChoice:
     def step_data(self, model: Past | None, chosen: Chosen) -> StepData:
         data = self.data
         step = StepData(data.name, chosen.fingerprint(), data.order(model), data.share(model), [])
+        step = replace(step, held_images=chosen.held_images)
         if model is None:
             return step
         earlier = model.data  # how its photos are labelled says nothing of boxes, and stays
@@ -173,6 +186,18 @@ class SceneChoice:
             path_column=earlier.path_column,
             label_column=earlier.label_column,
         )
+
+    def _without_holdout(self, chosen: Chosen, model: Past | None, share: float) -> Chosen:
+        is_known = model and self.data.name in model.data.sources
+        insight = blind_insight(chosen.catalog, [_SCENE] if is_known else [])
+        sides = hold_out(chosen.catalog, _holdout_of(model, share), insight)
+        draws = sides.learnt.held_images[_SCENE]
+        by_class: dict[str, dict[str, float]] = defaultdict(dict)  # as a model lists them
+        anywhere = chosen.classes or (model.classes if model else [])
+        for scene, mark in zip(chosen.scenes, map(mark_of, chosen.digests), strict=True):
+            if mark in draws:
+                by_class[(scene.labels or anywhere)[0]][mark] = draws[mark]
+        return replace(chosen.among(sides.learnt), held_images=by_class)
 
     def _source(self, model: Past | None) -> SceneSource:
         data = self.data
@@ -199,6 +224,10 @@ class SceneChoice:
         good, _ = readable([scene.photo for scene in scenes], data.skip_bad)
         share = len(good) / source.count(split)
         return Chosen([scenes[at] for at in good], list(good.values()), split or "all", share)
+
+
+def _holdout_of(model: Past | None, share: float) -> Holdout:
+    return Holdout(share, listed={_SCENE: {}, **(model.data.held_images if model else {})})
 
 
 def with_only(scene: Scene, classes: Collection[str]) -> Scene:

@@ -60,7 +60,11 @@ def find_bursts(
 
 
 def bursts_among(
-    features: np.ndarray, labels: np.ndarray, ids: np.ndarray, learnt: Statistics | None = None, loosely: bool = False
+    features: np.ndarray,
+    labels: np.ndarray,
+    ids: np.ndarray,
+    learnt: Statistics | None = None,
+    loosely: bool = False,
 ) -> np.ndarray:
     """`find_bursts` for photos that no model holds. `learnt` says how much a class varies."""
     _, labels = np.unique(labels, return_inverse=True)
