@@ -253,6 +253,7 @@ def calibrate(
     *,
     max_error: float | None = None,
     max_pass: Mapping[str, float] | None = None,
+    boxes: Where | bool = False,
     split: str | None = None,
     out: Where | None = None,
     force: bool = False,
@@ -266,6 +267,7 @@ def calibrate(
         data: Labelled photos that it has not learnt, like those that it will get.
         max_error: At most this share of the sure answers is wrong.
         max_pass: By class: at most this share of the other photos is surely called so.
+        boxes: Check the regions in these boxes, as `learn` takes them.
         split: As for `evaluate`.
         out: The copy's folder. The default is a new one under runs/.
         force: Replace an existing result.
@@ -284,7 +286,8 @@ def calibrate(
     """
     job = replace(job_of(options, ScoringOptions, feature_cache), out=path_of(out), force=force)
     choice = data_choice(data, options)
-    return _calibrate(Path(model), choice, job, max_error, max_pass or {}, split).path
+    asked = (max_error, max_pass or {}, split, boxes_of(boxes))
+    return _calibrate(Path(model), choice, job, *asked).path
 
 
 def edit_classes(
@@ -344,6 +347,7 @@ def export(
     precision: str = "fp32",
     resize_inside: bool = False,
     data: Where | None = None,
+    find: bool = False,
 ) -> Path:
     """Write a model for ONNX, transformers or timm, and check it by loading it there.
 
@@ -355,6 +359,7 @@ def export(
         precision: For ONNX: "fp32", or "int8" for a quarter of the size, which needs `data`.
         resize_inside: For ONNX: let the graph take photos of any size.
         data: For ONNX: photos on which to compare the file with the model. The result is logged.
+        find: For ONNX: let the graph find objects, as `Model.find` does.
 
     Returns:
         The path of the file or the folder.
@@ -368,5 +373,5 @@ def export(
     from cilkit.jobs.exporting.export import export as _export  # onnx takes a while to load
     from cilkit.jobs.exporting.onnx_file import OnnxOptions
 
-    options = OnnxOptions(precision, resize_inside, path_of(data))
+    options = OnnxOptions(precision, resize_inside, path_of(data), find)
     return _export(Path(model), path_of(out), force, format, options).path
