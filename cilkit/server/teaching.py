@@ -2,15 +2,17 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from cilkit import api
-from cilkit.server.messages import ClassEdit, Taught
+from cilkit.server.messages import Boxes, ClassEdit, Taught
 
 FROM_INBOX = "serve: inbox"
 FROM_UPLOAD = "serve: upload"
 FROM_BURST = "serve: camera burst"
-_OWN_SOURCES = (FROM_INBOX, FROM_UPLOAD, FROM_BURST)
+FROM_EDITOR = "serve: boxes"
+_OWN_SOURCES = (FROM_INBOX, FROM_UPLOAD, FROM_BURST, FROM_EDITOR)
 _LONGEST_LABEL = 200
 StepKey = tuple[int, str, str]
 
@@ -73,6 +75,23 @@ def rule_out(
     learnt = model.learn_unknown(photos) if label is None else model.learn_not(photos, label)
     step = model.end_step(source)
     return Taught(label or "unknown", learnt, skipped=len(photos) - learnt, step=step)
+
+
+def teach_scene(model: api.Model, *, photo: Path | bytes, name: str, boxes: Boxes) -> int:
+    """The step that it makes. A person has looked for the objects of every class."""
+    if not (boxes.objects or model.classes):
+        raise api.InputError("The model has no class yet. Start with a photo that has a box.")
+    objects = [api.Marked(checked_label(model, each.label), each.box) for each in boxes.objects]
+    scene = api.scene_of(photo, objects)
+    if any(model.has_learnt(scene)):  # with other boxes, it would count twice
+        raise api.InputError(
+            f"The model has learnt {name} with boxes already. To change them, undo that step first."
+        )
+    model.learn_scenes(scene, complete=True, relearn=True)
+    step = model.end_step(FROM_EDITOR)
+    if step is None:
+        raise api.InputError(f"The model has learnt the boxes of {name} already.")
+    return step
 
 
 def edit_classes(model: api.Model, edit: ClassEdit) -> None:

@@ -1,11 +1,14 @@
 // The camera: the model names what it sees, and a held button records a burst and teaches it.
 
 import * as actions from "./actions.js";
+import { countsOf, drawBox, fitLayer } from "./boxes.js";
 import { byId, element, fill, number, quoted } from "./dom.js";
 import { teach } from "./lessons.js";
-import { canLearn, changes, model } from "./model.js";
+import { canLearn, changes, findsObjects, model } from "./model.js";
 import { NameField } from "./name-field.js";
+import * as objects from "./objects.js";
 import { captionOf, predict, warningOf } from "./predictions.js";
+import { findIn } from "./scenes.js";
 import { keepBurst } from "./try.js";
 import { Viewfinder } from "./viewfinder.js";
 
@@ -25,6 +28,8 @@ export function start() {
   byId("camera-start").onclick = () => switchOn();
   byId("camera-switch").onclick = () => switchOn({ isNext: true });
   byId("camera-stop").onclick = hide;
+  byId("camera-boxes").hidden = !(canLearn() && model.status.can_find);
+  byId("camera-boxes").onclick = async () => objects.receive([await viewfinder.frame()]);
   record.onpointerdown = (event) => {
     record.setPointerCapture(event.pointerId);
     if (event.button === 0) hold();
@@ -77,12 +82,20 @@ async function keepAnswering(own) {
 async function answerNow() {
   if (!model.classes.length) return ["Give a name, and record a burst of it"];
   try {
+    if (findsObjects()) return [showBoxes(await findIn(await viewfinder.frame()))];
+    byId("live-boxes").replaceChildren();
     const prediction = await predict(await viewfinder.frame(), { watched: false });
     const warning = warningOf(prediction);
     return [captionOf(prediction), warning && element("span.badge.warning", {}, warning)];
   } catch (error) {
     return [error.message];
   }
+}
+
+function showBoxes({ size: [width, height], objects: found }) {
+  fitLayer(byId("live-boxes"), { width, height });
+  fill(byId("live-boxes"), ...found.map((each) => drawBox(element("div.box"), each, { width, height })));
+  return countsOf(found);
 }
 
 async function hold() {
@@ -124,6 +137,7 @@ function draw() {
   byId("camera-switch").hidden = !viewfinder.hasOthers;
   byId("camera-bar").hidden = !canLearn();
   byId("live-answer").replaceChildren();
+  byId("live-boxes").replaceChildren();
   field.reset(field.input.value, model.classes);
 }
 

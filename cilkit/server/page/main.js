@@ -7,14 +7,15 @@ import { byId } from "./dom.js";
 import { checkDrift } from "./drift.js";
 import * as history from "./history.js";
 import * as inbox from "./inbox.js";
-import { canLearn, model, refresh } from "./model.js";
+import { canLearn, findsObjects, model, refresh } from "./model.js";
+import * as objects from "./objects.js";
 import { onFiles } from "./receiving.js";
 import * as service from "./service.js";
 import { clearError, showError } from "./toast.js";
 import * as trying from "./try.js";
 
-// Each has `start()`, and may have `show()` and `hide()`.
-const VIEWS = { inbox, try: trying, camera, classes, history };
+// Each has `start()`, and may have `show()`, `hide()`, `catchUp()` and `receive(files)`.
+const VIEWS = { inbox, objects, try: trying, camera, classes, history };
 const MILLISECONDS_BETWEEN_POLLS = 3000;
 let current = null;
 
@@ -24,8 +25,8 @@ function showOnly(id) {
 
 function showView() {
   const asked = location.hash.slice(1);
-  const usual = model.status.inbox === null ? "try" : "inbox";
-  const name = Object.hasOwn(VIEWS, asked) ? asked : usual;
+  const usual = findsObjects() ? "objects" : model.status.inbox === null ? "try" : "inbox";
+  const name = Object.hasOwn(VIEWS, asked) && !document.querySelector(`nav a[href="#${asked}"]`).hidden ? asked : usual;
   current?.hide?.();
   showOnly(`${name}-view`);
   for (const link of document.querySelectorAll("nav a")) {
@@ -50,6 +51,7 @@ async function catchUp() {
     await refresh();
     if (!current) start();
     if (!actions.isBusy()) await actions.fetchNext();
+    await current.catchUp?.();
     await checkDrift();
     clearError("service");
   } catch (error) {
@@ -70,7 +72,8 @@ function start() {
   byId("undo").hidden = byId("redo").hidden = !canLearn();
   actions.start();
   for (const view of Object.values(VIEWS)) view.start();
-  onFiles(trying.receive);
+  document.querySelector('nav a[href="#objects"]').hidden = !model.status.can_find;
+  onFiles((files) => (current.receive ? current : findsObjects() ? objects : trying).receive(files));
   window.addEventListener("hashchange", showView);
   showView();
 }
