@@ -97,11 +97,9 @@ def _guessed(photos: list[Waiting]) -> Iterator[tuple[str | None, list[Waiting]]
         if 2 * sum(photo.is_unknown for photo in photos) > len(photos):
             label, rest = None, _clearly_known(photos)
         else:
-            label = _suggestions(photos)[0]
+            firsts = [next(iter(photo.chances)) for photo in photos if photo.chances]
+            label = max(firsts, key=_votes(photos).__getitem__)
             rest = [photo for photo in photos if photo.is_surely_not(label)]
-            if len(rest) == len(photos):  # it is everyone's second choice
-                label = next(name for photo in photos for name in photo.chances)
-                rest = [photo for photo in photos if photo.is_surely_not(label)]
         gone = {photo.id for photo in rest}
         yield label, [photo for photo in photos if photo.id not in gone]
         photos = rest

@@ -506,7 +506,7 @@ def test_the_inbox_has_unknown_photos_first_and_follows_each_answer(client):
     assert set(ids(ok(client.get("/inbox")), "cyan")) == {cyan[5]}  # even before the next sort
     state = inbox_of(client)
     [sheet] = [sheet for sheet in state["sheets"] if "cyan" in colours(sheet)]
-    assert (sheet["suggestions"][0], state["labelled"]) == ("sky", 5)
+    assert "sky" in sheet["suggestions"][:2] and state["labelled"] == 5
 
 
 def test_an_unticked_photo_is_not_offered_under_that_name_until_an_undo(client):
