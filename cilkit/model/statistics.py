@@ -136,6 +136,15 @@ def unit(rows: np.ndarray) -> np.ndarray:
     return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12)
 
 
+def off_span(rows: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """What is left of each row when its part along any of these vectors is taken away."""
+    if not len(vectors):
+        return rows
+    _, lengths, axes = np.linalg.svd(vectors, full_matrices=False)
+    axes = axes[lengths > 1e-5 * lengths[0]].astype(rows.dtype)
+    return rows - rows @ axes.T @ axes
+
+
 def _add_outer_products(scatter: np.ndarray, blocks: Sequence[np.ndarray], sign: int) -> None:
     """Add sign·rowsᵀ·rows in place, with no second matrix of that size."""
     from scipy.linalg import get_blas_funcs  # it takes a while, and many commands solve nothing
