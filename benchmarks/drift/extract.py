@@ -16,7 +16,7 @@ from PIL import Image, ImageEnhance, ImageFilter
 from benchmarks.suite.extract import extractor_of
 from benchmarks.suite.sets import SETS, Photo, first_of_each_class
 
-CUTS = {"fast": ("retail", "waste", "aerial", "eth80", "tiles"), "best": ("retail", "waste")}
+CUTS = {"fast": ("retail", "waste", "aerial", "eth80", "tiles"), "best": ("retail",)}
 TRAINING_PHOTOS_A_CLASS = 12
 TEST_PHOTOS = 100
 MOST_CLASSES = 12
@@ -81,8 +81,8 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("looks", type=Path)
     given = parser.parse_args()
-    for split in ("train", "test"):
-        for backbone in CUTS:
+    for backbone in CUTS:
+        for split in ("train", "test"):
             keep(backbone, split, given.data, given.looks)
 
 

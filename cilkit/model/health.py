@@ -13,6 +13,7 @@ from cilkit.model.cosine.head import Cosine
 from cilkit.model.cosine.held_out import HeldOut, Scored
 from cilkit.model.cosine.probes import TEMPERATURES
 from cilkit.model.expected import Exam, Expected
+from cilkit.model.history.looks import Look
 from cilkit.model.recent import Recent
 from cilkit.model.statistics import Parts, Statistics
 
@@ -57,12 +58,19 @@ class EndangeredClass:
 
 
 @dataclass(frozen=True)
+class NewLook:
+    classes: list[str]  # those that were seen both with it and without
+    corrected: bool
+
+
+@dataclass(frozen=True)
 class Health:
     """Each list has its worst entry first."""
 
     suspect_labels: list[SuspectLabel] = field(default_factory=list)
     weak_classes: list[WeakClass] = field(default_factory=list)
     endangered_classes: list[EndangeredClass] = field(default_factory=list)
+    new_looks: list[NewLook] = field(default_factory=list)
     expected: Expected | None = None
     expected_reason: str | None = _OTHER_HEAD  # why there is none
     advice: Advice | None = None
@@ -100,6 +108,15 @@ def with_expected(health: Health, judge: Cosine | None, classes: Sequence[str]) 
         return replace(health, expected_reason=reason)
     advice = advise(exam, classes)
     return replace(health, expected=exam.expected(), expected_reason=None, advice=advice)
+
+
+def with_looks(
+    health: Health, looks: Sequence[Look], classes: Sequence[str], corrected: bool
+) -> Health:
+    """With those that the last step brought."""
+    latest = [look.labels for look in looks if look.is_in_last_step]
+    found = [NewLook([classes[label] for label in labels], corrected) for labels in latest]
+    return replace(health, new_looks=found)
 
 
 def check_up_other_head(
@@ -203,7 +220,17 @@ def announce(health: Health) -> None:
             "These old classes may lose photos to a new one. Check them with eval --baseline:",
             [f"{entry.label!r}, to {entry.by!r}" for entry in health.endangered_classes],
         )
-    if not (health.suspect_labels or health.weak_classes or health.endangered_classes):
+    for look in health.new_looks:
+        log.warning(
+            "The new photos of %s share a look, as from another camera, that other classes lack. "
+            "%s Learn some such photos of every class.",
+            listing(look.classes),
+            "The model now disregards that look, so that it is no sign of those classes."
+            if look.corrected
+            else "This model may take it for a sign of those classes.",
+        )
+    findings = (health.suspect_labels, health.weak_classes, health.endangered_classes)
+    if not (any(findings) or health.new_looks):
         log.info("Health check: no suspect label, weak class or endangered class.")
     announce_expected(health)
 

@@ -16,6 +16,7 @@ from cilkit.model.cosine.probes import Probes
 from cilkit.model.cosine.solution import Solution, solve
 from cilkit.model.exposures import Exposure
 from cilkit.model.head import HEAD, Answer, Head, StoredHead, Totals
+from cilkit.model.history.looks import find_looks
 from cilkit.model.recent import Recent
 from cilkit.model.statistics import Parts, Statistics, unit
 from cilkit.runtime.memory import check_fits
@@ -48,6 +49,8 @@ class Cosine(Head):
         self._words: Mapping[int, np.ndarray] = {}
         # By label, what a second view adds to the features of a class's only photo, a cut-out.
         self._views: Mapping[int, np.ndarray] = {}
+        # What each new look adds to the features. No history can give the sealed ones again.
+        self._looks = self.sealed_looks = np.zeros((0, statistics.width), np.float32)
         self._confidence: Confidence | None = None
         self._solution: Solution | None = None
 
@@ -60,6 +63,7 @@ class Cosine(Head):
         head.restore(file.tensors(), lambda: file.tensors()[_SCATTER])
         if artifact.lost and not artifact.has("history"):  # which alone could follow these ids
             head.probes = head.probes.without_ids()
+            head.sealed_looks = head._looks
         head._confidence = Confidence(**model.confidence) if model.confidence else None
         return head
 
@@ -69,6 +73,8 @@ class Cosine(Head):
         words = arrays["words"]
         self.coarse_width = words.shape[1]
         self.probes = Probes.stored_in(arrays)
+        self._looks = arrays.get("looks", means[:0].astype(np.float32))
+        self.sealed_looks = arrays.get("sealed_looks", self._looks[:0])
         self._set(
             Statistics(counts, means, scatter or arrays[_SCATTER]),
             {label: words[label] for label in np.flatnonzero(words.any(1)).tolist()},
@@ -92,6 +98,9 @@ class Cosine(Head):
         if self._views:
             arrays["viewed"] = np.array(list(self._views), np.int64)
             arrays["views"] = np.stack(list(self._views.values()))
+        if len(self._looks):
+            arrays["looks"] = self._looks
+            arrays["sealed_looks"] = self.sealed_looks if with_photo_ids else self._looks
         return arrays
 
     def stored(self, with_photo_ids: bool) -> StoredHead:
@@ -158,7 +167,12 @@ class Cosine(Head):
     def solution(self) -> Solution:
         if self._solution is None:
             self._solution = solve(
-                self._statistics, self._words, self._views, self.coarse_width, self.constants
+                self._statistics,
+                self._words,
+                self._views,
+                self.coarse_width,
+                self.constants,
+                self._looks,
             )
         return self._solution
 
@@ -209,6 +223,9 @@ class Cosine(Head):
         today = totals.history.labels_of(probes.photos, totals.classes)
         labels = np.where(probes.photos == NO_ID, probes.labels, today)
         self.probes = probes.relabelled(labels, labels != probes.labels)
+        if self.answers_by_cosines:
+            found = find_looks(totals.history, totals.steps, totals.statistics, self.sealed_looks)
+            self._looks = np.vstack([self.sealed_looks, *(look.shift for look in found)], dtype="f")
         self._set(totals.statistics, totals.words, totals.views)
 
     def calibrate(self, recent: Recent, classes: Sequence[str]) -> HeldOut | None:
@@ -237,6 +254,8 @@ class Cosine(Head):
         for label, row in _moved(other.words, places).items():
             words[label] = unit(words.get(label, 0) + row)
         self.probes = self.probes.merged(other.probes, places)
+        self._looks = np.unique(np.vstack([self._looks, other._looks]), axis=0)
+        self.sealed_looks = np.unique(np.vstack([self.sealed_looks, other.sealed_looks]), axis=0)
         statistics = self._statistics.merged(other.statistics, places)
         if len(statistics.counts) > max(len(self._statistics.counts), len(places)):
             self.probes = self.probes.outdated()  # neither side's have met the other's classes

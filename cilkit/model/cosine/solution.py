@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cilkit.model.cosine.constants import Constants
-from cilkit.model.statistics import Statistics, unit
+from cilkit.model.statistics import Statistics, off_span, unit
 
 _CLASSES_AT_ONCE = 1024
 
@@ -57,6 +57,7 @@ def solve(
     views: Mapping[int, np.ndarray],
     coarse_width: int,
     constants: Constants,
+    looks: np.ndarray | None = None,
 ) -> Solution:
     """A live model solves after every photo. The ridges keep that sound in float32."""
     counts = statistics.counts.astype(np.float32)
@@ -75,6 +76,9 @@ def solve(
     offsets = means - centre
 
     fine_whitening, coarse_whitening, noise = _whitenings(statistics, coarse_width, constants)
+    if looks is not None and len(looks):  # no score may depend on how much of them a photo has
+        fine_whitening = off_span(fine_whitening, looks @ fine_whitening)
+        coarse_whitening = off_span(coarse_whitening, looks[:, :coarse_width] @ coarse_whitening)
     fine_offsets = offsets @ fine_whitening
     fine_lengths = np.linalg.norm(fine_offsets, axis=1)
     directions = unit(fine_offsets)
