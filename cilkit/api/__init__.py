@@ -39,6 +39,7 @@ from cilkit.api.stages import (
 from cilkit.errors import DivergedError, ExportError, InputError
 from cilkit.model.drift import Drift
 from cilkit.model.embeddings import Embeddings
+from cilkit.model.explanations import Explanation
 from cilkit.model.lessons import Lesson
 from cilkit.model.model import Model
 from cilkit.model.predictions import Candidate, Prediction
@@ -49,6 +50,7 @@ __all__ = [
     "DivergedError",
     "Drift",
     "Embeddings",
+    "Explanation",
     "ExportError",
     "InputError",
     "Lesson",
