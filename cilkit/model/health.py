@@ -13,8 +13,9 @@ from cilkit.model.cosine.head import Cosine
 from cilkit.model.cosine.held_out import HeldOut, Scored
 from cilkit.model.cosine.probes import TEMPERATURES
 from cilkit.model.expected import Exam, Expected
-from cilkit.model.history.looks import Look
+from cilkit.model.history.looks import find_looks
 from cilkit.model.recent import Recent
+from cilkit.model.state import State
 from cilkit.model.statistics import Parts, Statistics
 
 log = logging.getLogger(__name__)
@@ -113,13 +114,18 @@ def with_expected(
     return replace(health, expected=exam.expected(), expected_reason=None, advice=advice)
 
 
-def with_looks(
-    health: Health, looks: Sequence[Look], classes: Sequence[str], corrected: bool
-) -> Health:
-    """With those that the last step brought."""
-    latest = [look.labels for look in looks if look.is_in_last_step]
-    found = [NewLook([classes[label] for label in labels], corrected) for labels in latest]
-    return replace(health, new_looks=found)
+def new_looks(state: State) -> list[NewLook]:
+    """Those that the last step brought, if it has just been learnt."""
+    judge, statistics = state.head.judge, state.head.statistics
+    if not len(state.recent) or statistics is None or not state.history.width:
+        return []
+    known = judge.sealed_looks if judge else statistics.means[:0]
+    is_corrected = judge is not None and judge.answers_by_cosines
+    return [
+        NewLook([state.classes[label] for label in look.labels], is_corrected)
+        for look in find_looks(state.history, state.steps, statistics, known)
+        if look.is_in_last_step
+    ]
 
 
 def check_up_other_head(

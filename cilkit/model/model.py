@@ -727,8 +727,10 @@ class Model:
         if not state.classes:
             return Health()
         if judge := state.head.judge:
-            return health.check_up(judge, state.held_out, *among, state.extra_frames)
-        return health.check_up_other_head(state.head.statistics, photos_at_hand(state), *among)
+            found = health.check_up(judge, state.held_out, *among, state.extra_frames)
+        else:
+            found = health.check_up_other_head(state.head.statistics, photos_at_hand(state), *among)
+        return replace(found, new_looks=health.new_looks(state))
 
     def check_takes(self, catalog: Catalog) -> None:
         own_width = None if self.extractor.preprocessing else self.extractor.spec["width"]

@@ -62,8 +62,15 @@ def read(files: Mapping[str, StoredFile], manifest: Manifest) -> StoredHistory:
     def file_rows(number: int) -> np.ndarray:
         return files[f"{INDEX}-{number}"].tensors()["vectors"]
 
+    @cache
+    def first_rows(number: int) -> dict[int, np.ndarray]:
+        rows = files[f"{INDEX}-{number}"].tensors()["vectors"]
+        return {at: rows[at].copy() for at, count in rows_by_file[number].values() if count}
+
     def vectors_at(number: int, first: int, count: int) -> Vectors:
-        vectors = Vectors(lambda: file_rows(number)[first : first + count])
+        vectors = Vectors(
+            lambda: file_rows(number)[first : first + count], lambda: first_rows(number)[first]
+        )
         rows_by_file.setdefault(number, {})[vectors] = (first, count)
         return vectors
 

@@ -26,8 +26,11 @@ class Claim(NamedTuple):
 class Vectors:
     """Rows of float32, which may stay in a file until a correction needs them."""
 
-    def __init__(self, read: Callable[[], np.ndarray]) -> None:
+    def __init__(
+        self, read: Callable[[], np.ndarray], read_first: Callable[[], np.ndarray] | None = None
+    ) -> None:
         self._read = read
+        self._read_first = read_first
 
     @classmethod
     def of(cls, *blocks: np.ndarray) -> Vectors:
@@ -37,6 +40,11 @@ class Vectors:
     @cached_property
     def rows(self) -> np.ndarray:
         return self._read()
+
+    @property
+    def first_row(self) -> np.ndarray:
+        """Without keeping the others in memory."""
+        return self._read_first() if self._read_first else self.rows[0]
 
 
 @dataclass(frozen=True, eq=False)

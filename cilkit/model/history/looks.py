@@ -82,7 +82,7 @@ def _changes(history: History, steps: Sequence[Step], statistics: Statistics) ->
         total = count * statistics.means[label]
         for last_place, groups in _batches(by_class[name])[:0:-1]:
             size = sum(group.count for group in groups)
-            own = sum(group.count * group.mean.astype(float) for group in groups)
+            own = sum(group.count * group.vectors.first_row.astype(float) for group in groups)
             count, total = count - size, total - own
             if size >= _FEWEST_PHOTOS:
                 shift = own / size - total / count
