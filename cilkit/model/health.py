@@ -13,7 +13,7 @@ from cilkit.model.cosine.head import Cosine
 from cilkit.model.cosine.held_out import HeldOut, Scored
 from cilkit.model.cosine.probes import TEMPERATURES
 from cilkit.model.expected import Exam, Expected
-from cilkit.model.history.looks import find_looks
+from cilkit.model.looks import find_looks
 from cilkit.model.recent import Recent
 from cilkit.model.state import State
 from cilkit.model.statistics import Parts, Statistics
@@ -119,7 +119,7 @@ def new_looks(state: State) -> list[NewLook]:
     judge, statistics = state.head.judge, state.head.statistics
     if not len(state.recent) or statistics is None or not state.history.width:
         return []
-    known = judge.sealed_looks if judge else statistics.means[:0]
+    known = judge.sealed_looks[:, 0] if judge else statistics.means[:0]
     is_corrected = judge is not None and judge.answers_by_cosines
     return [
         NewLook([state.classes[label] for label in look.labels], is_corrected)

@@ -18,7 +18,7 @@ from cilkit.model.cosine.solution import Solution, solve
 from cilkit.model.exposures import Exposure
 from cilkit.model.head import HEAD, Answer, Head, StoredHead, Totals
 from cilkit.model.history import counterexamples
-from cilkit.model.history.looks import find_looks
+from cilkit.model.looks import find_looks
 from cilkit.model.recent import Recent
 from cilkit.model.ruled_out import RuledOut
 from cilkit.model.statistics import Parts, Statistics, unit
@@ -52,8 +52,8 @@ class Cosine(Head):
         self._words: Mapping[int, np.ndarray] = {}
         # By label, what a second view adds to the features of a class's only photo, a cut-out.
         self._views: Mapping[int, np.ndarray] = {}
-        # What each new look adds to the features. No history can give the sealed ones again.
-        self._looks = self.sealed_looks = np.zeros((0, statistics.width), np.float32)
+        # Each new look's shift and correction. No history can give the sealed ones again.
+        self._looks = self.sealed_looks = _no_looks(statistics.width)
         self._confidence: Confidence | None = None
         self._solution: Solution | None = None
         self._rivals: Rivals | None = None
@@ -77,7 +77,7 @@ class Cosine(Head):
         words = arrays["words"]
         self.coarse_width = words.shape[1]
         self.probes = Probes.stored_in(arrays)
-        self._looks = arrays.get("looks", means[:0].astype(np.float32))
+        self._looks = arrays.get("looks", _no_looks(means.shape[1]))
         self.sealed_looks = arrays.get("sealed_looks", self._looks[:0])
         self.ruled_out = RuledOut.stored_in(arrays)
         self._set(
@@ -177,15 +177,12 @@ class Cosine(Head):
     @property
     def solution(self) -> Solution:
         if self._solution is None:
-            self._solution = solve(
-                self._statistics,
-                self._words,
-                self._views,
-                self.coarse_width,
-                self.constants,
-                self._looks,
-            )
+            self._solution = self._solution_with(self._looks)
         return self._solution
+
+    def _solution_with(self, looks: np.ndarray | None) -> Solution:
+        learnt = (self._statistics, self._words, self._views)
+        return solve(*learnt, self.coarse_width, self.constants, looks)
 
     @property
     def rivals(self) -> Rivals | None:
@@ -206,7 +203,9 @@ class Cosine(Head):
 
     def held_out(self, photos: Recent) -> HeldOut:
         """What these photos, which it has learnt, would score if it had not."""
-        return score_held_out(self._statistics, self.solution, photos)
+        # Holding out needs the scatter's own whitening, and so goes without the corrections.
+        solution = self._solution_with(None) if len(self._looks) else self.solution
+        return score_held_out(self._statistics, solution, photos)
 
     def has_few_photos(self, fewest: np.ndarray | int) -> np.ndarray:
         return self._statistics.counts < fewest
@@ -242,8 +241,10 @@ class Cosine(Head):
         labels = np.where(probes.photos == NO_ID, probes.labels, today)
         self.probes = probes.relabelled(labels, labels != probes.labels)
         if self.answers_by_cosines:
-            found = find_looks(totals.history, totals.steps, totals.statistics, self.sealed_looks)
-            self._looks = np.vstack([self.sealed_looks, *(look.shift for look in found)], dtype="f")
+            known = self.sealed_looks[:, 0]
+            found = find_looks(totals.history, totals.steps, totals.statistics, known)
+            pairs = [[(look.shift, look.correction)] for look in found]
+            self._looks = np.concatenate([self.sealed_looks, *pairs], dtype=np.float32)
         standing = totals.history.standing_counterexamples
         self.ruled_out = counterexamples.for_head(standing, totals.classes)
         self._set(totals.statistics, totals.words, totals.views)
@@ -308,6 +309,10 @@ def labels_now(places: np.ndarray, classes_before: int) -> np.ndarray:
     now = np.full(classes_before, -1)
     now[places[places >= 0]] = np.flatnonzero(places >= 0)
     return now
+
+
+def _no_looks(width: int) -> np.ndarray:
+    return np.zeros((0, 2, width), np.float32)
 
 
 def _moved(rows: Mapping[int, np.ndarray], now: np.ndarray) -> dict[int, np.ndarray]:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cilkit.model.cosine.constants import Constants
-from cilkit.model.statistics import Statistics, off_span, unit
+from cilkit.model.statistics import Statistics, unit
 
 _CLASSES_AT_ONCE = 1024
 
@@ -91,9 +91,8 @@ def solve(
     offsets = means - centre
 
     fine_whitening, coarse_whitening, noise = _whitenings(statistics, coarse_width, constants)
-    if looks is not None and len(looks):  # no score may depend on how much of them a photo has
-        fine_whitening = off_span(fine_whitening, looks @ fine_whitening)
-        coarse_whitening = off_span(coarse_whitening, looks[:, :coarse_width] @ coarse_whitening)
+    if looks is not None and len(looks):
+        fine_whitening = _correcting(fine_whitening, looks)
     fine_offsets = offsets @ fine_whitening
     fine_lengths = np.linalg.norm(fine_offsets, axis=1)
     directions = unit(fine_offsets)
@@ -178,6 +177,12 @@ def _whitenings(
     explained = len(fine) - added @ np.square(fine).sum(1, dtype=float)
     leverage = np.clip(explained / statistics.freedom, 0, 1 - 1e-4) if statistics.freedom else 0
     return fine, coarse, float(leverage / (1 - leverage))
+
+
+def _correcting(whitening: np.ndarray, looks: np.ndarray) -> np.ndarray:
+    """It also takes each look's correction from a photo, as often as the photo has its shift."""
+    shifts, corrections = (looks @ whitening).swapaxes(0, 1)
+    return whitening - whitening @ np.linalg.pinv(shifts, 1e-4) @ corrections
 
 
 def _usual_cosine(counts: np.ndarray, lengths: np.ndarray, noise: float) -> float:
