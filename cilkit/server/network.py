@@ -3,6 +3,7 @@
 Predictions, lessons and the inbox each ask for one turn at a time, and get them in that order.
 """
 
+import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -45,6 +46,10 @@ class Network:
     async def embed_uploads(self, uploads: list[Upload]) -> list[api.Embeddings]:
         return await self._lessons(uploads)
 
+    async def in_turn(self, work: Callable[[api.Model], Result]) -> Result:
+        """Any other short work of the backbone."""
+        return await asyncio.wrap_future(self._turns.submit(lambda: work(self._keeper.model)))
+
     def embed(self, images: Sequence[Path | bytes]) -> list[api.Embeddings]:
         """A row for each, with all that learning it needs."""
         rows: list[api.Embeddings] = []
@@ -76,9 +81,11 @@ class Network:
         return [outcomes[position] for position in range(len(requests))]
 
     def _predict(self, options: PredictOptions, photos: list[bytes]) -> list[api.Prediction]:
-        model, window = self._keeper.model, self._monitor.window
-        answers = model.predict(photos, **options.model_dump(), window=window)
-        self._monitor.count_answers(answers)
+        question = options.model_dump(exclude={"watch"})
+        window = self._monitor.window if options.watch else api.Window()
+        answers = self._keeper.model.predict(photos, **question, window=window)
+        if options.watch:
+            self._monitor.count_answers(answers)
         return answers
 
 
