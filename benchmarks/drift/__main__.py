@@ -105,7 +105,7 @@ def looks(sets: list[Kept], folder: Path) -> tuple[list[str], list[list[str]]]:
 
 
 def batches(kept: Kept, folder: Path) -> Iterator[tuple[str, bool]]:
-    """Each batch's kind, and whether it raised the alarm. Models have five photos a class or all."""
+    """Each batch's kind, and whether it raised the alarm. A model has five a class, or all."""
     test, exams = kept.photos("test"), both_ways(kept, folder, "test")
     random = np.random.default_rng(0)
     for seed, size in enumerate([ALL, *[5] * DRAWS]):
