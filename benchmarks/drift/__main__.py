@@ -23,7 +23,7 @@ from cilkit.model.health import new_looks
 from cilkit.model.model import Model
 
 DRAWS = 3
-BATCHES = 20
+BATCHES = 10
 WINDOW = 100
 COSTLY = 10  # points
 ALL = 10**6

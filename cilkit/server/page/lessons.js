@@ -37,11 +37,13 @@ export function tellOf(results) {
   const saved = total("learnt") + total("moved");
   const suspects = results.flatMap((result) => result.health?.suspect_labels ?? []);
   const doubt = () => listing([...new Set(suspects.map(({ path }) => path))], MOST_SUSPECTS_NAMED);
+  const look = results.flatMap((result) => result.health?.new_looks ?? [])[0];
   const news = [
     saved && `Saved ${photos(saved)} as ${label}.`,
     total("moved") && `Moved from another class: ${total("moved")}.`,
     total("skipped") && `Already learnt as ${label}: ${photos(total("skipped"))}.`,
     suspects.length && `Check ${doubt()}: more like ${quoted(suspects[0].suggested)}.`,
+    look && `Only ${look.classes.length} classes have photos that look like these. Add some of every class.`,
   ];
   toast(news.filter(Boolean).join(" ") || `Noted: these are not ${label}.`);
 }
