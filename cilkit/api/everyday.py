@@ -21,6 +21,7 @@ from cilkit.api.options import (
 )
 from cilkit.data.descriptions import Described, as_descriptions
 from cilkit.jobs import editing
+from cilkit.jobs.calibrate import calibrate as _calibrate
 from cilkit.jobs.evaluate import evaluate as _evaluate
 from cilkit.jobs.learn import Request, new_model
 from cilkit.jobs.learn import learn as _learn
@@ -246,6 +247,49 @@ def evaluate(
     return scored.summary
 
 
+def calibrate(
+    model: Where,
+    data: Where,
+    *,
+    max_error: float | None = None,
+    max_pass: Mapping[str, float] | None = None,
+    boxes: Where | bool = False,
+    split: str | None = None,
+    out: Where | None = None,
+    force: bool = False,
+    feature_cache: Where | None = None,
+    **options: Unpack[ScoringOptions],
+) -> Path:
+    """Write a copy whose predictions say whether they are `sure`, under a promised error rate.
+
+    Args:
+        model: The model's folder.
+        data: Labelled photos that it has not learnt, like those that it will get.
+        max_error: At most this share of the sure answers is wrong.
+        max_pass: By class: at most this share of the other photos is surely called so.
+        boxes: Check the regions in these boxes, as `learn` takes them.
+        split: As for `evaluate`.
+        out: The copy's folder. The default is a new one under runs/.
+        force: Replace an existing result.
+        feature_cache: A file that keeps each image's features, for quicker later runs.
+        options: Data options, `device` and `precision`.
+
+    Returns:
+        The copy's folder. Once loaded, its `promise` has the figures.
+
+    Raises:
+        InputError: The photos cannot support the promise. It says how many more would.
+
+    >>> checked = api.load(api.calibrate("shop-v2", "checks", max_error=0.8))
+    >>> checked.promise["bound"] <= 0.8, checked.predict("photo.jpg")[0].sure
+    (True, True)
+    """
+    job = replace(job_of(options, ScoringOptions, feature_cache), out=path_of(out), force=force)
+    choice = data_choice(data, options)
+    asked = (max_error, max_pass or {}, split, boxes_of(boxes))
+    return _calibrate(Path(model), choice, job, *asked).path
+
+
 def edit_classes(
     model: Where,
     *,
@@ -303,6 +347,7 @@ def export(
     precision: str = "fp32",
     resize_inside: bool = False,
     data: Where | None = None,
+    find: bool = False,
 ) -> Path:
     """Write a model for ONNX, transformers or timm, and check it by loading it there.
 
@@ -314,6 +359,7 @@ def export(
         precision: For ONNX: "fp32", or "int8" for a quarter of the size, which needs `data`.
         resize_inside: For ONNX: let the graph take photos of any size.
         data: For ONNX: photos on which to compare the file with the model. The result is logged.
+        find: For ONNX: let the graph find objects, as `Model.find` does.
 
     Returns:
         The path of the file or the folder.
@@ -327,5 +373,5 @@ def export(
     from cilkit.jobs.exporting.export import export as _export  # onnx takes a while to load
     from cilkit.jobs.exporting.onnx_file import OnnxOptions
 
-    options = OnnxOptions(precision, resize_inside, path_of(data))
+    options = OnnxOptions(precision, resize_inside, path_of(data), find)
     return _export(Path(model), path_of(out), force, format, options).path

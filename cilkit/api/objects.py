@@ -1,10 +1,12 @@
 """The API's functions for photos with several objects. Their examples have boxes in `trays/`."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from PIL.Image import Image
 
 from cilkit.api.options import Where, boxes_of, path_of, paths_of
+from cilkit.data.boxes import Marked, Scene
 from cilkit.data.boxes.fitting import scene_with
 from cilkit.errors import unknown
 from cilkit.jobs.scenes import drawing, guesses
@@ -85,6 +87,24 @@ def name_boxes(
     """
     [row] = named(model, [scene_with(as_source(image), boxes)], Question(1, reject, threshold))
     return row
+
+
+def scene_of(image: OneImage, objects: Sequence[Marked]) -> Scene:
+    """Make a scene for `Model.learn_scenes`. Its boxes are checked as those of a file are.
+
+    Args:
+        image: The photo.
+        objects: Each one's label and box, in the upright photo's pixels.
+
+    Returns:
+        The scene.
+
+    >>> api.scene_of("photo.jpg", [api.Marked("rose", (2, 2, 20, 24))]).labels
+    ['rose']
+    """
+    scene = scene_with(as_source(image), [each.box for each in objects])
+    pairs = zip(objects, scene.objects, strict=True)
+    return replace(scene, objects=tuple(replace(given, box=own.box) for given, own in pairs))
 
 
 def draw(model: Model, image: Where | bytes, findings: Findings) -> Image:

@@ -75,6 +75,7 @@ def learn(request: Request, job: RunOptions) -> Learnt:
     data = replace(request.data, is_for_learn=True) if request.data and not boxed else None
     model, parent = _open(request, work)
     past = Past.of(model) if model else None
+    data = data and replace(data, has_features=not model or model.state.head.can_learn)
     catalog, chosen = data.training(past, for_classifier=False) if data else (None, [])
     scenes = boxed.training(past) if boxed else None
     model = model or new_model(job, catalog)
@@ -105,9 +106,10 @@ def learn(request: Request, job: RunOptions) -> Learnt:
         return Learnt(finished, None)
 
     learnt = 0
-    if catalog and not _is_unrecorded_repeat(model, catalog):
-        inputs = Inputs.of_catalog(catalog, model.extractor)
-        learnt = model.learn(inputs, catalog.names(), relearn=request.relearn)
+    if data and catalog:
+        catalog, inputs = data.to_learn(model, past, catalog)
+        if not _is_unrecorded_repeat(model, catalog):
+            learnt = model.learn(inputs, catalog.names(), relearn=request.relearn)
     source = data.step_data(past, catalog) if data and catalog else "words"
     if boxed and scenes:
         source = boxed.step_data(past, scenes)
@@ -132,6 +134,8 @@ def learn(request: Request, job: RunOptions) -> Learnt:
     settings = {**inherited, "head": state.head.name, **state.head.settings()}
     path = work.save(work.record(settings, metrics))
     health.announce(found)
+    if scenes:
+        log.info("That is about naming the boxes. For how well it finds them, run eval --boxes.")
     return Learnt(path, found)
 
 

@@ -14,7 +14,15 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from cilkit import __version__, api
-from cilkit.server import class_routes, history_routes, inbox_routes, monitoring, routes, uploads
+from cilkit.server import (
+    box_routes,
+    class_routes,
+    history_routes,
+    inbox_routes,
+    monitoring,
+    routes,
+    uploads,
+)
 from cilkit.server.answers import StaleSheet
 from cilkit.server.guard import Guard
 from cilkit.server.inbox import Inbox
@@ -68,7 +76,7 @@ def create_app(keeper: Keeper, inbox: Path | None, token: str | None) -> FastAPI
     app.add_middleware(Guard, token=token)
     app.add_middleware(monitoring.Counting, monitor=monitor)
     app.state.monitor = monitor
-    for module in (routes, class_routes, history_routes, inbox_routes, monitoring):
+    for module in (routes, class_routes, history_routes, inbox_routes, box_routes, monitoring):
         app.include_router(module.router)
     app.mount("/page", StaticFiles(directory=_PAGE))
 

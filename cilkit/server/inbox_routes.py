@@ -51,11 +51,9 @@ async def mark(
 
 
 @router.get("/marked/{mark}")
-def marked(
-    labelling: TheLabelling, mark: Literal["discarded", "none_of_these"]
-) -> messages.SetAside:
+def marked(labelling: TheLabelling, mark: Literal["discarded", "none_of_these"]) -> messages.Photos:
     """The photos that were set aside in this way."""
-    return messages.SetAside(labelling.marked(mark))
+    return messages.Photos(labelling.marked(mark))
 
 
 @router.get("/photos/{id}", **pictures.JPEG)

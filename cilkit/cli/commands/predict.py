@@ -117,4 +117,5 @@ def predict(
             print_json(asdict(answer) | ({"heat_map": str(maps.last)} if maps else {}))
         else:
             confidence = "-" if answer.confidence is None else f"{answer.confidence:.3f}"
-            print(printable(answer.path), printable(answer.label), confidence, sep="\t")
+            sure = [] if answer.sure is None else ["sure" if answer.sure else "unsure"]
+            print(printable(answer.path), printable(answer.label), confidence, *sure, sep="\t")

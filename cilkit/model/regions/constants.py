@@ -14,7 +14,9 @@ class FinderConstants:
 
     # What is summed.
     grid: int = 28  # patches along a tile's side
-    depths: tuple[float, ...] = (0.25, 0.5, 0.75)  # of the blocks that are read
+    # The blocks at one, two and three times this share of the network's depth are read.
+    dinov2_depth: float = 1 / 4
+    siglip_depth: float = 1 / 6  # its later blocks have lost where things are
     block_width: int = 384  # a wider block's features are added up in pairs
     centre_spread: float = 0.2
     edge_width: float = 0.6
@@ -27,17 +29,17 @@ class FinderConstants:
 
     # From maps to boxes.
     least_score: float = 0.15
-    vote_overlap: float = 0.65
+    vote_overlap: float = 0.6
     vote_power: float = 0.7  # how much of a score is the neighbours' agreement
     edge_spread: float = 0.15  # how far an edge may move to where its map is high
     edge_temperature: float = 0.2
-    most_overlap: float = 0.4
+    most_overlap: float = 0.45
 
     # From boxes to answers.
-    even_score: float = 0.45  # at which a box is as likely to be an object as not
-    score_gain: float = 9
-    doubt_gain: float = 6  # log-odds lost as the familiarity falls from the threshold to 0
-    min_confidence: float = 0.4
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "depths", tuple(self.depths))  # JSON gives a list
+    even_score: float = 0.4  # at which a box is as likely to be an object as not
+    score_gain: float = 10
+    doubt_gain: float = 4  # log-odds lost as the familiarity falls from the threshold to 0
+    # From the patches' votes for a class, which sum to about 1, to its logit.
+    dinov2_vote_gain: float = 8
+    siglip_vote_gain: float = 0  # its head names objects far better than its early blocks do
+    min_confidence: float = 0.35
