@@ -114,6 +114,7 @@ def learn(request: Request, job: RunOptions) -> Learnt:
         if scenes.is_unrecorded_repeat(model):
             log.info("%s has learnt these very scenes.", model.name)
         else:
+            scenes.warn_of_redrawn(model)
             learnt = model.learn_scenes(scenes.scenes, relearn=request.relearn).learnt
     model.learn_words(words)
     number = model.end_step(source)
