@@ -87,7 +87,7 @@ class Chosen:
         return list(map(or_, has_region, model.has_learnt(self.scenes)))
 
     def warn_of_redrawn(self, model: Model) -> None:
-        """Boxes of a further class may be added to a learnt photo. Others are likely corrections."""
+        """Boxes of a further class may be added to a learnt photo. Others are corrections."""
         boxed = {objects.label for objects in model.state.history.scenes.objects}
         known = self.where(model.has_learnt(self.scenes))
         boxes = zip(known.regions, known.labels, model.learnt_as(known.regions), strict=True)
