@@ -94,7 +94,7 @@ def read_inputs(
             raise InputError("Rows of an .npz are named by number, so give one file alone.")
         vectors = read_vectors(paths[0])
         check_input_width(model_name, own_width, vectors.shape[1])
-        rows = range(len(vectors))
+        rows: Sequence[int] = range(len(vectors))
         return Inputs(
             rows, rows, lambda row: Sample(digest_of_array(vectors[row])), (), Embedded(vectors)
         )

@@ -86,7 +86,7 @@ def _file(model: api.Model, first: Upload, rows: list[api.Findings], format: str
         return Response(stream.getvalue(), media_type="image/jpeg")
     files = api.box_files(model, rows, format)
     if format == "coco":
-        return Response(*files.values(), media_type="application/json")
+        return Response(files["coco.json"], media_type="application/json")
     with zipfile.ZipFile(stream, "w") as archive:
         for name, content in files.items():
             archive.writestr(name, content)

@@ -62,10 +62,10 @@ def reading(where: object, kind: str) -> Iterator[None]:
 
 
 def numbers(values: Iterable[object]) -> list[float]:
-    return [_number(value) for value in values]
+    return [as_number(value) for value in values]
 
 
-def _number(value: object) -> float:
+def as_number(value: object) -> float:
     try:
         number = float(str(value))
     except ValueError:

@@ -10,6 +10,7 @@ from cilkit.data.boxes.entries import (
     Entry,
     around,
     around_rotated,
+    as_number,
     from_centre,
     from_corner,
     from_corners,
@@ -81,7 +82,7 @@ def _coco_box(where: str, label: str | None, annotation: dict[str, Any]) -> Draw
     return Drawn(
         where,
         label,
-        around_rotated(corners, *numbers([attributes.get("rotation", 0)])),
+        around_rotated(corners, as_number(attributes.get("rotation", 0))),
         is_difficult=is_set(annotation.get("ignore")) or is_set(attributes.get("difficult")),
         is_crowd=is_set(annotation.get("iscrowd")),
     )
@@ -107,7 +108,7 @@ def _own(file: Path, row: dict[str, Any]) -> Entry:
 
 
 def _create_ml(file: Path, record: dict[str, Any]) -> Entry:
-    boxes = []
+    boxes: list[Drawn] = []
     for shape in record["annotations"]:
         place = numbers(shape["coordinates"][key] for key in ("x", "y", "width", "height"))
         where = f"{file}, box {len(boxes) + 1} of {record['image']}"

@@ -58,7 +58,7 @@ class Photos:
             else:
                 best[photo, None if entry.is_own_file else entry.file].append((likeness, entry))
         # Where both a/1.jpg and b/1.jpg are listed and only one is here, the other lacks a photo.
-        by_photo = defaultdict(list)
+        by_photo: dict[Path, list[Entry]] = defaultdict(list)
         for (photo, _), rivals in best.items():
             highest = max(likeness for likeness, _ in rivals)
             for likeness, entry in rivals:

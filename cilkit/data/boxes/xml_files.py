@@ -10,6 +10,7 @@ from cilkit.data.boxes.entries import (
     Entry,
     around,
     around_rotated,
+    as_number,
     from_corners,
     is_set,
     numbers,
@@ -47,7 +48,7 @@ def _voc(file: Path, root: Element) -> Entry:
         start_here = start if left < right and top < bottom else end
         corners = left - start_here, top - start_here, right - end, bottom - end
         rotation = element.findtext("attributes/attribute[name='rotation']/value") or 0
-        corners = around_rotated(corners, *numbers([rotation]))
+        corners = around_rotated(corners, as_number(rotation))
         is_difficult = is_set(element.findtext("difficult"))
         boxes.append(Drawn(where, element.findtext("name"), corners, is_difficult=is_difficult))
     size = stated_size(*(root.findtext(f"size/{side}", "").strip() for side in ("width", "height")))
@@ -75,11 +76,11 @@ def _first_indices(root: Element, edges: list[float]) -> tuple[int, int]:
 
 def _cvat(file: Path, image: Element) -> Entry:
     name = image.attrib["name"]
-    boxes = []
+    boxes: list[Drawn] = []
     for shape in image:
         if shape.tag == "box":
             corners = from_corners(*numbers(shape.attrib[e] for e in ("xtl", "ytl", "xbr", "ybr")))
-            corners = around_rotated(corners, *numbers([shape.get("rotation", 0)]))
+            corners = around_rotated(corners, as_number(shape.get("rotation", 0)))
         elif shape.tag == "polygon":
             corners = around(numbers(re.split("[,;]", shape.attrib["points"])))
         elif shape.tag in ("ellipse", "mask"):

@@ -12,7 +12,7 @@ from cilkit.model.regions.found import Found
 from cilkit.model.regions.scoring import FALSE, IGNORED, matches
 
 Kind = Literal["right", "missed", "false", "misnamed"]
-_MISTAKES = ("missed", "false", "misnamed")
+_MISTAKES: tuple[Kind, ...] = ("missed", "false", "misnamed")
 
 
 @dataclass(frozen=True)
