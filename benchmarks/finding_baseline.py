@@ -1,13 +1,12 @@
 """DETR beside `learn --boxes --backbone fast`, from ten scenes, at once and in two steps.
 
-    OMP_NUM_THREADS=1 python -m benchmarks.finding_baseline cards DETR    # or blood, or ours
+    OMP_NUM_THREADS=1 python -m benchmarks.finding_baseline DATA WORK cards DETR   # blood; ours
 
 DETR is fine-tuned for ten times as long as we learn. Times are the processor's, on one thread.
-Each run replaces its own rows of the table.
+Each run replaces its own rows of the table. DATA and WORK are those of finding.py.
 """
 
 import json
-import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -16,6 +15,7 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.detr import Detr
+from benchmarks.finding import TIMED_SCENES, keeping_outputs
 from benchmarks.measuring import record
 from benchmarks.tables import RESULTS
 from cilkit import api
@@ -32,7 +32,7 @@ Steps = list[list[Scene]]
 @dataclass(frozen=True)
 class Run:
     learning: float  # seconds
-    finding: float  # seconds, for all the test scenes
+    finding: float  # seconds a scene
     found: list[list[Found]]
 
 
@@ -55,12 +55,16 @@ def learnt(steps: Steps) -> tuple[api.Model, list[float]]:
     return model, seconds
 
 
-def ours(ways: list[Steps], test: list[Scene], _: list[str]) -> Iterator[Run]:
+def ours(ways: list[Steps], test: list[Scene], work: Path) -> Iterator[Run]:
+    photos = [scene.photo for scene in test]
     for steps in ways:
         model, seconds = learnt(steps)
         start = time.process_time()
-        rows = model.find([scene.photo for scene in test], min_confidence=0)
-        yield Run(sum(seconds), time.process_time() - start, [row.objects for row in rows])
+        model.find(photos[:: len(photos) // TIMED_SCENES][:TIMED_SCENES])
+        finding = (time.process_time() - start) / TIMED_SCENES
+        with keeping_outputs(work / "cache"):
+            rows = model.find(photos, min_confidence=0)
+        yield Run(sum(seconds), finding, [row.objects for row in rows])
 
 
 def detr(ways: list[Steps], test: list[Scene], classes: list[str]) -> Iterator[Run]:
@@ -74,21 +78,21 @@ def detr(ways: list[Steps], test: list[Scene], classes: list[str]) -> Iterator[R
         print("Updates:", list(map(model.fine_tune, steps, budgets)), flush=True)
         start = time.process_time()
         found = list(map(model.find, memories, (scene.size for scene in test)))
-        yield Run(sum(budgets), encoding + time.process_time() - start, found)
+        yield Run(sum(budgets), (encoding + time.process_time() - start) / len(test), found)
 
 
-def main(name: str, model: str) -> None:
-    folder = Path(os.environ["CILKIT_DATA"], "boxes", name)
+def main(data: str, work: str, name: str, model: str) -> None:
+    folder = Path(data, "boxes", name)
     train, test = api.read_scenes(folder / "train"), api.read_scenes(folder / "test")
     train = train[:: len(train) // 10][:10]
     classes = sorted({label for scene in train for label in scene.labels})
     first, second = classes[: (len(classes) + 1) // 2], classes[(len(classes) + 1) // 2 :]
     ways = [[train], [with_only(train, first), with_only(train, second)]]
     rows = []
-    runs = {"ours": ours, "DETR": detr}[model](ways, test, classes)
+    runs = ours(ways, test, Path(work)) if model == "ours" else detr(ways, test, classes)
     for steps, run in zip(ways, runs, strict=True):
         scores = precisions(test, run.found)
-        figures = [run.finding / len(test), scores.map50, fmean(map(scores.by_class.get, first))]
+        figures = [run.finding, scores.map50, fmean(map(scores.by_class.get, first))]
         cells = [f"{run.learning:.0f}", *(f"{figure:.2f}" for figure in figures)]
         rows.append([name, model, str(len(steps)), *cells])
         print(rows[-1], scores, flush=True)
