@@ -149,6 +149,9 @@ def test_none_of_these_and_not_this_teach_what_to_reject(page, served):
     page.click(".tools button", "None of these")
     page.has_saved("Saved 6 photos as of no known class")
     assert answer() == "red"
+    page.sees("purple-0.png", ".grid")
+    for photo in Path("camera").glob("purple-*"):  # they would take the red one into their group
+        photo.unlink()
     page.click("#sheets button", "red")
     page.sees("Are these “red”?")
     page.click(".tools button", "Not this")
