@@ -89,13 +89,25 @@ def main() -> None:
     parser.add_argument("features", type=Path)
     given = parser.parse_args()
     start = time.process_time()
+    header = [
+        "Set",
+        "Photos",
+        "Area",
+        "Peak",
+        "Centre",
+        "Right answers",
+        "Their peak",
+        "Their centre",
+    ]
     rows = []
     for backbone in ("best", "fast"):
-        rows.append(["tiles", backbone, *row_of(list(tiles(given.data, given.features, backbone)))])
-        rows.append(["cards", backbone, *row_of(list(cards(given.data, backbone)))])
-    header = ["Set", "Backbone", "Photos", "Area", "Peak", "Centre"]
-    header += ["Right answers", "Their peak", "Their centre"]
-    record("heat-maps", "cpu", header, rows, time.process_time() - start)
+        sets = {
+            "tiles": tiles(given.data, given.features, backbone),
+            "cards": cards(given.data, backbone),
+        }
+        for name, cases in sets.items():
+            rows.append([f"{name}, `{backbone}`", *row_of(list(cases))])
+            record("heat-maps", "cpu", header, rows, time.process_time() - start)
     tables.rewrite()
 
 

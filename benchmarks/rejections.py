@@ -16,7 +16,7 @@ from benchmarks.measuring import record
 from benchmarks.suite.kept import FOLDS, Kept, Photos
 from cilkit import api
 
-SETS = {"retail": 8, "aerial": 3, "waste": 3, "cards": 3}  # and how many draws of the classes
+SETS = {"retail": 5, "aerial": 3, "waste": 3}  # and how many draws of the classes
 ROUNDS = 4
 ANSWERS_A_ROUND = 5
 Answer = Callable[[api.Model, Photos], None]
@@ -67,13 +67,12 @@ def main() -> None:
     given = parser.parse_args()
     start = time.process_time()
     rows = []
-    for name, backbone in [*((name, "best") for name in SETS), ("retail", "fast")]:
-        kept = Kept(given.features, backbone, name)
-        if kept.has(given.folds):
-            exams = kept.exams(given.folds) * (1 if given.folds else SETS[name])
-            shares = 100 * np.mean([trial(kept, *exam, seed) for seed, exam in enumerate(exams)], 0)
-            rows.append([f"{name}, `{backbone}`", *("{:.0f} ({:.1f})".format(*s) for s in shares)])
-            print(*rows[-1], sep="\t", flush=True)
+    for name, draws in SETS.items():
+        kept = Kept(given.features, "best", name)
+        exams = kept.exams(given.folds) * (1 if given.folds else draws)
+        shares = 100 * np.mean([trial(kept, *exam, seed) for seed, exam in enumerate(exams)], 0)
+        rows.append([name, *("{:.0f} ({:.1f})".format(*pair) for pair in shares)])
+        print(*rows[-1], sep="\t", flush=True)
     if not given.folds:
         header = ["Set", "At first", "20 × none of these", "20 × not this class", "All marked"]
         record("rejections", "cpu", header, rows, time.process_time() - start)

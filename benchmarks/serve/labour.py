@@ -25,8 +25,9 @@ from cilkit.server import teaching
 from cilkit.server.sheets import GROUP_DISTANCE, Waiting, arrange
 
 # The set, whether it starts from a model, and how many seeds it has.
-SETTINGS = [("retail", True, 3), ("retail", False, 1)]
-SETTINGS += [(name, start, 1) for name in ("aerial", "waste", "tiles") for start in (True, False)]
+OTHERS = ("aerial", "waste", "tiles")
+SETTINGS = [("retail", True, 3), *((name, True, 1) for name in OTHERS)]
+SETTINGS += [(name, False, 1) for name in ("retail", *OTHERS)]
 FIRST_PER_CLASS = 5
 CLOSE_ENOUGH = 2  # points
 ACTIONS_BETWEEN_SCORES = 5
@@ -168,17 +169,17 @@ def main() -> None:
     given = parser.parse_args()
     given.trials.mkdir(parents=True, exist_ok=True)
     logging.disable(logging.WARNING)
-    rows, every = [], []
-    for name, has_model, seeds in SETTINGS:
-        kept = Kept(given.features, "best", name)
-        every.append([trial(kept, has_model, seed, given.trials) for seed in range(seeds)])
-        rows.append([name if has_model else f"{name}, from no model", *row_of(every[-1])])
-        print(*rows[-1], sep="\t", flush=True)
     header = ["Set", "Inbox", "Top-1", "Actions to within 2 points", "In random order"]
     header += ["Whole inbox (unticks)"]
-    seconds = sum(each.seconds for trials in every for each in trials)
-    record("serve-labour", "cpu", header, rows, seconds)
-    plot(every[0], tables.PAGE.parent / "labour.png")
+    rows, seconds = [], 0.0
+    for name, has_model, seeds in SETTINGS:
+        kept = Kept(given.features, "best", name)
+        trials = [trial(kept, has_model, seed, given.trials) for seed in range(seeds)]
+        if not rows:
+            plot(trials, tables.PAGE.parent / "labour.png")
+        rows.append([name if has_model else f"{name}, from no model", *row_of(trials)])
+        seconds += sum(each.seconds for each in trials)
+        record("serve-labour", "cpu", header, rows, seconds)
     tables.rewrite()
 
 
