@@ -5,6 +5,7 @@ FEATURES is the suite's folder, from which the tiles' model is made.
 """
 
 import argparse
+import json
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -87,6 +88,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("features", type=Path)
+    parser.add_argument("--resume", action="store_true", help="keep the rows that it has")
     given = parser.parse_args()
     start = time.process_time()
     header = [
@@ -99,15 +101,19 @@ def main() -> None:
         "Their peak",
         "Their centre",
     ]
-    rows = []
+    rows, earlier = [], 0
+    if given.resume:
+        kept = json.loads((tables.RESULTS / "heat-maps-cpu.json").read_bytes())
+        rows, earlier = kept["rows"], kept["seconds"]
     for backbone in ("best", "fast"):
         sets = {
             "tiles": tiles(given.data, given.features, backbone),
             "cards": cards(given.data, backbone),
         }
         for name, cases in sets.items():
-            rows.append([f"{name}, `{backbone}`", *row_of(list(cases))])
-            record("heat-maps", "cpu", header, rows, time.process_time() - start)
+            if (title := f"{name}, `{backbone}`") not in [row[0] for row in rows]:
+                rows.append([title, *row_of(list(cases))])
+                record("heat-maps", "cpu", header, rows, earlier + time.process_time() - start)
     tables.rewrite()
 
 

@@ -15,6 +15,7 @@ from benchmarks import tables
 from benchmarks.measuring import record
 from benchmarks.suite.kept import FOLDS, Kept, Photos
 from cilkit import api
+from cilkit.model.calibration import KNOWN_REJECTED
 
 SETS = {"retail": 5, "aerial": 3, "waste": 3}  # and how many draws of the classes
 ROUNDS = 4
@@ -46,8 +47,16 @@ def corrected(first: api.Model, unknown: Photos, answer: Answer) -> api.Model:
     return model
 
 
-def trial(kept: Kept, train: Photos, scored: Photos, seed: int) -> list[tuple[float, float]]:
-    """For each column, the shares rejected of the unknown photos and of the known."""
+def shares(model: api.Model, scored: Photos, is_unknown: np.ndarray) -> tuple[float, float, float]:
+    """Rejected of the unknown and of the known, and the unknown below a twentieth of the known."""
+    head = model.state.head
+    familiarity = head.answer(scored.features).familiarity
+    unknown, known = familiarity[is_unknown], familiarity[~is_unknown]
+    line, exact = head.confidence.threshold, np.quantile(known, KNOWN_REJECTED)
+    return (unknown < line).mean(), (known < line).mean(), (unknown < exact).mean()
+
+
+def trial(kept: Kept, train: Photos, scored: Photos, seed: int) -> list[tuple[float, ...]]:
     random = np.random.default_rng(seed)
     left_out = random.permutation(train.classes)[: round(len(train.classes) / 4)]
     first = kept.model(train[~np.isin(train.labels, left_out)])
@@ -56,8 +65,7 @@ def trial(kept: Kept, train: Photos, scored: Photos, seed: int) -> list[tuple[fl
     none_of_these(told_of_all, unknown)
     models = [corrected(first, unknown, answer) for answer in (none_of_these, not_this_class)]
     is_unknown = np.isin(scored.labels, left_out)
-    rejected = (is_rejected(model, scored) for model in (first, *models, told_of_all))
-    return [(each[is_unknown].mean(), each[~is_unknown].mean()) for each in rejected]
+    return [shares(model, scored, is_unknown) for model in (first, *models, told_of_all)]
 
 
 def main() -> None:
@@ -70,8 +78,8 @@ def main() -> None:
     for name, draws in SETS.items():
         kept = Kept(given.features, "best", name)
         exams = kept.exams(given.folds) * (1 if given.folds else draws)
-        shares = 100 * np.mean([trial(kept, *exam, seed) for seed, exam in enumerate(exams)], 0)
-        rows.append([name, *("{:.0f} ({:.1f})".format(*pair) for pair in shares)])
+        means = 100 * np.mean([trial(kept, *exam, seed) for seed, exam in enumerate(exams)], 0)
+        rows.append([name, *("{:.0f} ({:.1f}); {:.0f}".format(*cell) for cell in means)])
         print(*rows[-1], sep="\t", flush=True)
     if not given.folds:
         header = ["Set", "At first", "20 × none of these", "20 × not this class", "All marked"]

@@ -9,10 +9,12 @@ from sklearn.metrics.pairwise import cosine_similarity
 from cilkit.model import health
 from cilkit.model.cosine.constants import Constants
 from cilkit.model.cosine.head import Cosine
+from cilkit.model.cosine.rivals import Rivals
 from cilkit.model.cosine.solution import solve
 from cilkit.model.metrics import calibration_error
 from cilkit.model.predictions import softmax
 from cilkit.model.recent import Recent
+from cilkit.model.ruled_out import RuledOut
 from cilkit.model.statistics import Parts, Statistics, unit
 
 random = np.random.default_rng(0)
@@ -414,7 +416,30 @@ def confidence_with_no_probes(constants):
     return 1 - calibration_error(softmax(logits).max(1), logits.argmax(1) == truth)
 
 
+def relatives_after_counterexamples(constants):
+    """How well the line then parts known photos from those of an unknown relative."""
+    centres = normal(5, 128)
+    centres[4] = centres[0] + 0.6 * centres[4]
+    labels, truth = np.arange(4).repeat(30), np.arange(5).repeat([50, 50, 50, 50, 200])
+    statistics = statistics_of(around(centres, labels, 1), labels)
+    solution = solve(statistics, {}, {}, 128, constants)
+    marked = RuledOut(around(centres, np.full(8, 4), 1), np.ones((8, 4), bool), np.ones(8, bool))
+    tests = around(centres, truth, 1)
+    scores, familiarity = solution.similarities(tests)
+    known = familiarity[truth < 4]
+    rivals = Rivals.of(marked, solution, statistics, constants, known)
+    familiarity = familiarity + rivals.change(tests, scores.argmax(1), solution)
+    return np.mean((familiarity < np.quantile(known, 0.05)) == (truth == 4))
+
+
 JOBS = {
+    "chance_variance": (1, relatives_after_counterexamples),
+    "unseen_variance": (100, relatives_after_counterexamples),
+    "counter_level": (100, relatives_after_counterexamples),
+    "counter_growth": (-1, relatives_after_counterexamples),
+    "counter_relief": (10, relatives_after_counterexamples),
+    "counter_gain": (0, relatives_after_counterexamples),
+    "least_spread": (100, relatives_after_counterexamples),
     "fine_ridge": (1e-6, few_photos_in_many_dimensions),
     "noise_power": (0, classes_that_hardly_stand_out),
     "coarse_ridge": (1e-3, lambda c: beside_photos(c, "words", 2, photos_each=17)),
