@@ -236,7 +236,7 @@ def announce(health: Health) -> None:
             "The new photos of %s share a look, as from another camera, that other classes lack. "
             "%s Learn some such photos of every class.",
             listing(look.classes),
-            "The model now disregards that look, so that it is no sign of those classes."
+            "The model corrects for it, and so differs from one that learnt everything at once."
             if look.corrected
             else "This model may take it for a sign of those classes.",
         )
