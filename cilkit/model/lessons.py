@@ -115,6 +115,7 @@ def teach(state: State, given: Photos, move: bool, relearn: bool) -> tuple[State
     steps = _with_open_step(state, names)
     if history.width:
         taught = following(state, history, steps)
+        _warn_of_refuted_classes(state, taught)
     else:
         taught = replace(state, head=state.head.copy(), steps=steps, past=history)
         taught.head.add(recent.features, taught.labels(names))
@@ -194,7 +195,7 @@ def sort_out(state: State, given: Photos, move: bool, relearn: bool) -> Sorted:
         log.info("The model has learnt these very photos already.")
         return found
     undone = history.undone.steps_of(photos)
-    label_of = history.names_of({photo.id for photo in photos})
+    label_of = history.real_names_of({photo.id for photo in photos})  # any guess will yield
     known = set(label_of)
     conflicts, copies = [], []
     for position, photo in enumerate(photos):
@@ -238,7 +239,7 @@ def unrecorded_classes(state: State) -> list[str]:
     """The classes that have learnt photos which the model would not know again."""
     recorded: dict[str, int] = defaultdict(int)
     for group in state.history.groups:
-        recorded[group.label] += len(group.ids)
+        recorded[group.label] += group.weight if group.is_guessed else len(group.ids)
     if state.head.counts is not None:
         counts = zip(state.classes, state.head.counts.tolist(), strict=True)
         return [name for name, count in counts if count > recorded[name]]
@@ -253,6 +254,16 @@ def _warn_of_unrecorded(state: State, names: set[str]) -> None:
             "No history holds the photos that the model first learnt of %s. If any of those are "
             "among these, they will count twice.",
             listing(sorted(at_risk)),
+        )
+
+
+def _warn_of_refuted_classes(before: State, after: State) -> None:
+    gone = set(before.classes).difference(after.classes)
+    if gone and (guessed := gone & {g.label for g in before.history.groups if g.is_guessed}):
+        log.warning(
+            "Every photo that was guessed to be %s now has another label, so the model no longer "
+            "knows them. Add photos of them.",
+            listing(sorted(guessed)),
         )
 
 

@@ -304,13 +304,13 @@ class Model:
     # Looking back, and correcting
 
     def learnt_as(self, images: Images) -> list[str | None]:
-        """The label that each image has in the model, or None for one that its history lacks.
+        """The label that each image has in the model, or None for one that it lacks or guessed.
 
         >>> api.load("learnt-v2").learnt_as(["autumn/weed/0.png", "photo.jpg"])
         ['weed', None]
         """
         ids = self.read(images).ids()
-        return list(map(self.state.history.names_of(ids).get, ids))
+        return list(map(self.state.history.real_names_of(ids).get, ids))
 
     def history(self) -> list[dict[str, Any]]:
         """The steps, as `cilkit history --json` lists them, with the open one last.

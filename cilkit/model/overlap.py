@@ -96,7 +96,7 @@ def _photos_by_step(member: Member) -> dict[str, dict[str, int]]:
     """How many photos each step brought under each label, whoever holds them now."""
     counts: dict[str, dict[str, int]] = {}
     for group in member.state.history.groups:
-        for step, label, _ in group.claims:
+        for step, label, *_ in group.claims:
             own = counts.setdefault(step, {})
             own[label] = own.get(label, 0) + group.count
     return counts

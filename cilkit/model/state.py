@@ -131,7 +131,7 @@ def photos_at_hand(state: State) -> Recent:
     history = state.history
     recent = state.recent
     room = EARLIER_PROBES - np.count_nonzero(~recent.is_new)
-    if history.width and room > 0:
+    if history.width and room > 0 and not history.has_guesses:  # which would give those away
         in_memory = set(recent.ids.tolist())
         singles = [g for g in history.groups if g.count == len(g.ids) == 1]
         singles = [group for group in singles if group.ids[0] not in in_memory][-room:]
@@ -139,6 +139,7 @@ def photos_at_hand(state: State) -> Recent:
         ids = [group.ids[0] for group in singles]
         earlier = Recent.of(ids, features, [None] * len(ids), is_new=False)
         recent = Recent.joined([recent, earlier])
+    recent = recent[~np.isin(recent.ids, history.guessed_ids)] if history.has_guesses else recent
     return recent.labelled(history.labels_of(recent.ids, state.classes))
 
 
@@ -151,8 +152,8 @@ def _updated_statistics(state: State, history: History, classes: list[str]) -> S
     before = state.history
     statistics = state.head.statistics
     assert statistics is not None
-    old = {(group.vectors, group.label): group for group in before.groups}
-    new = {(group.vectors, group.label): group for group in history.groups}
+    old = {(group.vectors, group.label, group.weight): group for group in before.groups}
+    new = {(group.vectors, group.label, group.weight): group for group in history.groups}
     gone = [group for key, group in old.items() if key not in new]
     came = [group for key, group in new.items() if key not in old]
     if sum(group.count for group in gone) > sum(group.count for group in history.groups):
@@ -175,8 +176,8 @@ def _steps_as_in(history: History, steps: Sequence[Step], state: State) -> list[
     """The steps that are left, with today's counts, and each class under the first that has it."""
     held: dict[str, dict[str, int]] = defaultdict(dict)
     for group in history.groups:
-        step_id, name, _ = group.holder
-        held[step_id][name] = held[step_id].get(name, 0) + group.count
+        step_id, name, *_ = group.holder
+        held[step_id][name] = held[step_id].get(name, 0) + group.photos
     steps = _with_repeats_that_hold_photos(history, steps, held, state)
     claiming = {*held, *history.words}
     if any(step.record.undoable and step.record.id not in claiming for step in steps):

@@ -27,6 +27,7 @@ class StepRecord:
     holdout: float | None = None  # the share of its data that it was kept from
     # Of its photos of known classes, the number of `images` and their `top1` before it learnt them.
     score_before: dict[str, float] | None = None
+    guessed: bool = False  # its photos came without labels, and the model gave them some
 
     @property
     def id(self) -> str:
@@ -99,6 +100,7 @@ def listed(steps: Sequence[Step]) -> list[dict[str, Any]]:
             "described": list(step.record.described),
             "method": step.method,
             "score_before": step.record.score_before and dict(step.record.score_before),
+            "guessed": step.record.guessed,
         }
         for step in steps
     ]

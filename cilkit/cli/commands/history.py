@@ -55,11 +55,12 @@ def _row(step: Step) -> list[object]:
     record = step.record
     date = datetime.fromisoformat(record.date).astimezone() if record.date else None
     before = record.score_before
+    photos = _NOT_RECORDED if record.images is None else record.images
     return [
         record.number,
         f"{date:%Y-%m-%d %H:%M}" if date else _NOT_RECORDED,
         record.source or _NOT_RECORDED,
-        _NOT_RECORDED if record.images is None else record.images,
+        f"{photos} guessed" if record.guessed else photos,
         f"{before['top1']:.0%} of {before['images']}" if before else "-",
         "yes" if record.undoable else "no",
         _classes(step),

@@ -66,9 +66,10 @@ def read(files: Mapping[str, StoredFile], manifest: Manifest) -> StoredHistory:
         rows_by_file.setdefault(number, {})[vectors] = (first, count)
         return vectors
 
+    guesses = set(names.get("guesses", ()))
     table = [
-        Claim(names["steps"][step], names["labels"][label], bool(moves))
-        for step, label, moves in index["claim_table"].tolist()
+        Claim(names["steps"][step], names["labels"][label], bool(moves), row in guesses)
+        for row, (step, label, moves) in enumerate(index["claim_table"].tolist())
     ]
     ids = np.split(index["photos"], index["groups"][:, 3].cumsum())
     claims = np.split(index["claims"], index["groups"][:, 2].cumsum())
@@ -165,6 +166,8 @@ def contents(
         "pools": list(pools),
         "repeats": [asdict(record) for step, record in history.repeats.items() if step in steps],
     }
+    if guesses := [row for claim, row in table.items() if claim.is_guess]:
+        names["guesses"] = guesses
     integers = partial(np.array, dtype=np.int64)
     label_of = _numbered(classes)
     groups = [

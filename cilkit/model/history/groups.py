@@ -13,6 +13,8 @@ import numpy as np
 from cilkit.model.history.spreads import spread_of_rows, spread_without
 
 SEALED = ""  # in the place of a step's id, for what cannot be undone
+# Guesses share their mistakes, so no number of them is worth more than so many real photos.
+MOST_GUESSED_WEIGHT = 12
 
 
 class Claim(NamedTuple):
@@ -21,6 +23,7 @@ class Claim(NamedTuple):
     step: str
     label: str
     moves: bool = False  # even away from a label that they had
+    is_guess: bool = False  # the model gave the label itself
 
 
 class Vectors:
@@ -105,12 +108,40 @@ class Group:
 
     @cached_property
     def holder(self) -> Claim:
-        """The claim that gives the photos their label today: the first, unless one moved them."""
-        holder = self.claims[0]
-        for claim in self.claims:
+        """The claim that gives the photos their label today: the first, unless one moved them.
+
+        A guess yields to any real label.
+        """
+        claims = [claim for claim in self.claims if not claim.is_guess] or self.claims
+        holder = claims[0]
+        for claim in claims:
             if claim.moves and claim.label != holder.label:
                 holder = claim
         return holder
+
+    @property
+    def is_guessed(self) -> bool:
+        return self.holder.is_guess
+
+    @property
+    def photos(self) -> int:
+        """A class that an upgrade carried over without photos has a guessed group with none."""
+        return len(self.ids) if self.is_guessed else self.count
+
+    @property
+    def weight(self) -> int:
+        """How many photos it counts for in the totals."""
+        if not self.is_guessed:
+            return self.count
+        return math.ceil(MOST_GUESSED_WEIGHT * self.count / (MOST_GUESSED_WEIGHT + self.count))
+
+    @property
+    def weighted_spread(self) -> np.ndarray:
+        """That of `weight` photos: as many of its main axes as they could have, and as wide."""
+        if self.weight == self.count:
+            return self.spread
+        freedom = self.weight - 1
+        return self.spread[::-1][:freedom] * math.sqrt(freedom / (self.count - 1))
 
     @property
     def label(self) -> str:

@@ -66,6 +66,15 @@ class History:
         """Those of all its photos, group by group."""
         return np.concatenate([np.zeros(0, np.int64), *(group.ids for group in self.groups)])
 
+    @cached_property
+    def has_guesses(self) -> bool:
+        return any(group.is_guessed for group in self.groups)
+
+    @cached_property
+    def guessed_ids(self) -> np.ndarray:
+        """Those of the photos whose label is only a guess."""
+        return np.concatenate([self.ids[:0], *(g.ids for g in self.groups if g.is_guessed)])
+
     def find(self, ids: Collection[int] | np.ndarray) -> dict[Group, list[int]]:
         """Which of these photos each group has, for the groups that have any."""
         wanted = ids if isinstance(ids, np.ndarray) else np.fromiter(ids, np.int64)
@@ -79,6 +88,11 @@ class History:
     def names_of(self, ids: Collection[int] | np.ndarray) -> dict[int, str]:
         """The class of each of these photos that it has."""
         return {photo: group.label for group, photos in self.find(ids).items() for photo in photos}
+
+    def real_names_of(self, ids: Collection[int] | np.ndarray) -> dict[int, str]:
+        """The same without the photos whose label is only a guess."""
+        found = self.find(ids).items()
+        return {photo: g.label for g, photos in found if not g.is_guessed for photo in photos}
 
     def labels_of(self, ids: np.ndarray, classes: Sequence[str]) -> np.ndarray:
         """Each photo's position among the `classes`, or −1 for one that it lacks."""
@@ -220,7 +234,7 @@ class History:
     ) -> Parts:
         """What these of its groups and pools add to statistics of these classes."""
         label_of = {name: label for label, name in enumerate(classes)}
-        spreads = [group.spread for group in groups]
+        spreads = [group.weighted_spread for group in groups]
         for key in pools:
             pool = self.pools[key]
             freedom = _freedom(self.groups, key)
@@ -228,7 +242,7 @@ class History:
             spreads.append(pool.spread.rows * math.sqrt(freedom / (freedom + pool.removed_freedom)))
         return Parts(
             labels=np.array([label_of[group.label] for group in groups], np.int64),
-            counts=np.array([group.count for group in groups], np.int64),
+            counts=np.array([group.weight for group in groups], np.int64),
             means=np.array([group.mean for group in groups]).reshape(-1, self.width),
             spreads=spreads,
         )
