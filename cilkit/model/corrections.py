@@ -95,7 +95,7 @@ def forget(state: State, given: Photos) -> State:
         Photo(photo, claim.label)
         for group, photos in found.items()
         for claim in group.claims
-        if claim.moves or claim == group.claims[0]
+        if claim.moves or claim in (group.claims[0], group.holder)
         for photo in photos
     ]
     history = replace(history, undone=history.undone.plus(picked, PICKED_OUT))

@@ -112,7 +112,7 @@ def teach(state: State, given: Photos, move: bool, relearn: bool) -> tuple[State
     recent = Recent.of(new_ids, features(new_ids)[0], paths, clips)
 
     names = [photo.label for photo in learnt]
-    steps = _with_open_step(state, names)
+    steps = with_open_step(state, names)
     if history.width:
         taught = following(state, history, steps)
         _warn_of_refuted_classes(state, taught)
@@ -132,7 +132,7 @@ def describe(state: State, words: Mapping[str, np.ndarray]) -> State:
     """The state with these classes' words in its open step, in the place of any that they had."""
     history = state.history
     own = {**history.words.get(OPEN, {}), **words}
-    steps = _with_open_step(state, list(words))
+    steps = with_open_step(state, list(words))
     taught = following(state, replace(history, words={**history.words, OPEN: own}), steps)
     content = digest({name: row.tolist() for name, row in words.items()})
     return replace(
@@ -300,7 +300,7 @@ def _score_before(state: State) -> dict[str, float] | None:
     return {"images": len(rows), "top1": round(right / len(rows), 4)}
 
 
-def _with_open_step(state: State, names: Sequence[str]) -> list[Step]:
+def with_open_step(state: State, names: Sequence[str]) -> list[Step]:
     """The steps, of which the last is open and has gained a photo of each of these names."""
     steps = list(state.steps)
     if not state.has_open_step:

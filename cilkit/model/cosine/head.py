@@ -211,10 +211,13 @@ class Cosine(Head):
 
     def calibrate(self, recent: Recent, classes: Sequence[str]) -> HeldOut | None:
         held = self.held_out(recent) if len(recent) else None
-        if held:
-            self.probes = self.probes.plus(Probes.of(held, self._statistics.counts.sum()))
-        self._confidence = self.probes.confidence(self.constants.usual_temperature)
+        self.add_probes(Probes.of(held, self._statistics.counts.sum()) if held else None)
         return held
+
+    def add_probes(self, probes: Probes | None) -> None:
+        if probes is not None:
+            self.probes = self.probes.plus(probes)
+        self._confidence = self.probes.confidence(self.constants.usual_temperature)
 
     def keep(self, labels: np.ndarray) -> None:
         now = labels_now(labels, len(self._statistics.counts))

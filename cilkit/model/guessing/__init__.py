@@ -1,0 +1,1 @@
+"""Learning from unlabelled photos, by guessing their labels. docs/upgrading.md has the method."""

@@ -1,0 +1,88 @@
+"""The labels that an old model, the classes' names and the photos' likenesses suggest together."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from cilkit.model.guessing.names import second_opinion
+from cilkit.model.guessing.spreading import Neighbourhoods
+from cilkit.model.predictions import softmax
+from cilkit.model.state import State
+
+NO_LABEL = -1
+_OLD_WEIGHT = 0.3
+_NAMES_WEIGHT = 0.5
+_LEAST_LOGIT = -60  # below the highest. A class that was never taught has −∞.
+_NEAR_REACH = 0.8
+_LEAST_SUPPORT = 0.5
+_MOST_STRANGERS = 0.25  # of a class. Beyond that, it is the camera that is unfamiliar.
+_MOST_OF_A_CLASS = 200  # more would add nothing but size
+
+
+@dataclass(frozen=True, eq=False)
+class Photos:
+    """A pool, in the order of the ids, as the old backbone and the new one see it."""
+
+    ids: np.ndarray
+    paths: list[str | int]
+    old_features: np.ndarray
+    features: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Guesses:
+    photos: Photos
+    neighbourhoods: Neighbourhoods
+    old_logits: np.ndarray
+    probabilities: np.ndarray
+    is_taken: np.ndarray  # the photo is to be learnt under its guess
+    is_missing: np.ndarray  # by class: the pool seems to lack it
+    named: list[str]  # the classes whose names gave a second opinion
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.probabilities.argmax(1)
+
+    @property
+    def is_changed(self) -> np.ndarray:
+        return self.labels != self.old_logits.argmax(1)
+
+
+def guess(
+    old: State, photos: Photos, words: Mapping[str, np.ndarray], known: Mapping[int, str]
+) -> Guesses:
+    """`words` has vectors of the classes' names, and `known` the real label of some photos."""
+    logits, familiarity = old.head.answer(photos.old_features)
+    logits = np.maximum(logits - logits.max(1, keepdims=True), _LEAST_LOGIT).astype(np.float32)
+    by_name, named = second_opinion(photos.features, softmax(logits), old.classes, words)
+    prior = _OLD_WEIGHT * logits + _NAMES_WEIGHT * by_name
+    label_of = {name: label for label, name in enumerate(old.classes)}
+    real = np.array([label_of.get(known.get(photo, ""), NO_LABEL) for photo in photos.ids.tolist()])
+
+    neighbourhoods = Neighbourhoods.of(photos.features)
+    probabilities = neighbourhoods.guess(prior, real)
+    labels = probabilities.argmax(1)
+    is_missing = _support(neighbourhoods, prior, labels) < _LEAST_SUPPORT
+    is_missing[real[real != NO_LABEL]] = False
+
+    familiarity = neighbourhoods.spread(familiarity, _NEAR_REACH)
+    threshold = old.head.confidence.threshold if old.head.confidence else -np.inf
+    is_taken = np.zeros(len(labels), bool)
+    for label in np.flatnonzero(~is_missing):
+        rows = np.flatnonzero((labels == label) & (real == NO_LABEL))
+        least_familiar = rows[np.argsort(familiarity[rows])[: int(_MOST_STRANGERS * len(rows))]]
+        strangers = least_familiar[familiarity[least_familiar] < threshold]
+        is_taken[np.setdiff1d(rows, strangers)[:_MOST_OF_A_CLASS]] = True
+    return Guesses(photos, neighbourhoods, logits, probabilities, is_taken, is_missing, named)
+
+
+def _support(neighbourhoods: Neighbourhoods, prior: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """How likely each class was from the start for its photos, beside their likeliest class.
+
+    A class that the pool lacks is apt to take some photos of its closest relative.
+    """
+    likely = neighbourhoods.spread(softmax(prior), _NEAR_REACH)
+    shares = likely[np.arange(len(labels)), labels] / likely.max(1)
+    classes = prior.shape[1]
+    return np.bincount(labels, shares, classes) / np.bincount(labels, minlength=classes).clip(1)

@@ -1,0 +1,73 @@
+"""Guessed labels as one step of a model, with a confidence that does not take them for true."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cilkit.model import lessons
+from cilkit.model.cosine.head import Cosine
+from cilkit.model.cosine.probes import Probes
+from cilkit.model.guessing.guesses import Guesses
+from cilkit.model.history.groups import Claim, Group
+from cilkit.model.recent import Recent
+from cilkit.model.state import OPEN, State, following
+from cilkit.model.statistics import Parts, Statistics
+from cilkit.storage.inheritance import StepData
+
+_MAPPED_COUNT = 3
+_MOST_PROBES = 1000
+
+
+def with_guesses(
+    state: State,
+    guesses: Guesses,
+    classes: Sequence[str],
+    source: StepData,
+    mapped_means: Mapping[str, np.ndarray],
+    words: Mapping[str, np.ndarray],
+) -> State:
+    """With one more step. The last two are for those of the `classes` that the pool lacks."""
+    photos, history = guesses.photos, state.history
+    rows = np.flatnonzero(guesses.is_taken & ~np.isin(photos.ids, history.ids))
+    names = [classes[label] for label in guesses.labels[rows]]
+    claims = dict(zip(photos.ids[rows].tolist(), map(_guessed, names), strict=True))
+    history = history.with_claims(
+        claims, lambda ids: (photos.features[photos.ids.searchsorted(ids)], [])
+    )
+    no_ids, no_spread = photos.ids[:0], photos.features[:0]
+    mapped = [
+        Group.of_sums(_guessed(name), _MAPPED_COUNT, no_ids, mean, None, no_spread)
+        for name, mean in mapped_means.items()
+    ]
+    all_words = {**history.words, OPEN: words} if words else history.words
+    history = replace(history, groups=[*history.groups, *mapped], words=all_words)
+
+    *earlier, step = lessons.with_open_step(state, classes)
+    step = replace(step, record=replace(step.record, guessed=True))
+    taught = following(state, history, [*earlier, step])
+    judge = taught.head.judge
+    assert judge is not None
+    judge.add_probes(_probes(judge, guesses))
+    # The photos in memory gave rise to the guesses, which would give them away in a test.
+    taught = replace(taught, recent=state.recent[:0], held_out=None, uncalibrated=0)
+    return lessons.end_step(replace(taught, open_checksum=int(source.fingerprint, 16)), source)[0]
+
+
+def _guessed(name: str) -> tuple[Claim]:
+    return (Claim(OPEN, name, is_guess=True),)
+
+
+def _probes(head: Cosine, guesses: Guesses) -> Probes:
+    """Guesses that are held out and confirmed may be wrong all the same. So where the old model
+    disagrees, every other one counts as wrong. They calibrate, and give no expected score."""
+    rows = np.flatnonzero(guesses.is_taken)[:_MOST_PROBES]
+    photos, labels = guesses.photos, guesses.labels[rows]
+    features = photos.features[rows]
+    empty = Statistics.empty(head.statistics.width, len(head.statistics.counts))
+    whole = Cosine(empty.plus(Parts.of_samples(features, labels)), head.coarse_width, head.constants)
+    recent = Recent.of(photos.ids[rows].tolist(), features, [None] * len(rows))
+    held = whole.held_out(recent.labelled(labels))
+    probes = Probes.of(held, int(head.statistics.counts.sum())).outdated()
+    is_doubted = np.isin(probes.photos, photos.ids[guesses.is_changed][::2])
+    return replace(probes, answers=np.where(is_doubted, -1, probes.answers))
