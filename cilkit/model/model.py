@@ -19,20 +19,32 @@ import numpy as np
 from PIL.Image import Image
 
 from cilkit.data.catalog import Catalog
-from cilkit.data.decoding import decode
+from cilkit.data.decoding import Source, decode
 from cilkit.data.descriptions import Described, Descriptions, as_descriptions
-from cilkit.data.names import checked_name, warn_of_single_class
+from cilkit.data.names import UNKNOWN, checked_name, warn_of_single_class
 from cilkit.errors import InputError, listing
 from cilkit.features.choosing import stored_extractor
 from cilkit.features.extractor import Extractor
 from cilkit.features.inputs import Inputs, check_input_width, read_inputs
 from cilkit.features.passes import Pass
+from cilkit.features.patches import has_patches
 from cilkit.features.resuming import SavedFeatures
-from cilkit.model import arguments, corrections, editing, health, lessons, look_alikes, merging
+from cilkit.model import (
+    arguments,
+    corrections,
+    editing,
+    explanations,
+    health,
+    lessons,
+    look_alikes,
+    merging,
+    rejections,
+)
 from cilkit.model.arguments import Images, Labels
 from cilkit.model.backbone_rules import check_same_backbone, mixing_refusal, would_mix_precisions
 from cilkit.model.cosine.head import Cosine
 from cilkit.model.embeddings import Embeddings
+from cilkit.model.explanations import SIDE, Explainer, Explanation
 from cilkit.model.head import Answer, Head
 from cilkit.model.health import Health
 from cilkit.model.history.undone import Photo
@@ -91,6 +103,7 @@ class Model:
         self._has_removed = False  # since it was saved
         self._saved_in = origin.folder if origin else None  # until it changes
         self._redos: list[State] = []
+        self._explainer: Explainer | None = None
         self._lock = threading.RLock()  # for changing the state; reading it needs none
 
     # Answering
@@ -109,14 +122,33 @@ class Model:
         return dict(zip(state.classes, state.head.counts.tolist(), strict=True))
 
     @property
+    def shots(self) -> dict[str, int | None]:
+        """The `counts`, with each burst that `teach` was told of as one image."""
+        state = self.state
+        if state.head.counts is None:
+            return dict.fromkeys(state.classes)
+        shots = state.head.counts - state.extra_frames
+        return dict(zip(state.classes, shots.tolist(), strict=True))
+
+    @property
     def can_learn(self) -> bool:
         """Whether `learn` and `save` work, which they do unless the network must be trained."""
         return self.state.head.can_learn and not self._mixes_precisions
 
     @property
+    def can_explain(self) -> bool:
+        """Whether `explain` works, as it does on the backbones `best` and `fast`."""
+        return has_patches(self.extractor)
+
+    @property
     def can_reject(self) -> bool:
         """Whether it is calibrated, and so has a threshold of its own."""
         return self._settled().head.confidence is not None
+
+    @property
+    def can_learn_unknown(self) -> bool:
+        """Whether `learn_unknown` and `learn_not` work, as they do if `learn` started the model."""
+        return self.can_learn and self.state.head.takes_counterexamples
 
     @property
     def keeps_history(self) -> bool:
@@ -152,6 +184,30 @@ class Model:
         """
         question = Question(top, reject, threshold)
         return [prediction for prediction, _ in self.predictions(images, question, skip_bad)]
+
+    def explain(
+        self, images: Images, *, label: str | None = None, side: int = SIDE
+    ) -> list[Explanation]:
+        """A heat map of each image, which shows where the answer came from.
+
+        Args:
+            images: One image or several, but no embeddings. A folder stands for the images in it.
+            label: Show what speaks for this class instead.
+            side: The longest side of each picture, at most, in pixels.
+
+        >>> [why] = api.load("learnt-v1").explain("photo.jpg", side=100)
+        >>> why.label, why.heat.shape, why.overlay().size
+        ('rose', (100, 100), (100, 100))
+        """
+        explanations.check_can_explain(self.extractor, self.name)
+        inputs = self.read(images)
+        label = None if label is None else self.class_for(label)
+        explanations.check_request(self.classes, inputs, label, side)
+        return [
+            self.explanation(inputs.images[row], path, features, label, side)
+            for batch, embedded in self._pass().batches(inputs, "Explaining")
+            for row, path, features in zip(batch.rows, batch.paths, embedded.features, strict=True)
+        ]
 
     def embed(self, images: Images) -> Embeddings:
         """The features of each image, as the model sees it.
@@ -204,7 +260,7 @@ class Model:
         >>> model.class_for("tulp"), model.class_for("violet")
         ('tulip', 'violet')
         """
-        name = checked_name(label)
+        [name] = lessons.as_spelt_before(self.state, [checked_name(label)])
         arguments.check_are_classes([name], self.classes)
         return lessons.under_todays_names(self.state, [name])[0]
 
@@ -235,6 +291,7 @@ class Model:
         move: bool = False,
         relearn: bool = False,
         paths: Sequence[str] | None = None,
+        burst: bool = False,
     ) -> Lesson:
         """As `learn`, and say what became of the images.
 
@@ -244,6 +301,7 @@ class Model:
             move: Move an image that it has under another name. Undoing the step puts it back.
             relearn: Take those too that `forget` or `undo` picked out under that name.
             paths: What messages and `health` call each image, if not its file or its position.
+            burst: They are frames of one recording, so the model tests itself on them as one.
 
         >>> api.load("learnt-v2").teach(["autumn/weed/0.png", "photo.jpg"], "rose", move=True)
         Lesson(learnt=1, moved=1, skipped=0, left_out=0)
@@ -251,12 +309,42 @@ class Model:
         self.check_can_learn()
         with self._lock:
             photos = self.photos(images, labels, paths)
-            if self.state.has_open_step and len(self.state.recent) >= _MOST_OPEN_PHOTOS:
-                self.end_step()
-            state, lesson = lessons.teach(self.state, photos, move, relearn)
+            if self.state.has_open_step:
+                is_apart = burst or self.state.steps[-1].record.is_burst  # it is a step of its own
+                if is_apart or len(self.state.recent) >= _MOST_OPEN_PHOTOS:
+                    self.end_step()
+            state, lesson = lessons.teach(self.state, photos, move, relearn, burst)
             self._become(state)
             self._has_embedded |= lesson.learnt > 0
         return lesson
+
+    def learn_unknown(self, images: Images) -> int:
+        """Learn that these images are of none of today's classes, and reject others like them.
+
+        That gives way once an image is learnt under a class, or its kind becomes a class.
+
+        Returns:
+            How many of them were new.
+
+        >>> model = api.load("learnt-v1")
+        >>> model.learn_unknown("autumn/weed/0.png")
+        1
+        >>> model.predict("autumn/weed/0.png", reject=True)[0].label
+        'unknown'
+        """
+        return self._rule_out(images, None)
+
+    def learn_not(self, images: Images, label: str) -> int:
+        """Learn that these images are not of this class, and reject that answer for their like.
+
+        Returns:
+            How many of them were new.
+
+        >>> model = api.load("learnt-v1")
+        >>> model.learn_not("photo.jpg", "rose"), model.end_step(), model.history()[-1]["ruled_out"]
+        (1, 2, {'rose': 1})
+        """
+        return self._rule_out(images, self.class_for(label))
 
     def describe(self, described: Described) -> None:
         """Learn classes from words: a text for each name, or names, or "NAME=TEXT".
@@ -266,7 +354,9 @@ class Model:
         >>> model.counts["violet"]
         0
         """
-        self.learn_words(self.embed_words(as_descriptions(described)))
+        words = self.embed_words(as_descriptions(described))
+        names = lessons.as_spelt_before(self.state, list(words))
+        self.learn_words(dict(zip(names, words.values(), strict=True)))
 
     def end_step(self, source: str | StepData = LIVE_SOURCE) -> int | None:
         """Make what was learnt since the last step a step of its own, as `save` does.
@@ -320,7 +410,9 @@ class Model:
         """
         state = self.state
         steps = state.steps
-        return listed(steps[:-1] if state.has_open_step and not steps[-1].taught else steps)
+        if state.has_open_step and not (steps[-1].taught or steps[-1].record.has_counterexamples):
+            steps = steps[:-1]
+        return listed(steps)
 
     def undo(
         self, step: int, *, names: str | Iterable[str] = (), relabel_as: str | None = None
@@ -351,7 +443,8 @@ class Model:
 
         Args:
             images: The very images that it learnt.
-            labels: The name that they have in the model, or a name for each.
+            labels: The name that they have in the model, or a name for each. That is "unknown" for
+                those of `learn_unknown` and `learn_not`.
 
         Raises:
             InputError: It does not have one of them under that name. Then it forgets none.
@@ -364,7 +457,7 @@ class Model:
         corrections.check_has_history(self.state)
         self.check_can_learn()
         with self._lock:
-            photos = self.photos(images, labels)
+            photos = self.photos(images, labels, also=[UNKNOWN])
             if photos.photos:
                 self._correct(corrections.forget(self.state, photos))
 
@@ -530,11 +623,21 @@ class Model:
             return arguments.no_inputs(self.extractor)
         return read_inputs(sources, self.extractor, self.name, skip_bad, self.cache)
 
-    def photos(self, images: Images, labels: Labels, paths: Sequence[str] | None = None) -> Photos:
-        """The images under the names that their classes have today."""
+    def photos(
+        self,
+        images: Images,
+        labels: Labels,
+        paths: Sequence[str] | None = None,
+        also: Sequence[str] = (),
+    ) -> Photos:
+        """The images under the names that their classes have today. `also` pass for classes."""
         given = arguments.as_names(labels)
         if not isinstance(images, Inputs):  # a command has sorted these out
-            arguments.check_are_classes([given] if isinstance(given, str) else given, self.classes)
+            spelt = lessons.as_spelt_before(
+                self.state, [given] if isinstance(given, str) else given
+            )
+            arguments.check_are_classes(spelt, [*self.classes, *also])
+            given = spelt[0] if isinstance(given, str) else spelt
         inputs = self.read(images)
         names = lessons.under_todays_names(self.state, arguments.one_name_each(given, len(inputs)))
         learning = self._pass(with_views=self.state.head.judge is not None)
@@ -588,6 +691,17 @@ class Model:
         for batch, embedded in self._pass().batches(inputs, description, most):
             yield batch, embedded.features, state.head.answer(embedded.features)
 
+    def explanation(
+        self,
+        image: Source | np.ndarray,
+        path: str | int,
+        features: np.ndarray,
+        label: str | None,
+        side: int = SIDE,
+    ) -> Explanation:
+        self._explainer = self._explainer or Explainer(self.extractor)
+        return self._explainer.explain(self.state, image, path, features, label, side)
+
     def check_up(self, classes: Iterable[str] | None = None) -> Health:
         with self._lock:
             state = self.state = calibrated(self.state)
@@ -596,7 +710,7 @@ class Model:
         if not state.classes:
             return Health()
         if judge := state.head.judge:
-            return health.check_up(judge, state.held_out, *among)
+            return health.check_up(judge, state.held_out, *among, state.extra_frames)
         return health.check_up_other_head(state.head.statistics, photos_at_hand(state), *among)
 
     def check_takes(self, catalog: Catalog) -> None:
@@ -648,6 +762,16 @@ class Model:
         if is_removal:
             prepared.tidy()
         return destination.path
+
+    def _rule_out(self, images: Images, label: str | None) -> int:
+        self.check_can_learn()
+        with self._lock:
+            rejections.check_can_rule_out(self.state, label, self.name)
+            photos = self.photos(images, UNKNOWN, also=[UNKNOWN])
+            state, count = rejections.rule_out(self.state, photos, label)
+            if count:
+                self._become(state)
+        return count
 
     def _set_apart(self) -> None:
         """From the model of which this is a shallow copy."""
