@@ -15,6 +15,32 @@ class InputError(Exception):
     """
 
 
+class NoGainError(InputError):
+    """Unlabelled photos could not be shown to help, so they were not learnt.
+
+    Attributes:
+        photos: Those whose labels would settle it, if any would.
+
+    >>> api.NoGainError("They change no answer.").photos
+    []
+    """
+
+    def __init__(self, cause: str, photos: Iterable[str | int] = ()) -> None:
+        self.cause = cause
+        self.photos = list(photos)
+
+    def __str__(self) -> str:
+        remedy = "Keep the model as it is, or give it labelled photos with cilkit learn."
+        if self.photos:
+            remedy = (
+                f"Labels for these {len(self.photos)} would settle it. Copy each into a folder "
+                "named for its class, and repeat the command with those folders as --data:"
+            )
+        lines = [f"The unlabelled photos show no gain. {self.cause} {remedy}"]
+        lines += [f"row {each}" if isinstance(each, int) else each for each in self.photos]
+        return "\n  ".join(lines)
+
+
 class DivergedError(Exception):
     """Training produced numbers that are not finite. Nothing was saved."""
 

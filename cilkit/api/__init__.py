@@ -24,6 +24,7 @@ from cilkit.api.everyday import (
     new,
     seal,
     undo,
+    upgrade,
 )
 from cilkit.api.photos import list_images, why_unreadable
 from cilkit.api.stages import (
@@ -36,7 +37,7 @@ from cilkit.api.stages import (
     train_base,
     train_gan,
 )
-from cilkit.errors import DivergedError, ExportError, InputError
+from cilkit.errors import DivergedError, ExportError, InputError, NoGainError
 from cilkit.model.embeddings import Embeddings
 from cilkit.model.explanations import Explanation
 from cilkit.model.lessons import Lesson
@@ -52,6 +53,7 @@ __all__ = [
     "InputError",
     "Lesson",
     "Model",
+    "NoGainError",
     "Prediction",
     "calibrate_beta",
     "edit_classes",
@@ -72,5 +74,6 @@ __all__ = [
     "train_base",
     "train_gan",
     "undo",
+    "upgrade",
     "why_unreadable",
 ]

@@ -33,6 +33,7 @@ from cilkit.cli.commands import (
     train_base,
     train_gan,
     undo,
+    upgrade,
 )
 from cilkit.cli.flags import Command
 from cilkit.cli.torchrun import leave, taking_part
@@ -49,6 +50,7 @@ _COMMANDS: dict[str, list[Command]] = {
     "Everyday": [
         learn.learn,
         import_classifier.import_,
+        upgrade.upgrade,
         predict.predict,
         serve.serve,
         eval.eval,

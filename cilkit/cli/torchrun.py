@@ -12,6 +12,7 @@ from cilkit.runtime import ranks
 
 _COMMANDS_THAT_SHARE_WORK = (
     "learn",
+    "upgrade",
     "train-base",
     "increment",
     "train-gan",

@@ -24,6 +24,7 @@ class SavedFeatures:
         self._interval = interval
         self._waiting: list[Embedded] = []
         self._files = 0
+        self._is_resumed = False
         self._last_save = time.monotonic()
 
     def load(self) -> bool:
@@ -32,7 +33,16 @@ class SavedFeatures:
             self.earlier.append(embedded)
             self.earlier_seconds += seconds
         self._files = len(self.earlier)
-        return bool(self.earlier)
+        self._is_resumed = True
+        return ranks.by_leader(lambda: any(self._folder.rglob("features-0")))
+
+    def beside(self, name: str) -> "SavedFeatures":
+        """For a further pass of the same command."""
+        other = SavedFeatures(self._folder / name, self._interval)
+        if self._is_resumed:
+            other.load()
+            self.earlier_seconds += other.earlier_seconds
+        return other
 
     def add(self, embedded: Embedded) -> None:
         self._waiting.append(embedded)

@@ -3,13 +3,14 @@
 import logging
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
 from cilkit import __version__
-from cilkit.errors import InputError
+from cilkit.errors import InputError, NoGainError
 from cilkit.features.resuming import SavedFeatures
 from cilkit.model.model import Model
 from cilkit.runtime import ranks
@@ -98,6 +99,16 @@ class BaseWork:
             precision=precision,
             request=self._request,
         )
+
+    @contextmanager
+    def leaving_nothing_if_declined(self) -> Iterator[None]:
+        """The checkpoint has features of photos, and no later run could use it."""
+        try:
+            yield
+        except NoGainError:
+            if self._checkpoint_folder and ranks.leads():
+                shutil.rmtree(self._checkpoint_folder, ignore_errors=True)
+            raise
 
     def _machine(self) -> tuple[str, str, object]:
         """The device, the precision, and whatever else decides the arithmetic."""

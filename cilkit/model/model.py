@@ -737,6 +737,12 @@ class Model:
                 head.take_unlabelled(features, self.state.steps[-1].record.id)
             self._become(replace(self.state, head=head))
 
+    def take_guesses(self, state: State) -> None:
+        """Become this state, which has learnt unlabelled photos through its extractor."""
+        with self._lock:
+            self._become(state)
+            self._has_embedded = True
+
     def keep_history(self, wanted: bool) -> None:
         """Whether this save and later ones keep it."""
         self.state = replace(self.state, data=replace(self.state.data, keeps_history=wanted))

@@ -1,0 +1,120 @@
+"""Reading a pool of unlabelled photos and the classes' names, for `learn` and `upgrade`."""
+
+import logging
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from cilkit.errors import InputError, NoGainError
+from cilkit.features.inputs import Inputs
+from cilkit.features.passes import Pass
+from cilkit.features.words import check_has_words
+from cilkit.model.guessing.guesses import Photos
+from cilkit.model.guessing.upgrading import Guessed, with_unlabelled, worth_reading
+from cilkit.model.model import Model
+from cilkit.model.state import State
+from cilkit.model.statistics import unit
+from cilkit.runtime.memory import check_fits
+
+log = logging.getLogger(__name__)
+
+_MOST_LABELLED = 200  # so many labelled photos join the pool, to judge and to steer the guesses
+_LONGEST_NAME = 100
+
+
+def check_is_pool(path: Path) -> None:
+    if not (path.is_dir() or (path.is_file() and path.suffix.lower() == ".npz")):
+        raise InputError(f"{path} is no folder. Give --unlabelled a folder of photos.")
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Checked, and not yet embedded."""
+
+    name: str  # for the history
+    inputs: Inputs
+
+    @classmethod
+    def read(cls, path: Path, model: Model, skip_bad: bool) -> "Pool":
+        inputs = model.read([path], skip_bad)
+        inputs = inputs.at(worth_reading(model.state, np.array(inputs.ids(), np.int64)).tolist())
+        classes = len(model.classes)
+        check_fits(
+            f"Guessing among {classes:,} classes for {len(inputs):,} photos",
+            12 * 4 * classes * len(inputs),  # some twelve arrays of scores
+            "Give fewer unlabelled photos at a time.",
+        )
+        return cls(path.absolute().name, inputs)
+
+    def embedded(self, old: Model, new: Model, labelled: Inputs | None) -> Photos:
+        """With some of the labelled photos, which may have been moved out of it."""
+        parts = {"unlabelled": self.inputs}
+        if labelled is not None:
+            ids = np.array(labelled.ids(), np.int64)
+            some = np.argsort(ids)[:_MOST_LABELLED]
+            parts["labelled"] = labelled.at(some[~np.isin(ids[some], self.inputs.ids())].tolist())
+        ids, rows = np.unique([i for p in parts.values() for i in p.ids()], return_index=True)
+        paths = [path for part in parts.values() for path in part.paths]
+
+        def features(model: Model, description: str) -> np.ndarray:
+            blocks = []
+            for kind, part in parts.items():
+                saved = new.checkpoint and new.checkpoint.beside(f"{description}-{kind}")
+                one_pass = Pass(model.extractor, model.cache)
+                blocks.append(one_pass.whole(part, description, saved).features)
+            return np.concatenate(blocks, dtype=np.float32)[rows]
+
+        before = features(old, "Labelling")
+        after = before if new is old else features(new, "Upgrading")
+        return Photos(ids, [paths[row] for row in rows], before, after)
+
+
+def names_as_words(model: Model, classes: Sequence[str]) -> dict[str, np.ndarray]:
+    """A vector for each name that the backbone can read. It may read none."""
+    texts = {name: " ".join(re.sub(r"[-_]+", " ", name).lower().split()) for name in classes}
+    texts = {
+        name: text[:_LONGEST_NAME]
+        for name, text in texts.items()
+        if re.search("[a-z]{3}", text) and all(sign < "\N{GREEK CAPITAL LETTER HETA}" for sign in text)
+    }
+    with suppress(InputError):  # it has no text side
+        check_has_words(model.extractor.spec)
+        if len(texts) < 2 or len(model.state.head.words) == len(classes):
+            return {}
+        try:
+            rows = unit(model.extractor.embed_words(list(texts.values()))).astype(np.float32)
+            return dict(zip(texts, rows, strict=True))
+        except InputError as error:
+            log.warning("Going on without the class names as a second opinion. %s", error)
+    return {}
+
+
+def learn_pool(model: Model, before: State, pool: Pool, labelled: Inputs | None) -> Guessed:
+    """Add a step of guesses. A refusal must not lose what the model has learnt since `before`."""
+    if len(model.classes) < 2:
+        raise InputError("A model of one class has no label to guess. Add another class first.")
+    words = names_as_words(model, model.classes)
+    photos = pool.embedded(model, model, labelled)
+    try:
+        guessed = with_unlabelled(model.state, before, photos, words, pool.name)
+    except NoGainError as error:
+        if len(model.state.steps) == len(before.steps):
+            raise
+        log.warning("Leaving out the unlabelled photos, and learning the rest. %s", error)
+        return Guessed(model.state, [], needed_labels=False)
+    model.take_guesses(guessed.state)
+    if guessed.needed_labels:
+        drop_expected_score(model)
+    return guessed
+
+
+def drop_expected_score(model: Model) -> None:
+    """The photos that were asked for are the hardest, so their score is not that of new ones."""
+    head = model.state.head.copy()
+    assert head.judge is not None
+    head.judge.probes = head.judge.probes.outdated()
+    model.state = replace(model.state, head=head)

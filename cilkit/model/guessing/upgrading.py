@@ -1,0 +1,126 @@
+"""The two uses of guesses: a model for another backbone, and one more step on a model's own."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cilkit.errors import InputError, listing
+from cilkit.model.guessing.carrying import mapped_means
+from cilkit.model.guessing.gain import check_gain
+from cilkit.model.guessing.guesses import Guesses, Photos, guess
+from cilkit.model.guessing.step import with_guesses
+from cilkit.model.history.undone import PICKED_OUT, Undone
+from cilkit.model.state import State
+from cilkit.storage.files import digest
+from cilkit.storage.inheritance import StepData
+
+log = logging.getLogger(__name__)
+
+MOST_PHOTOS = 20_000
+FEWEST_PHOTOS = 20
+Words = Mapping[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Guessed:
+    state: State
+    missing: list[str]  # the classes that the pool seems to lack
+    needed_labels: bool  # to show a gain. Those are then of hard photos, and no fair test.
+
+
+def worth_reading(state: State, ids: np.ndarray) -> np.ndarray:
+    """The positions of a random sample of a pool, without copies and what the user has ruled out."""
+    history = state.history
+    barred = [*_picked_out(state).rows[:, 0], *(each.photo for each in history.counterexamples)]
+    distinct, positions = np.unique(ids, return_index=True)  # hashes, so their order is random
+    positions = positions[~np.isin(distinct, barred)]
+    if len(positions) < FEWEST_PHOTOS:
+        raise InputError(
+            f"There are only {len(positions)} different unlabelled photos to learn from. Give at "
+            f"least {FEWEST_PHOTOS}, and better 20 for each class."
+        )
+    if len(positions) > MOST_PHOTOS:
+        log.info("Taking %d of the %d unlabelled photos, at random.", MOST_PHOTOS, len(positions))
+    return positions[:MOST_PHOTOS]
+
+
+def upgraded(
+    old: State, blank: State, photos: Photos, words: Words, labels: Mapping[int, str], source: str
+) -> Guessed:
+    """`blank` knows no class yet. It is left to learn the photos that have `labels`, by id."""
+    guesses = guess(old, photos, words, {})
+    needed_labels = check_gain(guesses, old.classes, _not_learnt(old, labels))
+    if labels:
+        guesses = guess(old, photos, words, labels)
+    # A class whose photos all have real labels needs a place too, until those are learnt.
+    taken = np.bincount(guesses.labels[guesses.is_taken], minlength=len(old.classes))
+    lacking = [name for name, count in zip(old.classes, taken, strict=True) if not count]
+    by_name = {name: words[name] for name in lacking if name in guesses.named}
+    by_map = [name for name in lacking if name not in by_name]
+    means = mapped_means(guesses, old.head.statistics, old.labels(by_map)) if by_map else []
+
+    # The choices of how to read data stay. What says which photos were learnt does not.
+    data = replace(old.data, fingerprints=[], counted=[], undone={}, skipped=[], sound_scatter=True)
+    blank = replace(blank, data=data, past=replace(blank.history, undone=_picked_out(old)))
+    step = StepData.of_lesson(data, source, _fingerprint(photos))
+    mapped = dict(zip(by_map, means, strict=True))
+    state = with_guesses(blank, guesses, old.classes, step, mapped, by_name)
+    missing = _announce(guesses, old.classes)
+    if missing:
+        log.warning(
+            "The photos seem to lack %s. Each is carried over by its name, or else by a map from "
+            "the old features, which is far less accurate. Add photos of them with cilkit learn.",
+            listing(missing),
+        )
+    return Guessed(state, missing, needed_labels)
+
+
+def with_unlabelled(
+    state: State, before: State, photos: Photos, words: Words, source: str
+) -> Guessed:
+    """`before` is the model without the labels that came with the pool, which can then judge."""
+    if _fingerprint(photos) in state.data.fingerprints:
+        log.info("The model has learnt these very unlabelled photos already.")
+        return Guessed(state, [], needed_labels=False)
+    known = state.history.real_names_of(photos.ids)
+    guesses = guess(state, photos, words, known)
+    labels = _not_learnt(before, known) if before.classes == state.classes else {}
+    trial = guess(before, photos, words, before.history.real_names_of(known)) if labels else guesses
+    needed_labels = check_gain(trial, state.classes, labels)
+    if np.isin(photos.ids[guesses.is_taken], state.history.ids).all():
+        return Guessed(state, [], needed_labels=False)
+    step = StepData.of_lesson(state.data, source, _fingerprint(photos))
+    missing = _announce(guesses, state.classes)
+    if missing:
+        log.warning("The photos seem to lack %s, which stay as they were.", listing(missing))
+    return Guessed(with_guesses(state, guesses, state.classes, step, {}, {}), missing, needed_labels)
+
+
+def _not_learnt(state: State, labels: Mapping[int, str]) -> dict[int, str]:
+    learnt = state.history.real_names_of(labels)
+    return {photo: name for photo, name in labels.items() if photo not in learnt}
+
+
+def _picked_out(state: State) -> Undone:
+    rows = state.history.undone.rows
+    return Undone(rows[rows[:, 2] == PICKED_OUT])
+
+
+def _fingerprint(photos: Photos) -> str:
+    return digest("unlabelled", photos.ids.tolist())
+
+
+def _announce(guesses: Guesses, classes: list[str]) -> list[str]:
+    """Returns the classes that are missing."""
+    log.info(
+        "Learning %d of %d photos under guessed labels, which differ from the old model's answer "
+        "for %.0f%% of them. %d of the %d class names gave a second opinion.",
+        guesses.is_taken.sum(),
+        len(guesses.labels),
+        100 * guesses.is_changed.mean(),
+        len(guesses.named),
+        len(classes),
+    )
+    return [classes[label] for label in np.flatnonzero(guesses.is_missing)]
