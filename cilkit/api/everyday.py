@@ -25,6 +25,7 @@ from cilkit.jobs.learn import Request, new_model
 from cilkit.jobs.learn import learn as _learn
 from cilkit.jobs.undo import Mistake
 from cilkit.jobs.undo import undo as _undo
+from cilkit.jobs.upgrade import upgrade as _upgrade
 from cilkit.model.history.damage import steps_of
 from cilkit.model.model import Model
 from cilkit.model.model import load as _load
@@ -58,7 +59,7 @@ def learn(
         backbone: For a new model: "best", which is the default, "fast", or any pretrained one.
         history: Keep what `undo` needs, and a hash of each photo. By default, as `model` does.
         relearn: Take back photos that were picked out and undone.
-        unlabelled: For an imported model: a folder of everyday photos, of any of its classes.
+        unlabelled: A folder of everyday photos of the model's classes, with no labels.
         balance: For an imported model: from -1, for its own classes, to 1, for added ones.
         feature_cache: A file that keeps each image's features, for quicker later runs.
         options: Data options, running options but `preset`, and `settings` of the backbone.
@@ -78,6 +79,45 @@ def learn(
     words = as_descriptions(describe)
     request = Request(choice, path_of(model), words, history, relearn, path_of(unlabelled), balance)
     return _learn(request, job).path
+
+
+def upgrade(
+    model: Where,
+    unlabelled: Where,
+    *,
+    backbone: str = DEFAULT_ALIAS,
+    data: Where | None = None,
+    feature_cache: Where | None = None,
+    **options: Unpack[EverydayOptions],
+) -> Path:
+    """Move any model to a better backbone, with photos that have no labels.
+
+    The classes that the photos lack go to the logger `cilkit`, as a warning.
+
+    Args:
+        model: The model to start from. It stays as it is.
+        unlabelled: A folder of everyday photos of its classes.
+        backbone: The one to move to: "best", "fast", or any pretrained one.
+        data: Any labelled photos that remain, or that it asked for.
+        feature_cache: A file that keeps each image's features, for quicker later runs.
+        options: Data options, running options but `preset`, and `settings` of the backbone.
+
+    Returns:
+        The new model's folder.
+
+    Raises:
+        NoGainError: It cannot show that the result would be better. Nothing is written.
+
+    >>> try:
+    ...     api.upgrade("learnt-v2", "checks", backbone="fast", out="upgraded")
+    ... except api.NoGainError as error:
+    ...     print(error.photos)
+    []
+    """
+    job = job_of(options, EverydayOptions, feature_cache)
+    job = replace(job, overrides={**job.overrides, "backbone": backbone})
+    choice = None if data is None else data_choice(data, options)
+    return _upgrade(Path(model), Path(unlabelled), choice, job).path
 
 
 def load(
@@ -111,7 +151,7 @@ def new(
     """Start a model in memory, as `learn` would, which knows no class yet.
 
     Args:
-        backbone: "best", "fast", or any pretrained one. The model keeps it for good.
+        backbone: "best", "fast", or any pretrained one. Only `upgrade` changes it.
         history: Whether its saves keep what `undo` needs, and a hash of each photo.
         feature_cache: A file that keeps each image's features, for quicker later runs.
         options: `device`, `precision`, and `settings` of the backbone.

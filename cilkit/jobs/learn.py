@@ -16,6 +16,7 @@ from cilkit.errors import InputError, listing
 from cilkit.features import choosing
 from cilkit.features.inputs import Inputs
 from cilkit.jobs.data_choice import DataChoice, Past
+from cilkit.jobs.unlabelled import Pool, check_is_pool, health_after_guessing, learn_pool
 from cilkit.jobs.work import ModelWork
 from cilkit.model import health, lessons
 from cilkit.model.backbone_rules import check_backbone_is_kept
@@ -39,8 +40,9 @@ class Request:
     descriptions: Descriptions = field(default_factory=dict)
     history: bool | None = None  # whether to keep one; by default as the model does
     relearn: bool = False
-    unlabelled: Path | None = None  # these two are for an imported model
-    balance: float | None = None
+    unlabelled: Path | None = None
+    balance: float | None = None  # for an imported model
+    needs_gain: bool = False  # from the unlabelled photos, even if there are labelled ones too
 
     def __post_init__(self) -> None:
         if self.data is None and not self.descriptions and not self.weighs:
@@ -49,10 +51,8 @@ class Request:
             )
         if self.balance is not None:
             build(Balance, {"balance": self.balance})
-        if self.unlabelled and not self.unlabelled.is_dir():
-            raise InputError(
-                f"{self.unlabelled} is no folder. Give --unlabelled a folder of photos."
-            )
+        if self.unlabelled:
+            check_is_pool(self.unlabelled)
 
     @property
     def weighs(self) -> bool:
@@ -63,6 +63,7 @@ class Request:
 class Learnt:
     path: Path
     health: health.Health | None  # None if `--resume` found the work finished
+    missing: list[str] | None = None  # the classes that the unlabelled photos lack
 
 
 def learn(request: Request, job: RunOptions) -> Learnt:
@@ -87,38 +88,46 @@ def learn(request: Request, job: RunOptions) -> Learnt:
             assert parent is not None
             return _by_training(model, parent, data, catalog, request, work)
     skip_bad = bool(data and data.skip_bad)
-    unlabelled = model.read([request.unlabelled], skip_bad) if request.unlabelled else None
+    pool = Pool.read(request.unlabelled, model, skip_bad) if request.unlabelled else None
+    if pool and model.state.head.takes_guesses:
+        pool = pool.to_guess(model)
     asked = [
         data and catalog and data.request(past, catalog, chosen),
         request.descriptions,
-        [model.keeps_history, request.relearn, request.balance, unlabelled and unlabelled.ids()],
+        [model.keeps_history, request.relearn, request.balance, pool and pool.inputs.ids()],
         None if parent else [step.record.id for step in model.state.steps],
     ]
     if finished := work.begin_with(model, [parent] if parent else [], *asked):
         return Learnt(finished, None)
 
-    learnt = 0
+    learnt, inputs, before = 0, None, model.state
     if catalog and not _is_unrecorded_repeat(model, catalog):
         inputs = Inputs.of_catalog(catalog, model.extractor)
         learnt = model.learn(inputs, catalog.names(), relearn=request.relearn)
     model.learn_words(words)
     number = model.end_step(data.step_data(past, catalog) if data and catalog else "words")
-    if request.weighs:
-        model.weigh(unlabelled, request.balance)
-    metrics = {"images": learnt, "described": len(request.descriptions)}
-    if number is None:
-        return _unchanged(model, request, work)
+    if request.weighs and not model.state.head.takes_guesses:
+        model.weigh(pool.inputs if pool else None, request.balance)
+        pool = None
+    found = None if number is None else _check_up(model, known)
+    missing = None
+    if pool:
+        labelled = model.state
+        with work.leaving_nothing_if_declined():
+            missing = learn_pool(model, before, pool, inputs, request.needs_gain or number is None)
+        if model.state is not labelled:
+            learnt += model.state.steps[-1].record.images or 0
+            found = health_after_guessing(model, found)
+    if found is None:
+        return replace(_unchanged(model, request, work), missing=missing)
 
     state = model.state
-    if more := [name for name in state.steps[-1].record.per_class or () if name in set(known)]:
-        log.info("Adding images to classes that the model knows: %s.", listing(more))
-    state.head.warn_of_step(state.steps, state.classes)
-    found = model.check_up(state.steps[-1].taught)
+    metrics = {"images": learnt, "described": len(request.descriptions)}
     inherited = parent.manifest.run.settings if parent else {}
     settings = {**inherited, "head": state.head.name, **state.head.settings()}
     path = work.save(work.record(settings, metrics))
     health.announce(found)
-    return Learnt(path, found)
+    return Learnt(path, found, missing)
 
 
 def new_model(job: RunOptions, catalog: Catalog | None = None) -> Model:
@@ -164,8 +173,11 @@ def _open(request: Request, work: ModelWork) -> tuple[Model | None, Artifact | N
 
 def _check(model: Model, request: Request, catalog: Catalog | None, chosen: list[str]) -> None:
     head = model.state.head
-    if request.weighs:
+    if request.balance is not None:
+        head.check_takes_balance()
+    if request.unlabelled:
         head.check_takes_unlabelled()
+        model.check_can_learn()
     if request.descriptions:
         head.check_takes_words(model.name)
     if request.history is not None:
@@ -183,6 +195,15 @@ def _check(model: Model, request: Request, catalog: Catalog | None, chosen: list
     if catalog and head.can_learn:
         model.check_can_learn()
         head.check_fits(len(classes), len(catalog.rows))
+
+
+def _check_up(model: Model, known: list[str]) -> health.Health:
+    """After a step. It knew the `known` classes before."""
+    state = model.state
+    if more := [name for name in state.steps[-1].record.per_class or () if name in set(known)]:
+        log.info("Adding images to classes that the model knows: %s.", listing(more))
+    state.head.warn_of_step(state.steps, state.classes)
+    return model.check_up(state.steps[-1].taught)
 
 
 def _in_order(catalog: Catalog, classes: list[str]) -> Catalog:

@@ -14,7 +14,8 @@ from cilkit.features.inputs import Inputs
 from cilkit.features.passes import Pass
 from cilkit.features.words import check_has_words
 from cilkit.model.guessing.guesses import Photos
-from cilkit.model.guessing.upgrading import Guessed, with_unlabelled, worth_reading
+from cilkit.model.guessing.upgrading import with_unlabelled, worth_reading
+from cilkit.model.health import Health
 from cilkit.model.model import Model
 from cilkit.model.state import State
 from cilkit.model.statistics import unit
@@ -40,15 +41,19 @@ class Pool:
 
     @classmethod
     def read(cls, path: Path, model: Model, skip_bad: bool) -> "Pool":
-        inputs = model.read([path], skip_bad)
-        inputs = inputs.at(worth_reading(model.state, np.array(inputs.ids(), np.int64)).tolist())
+        return cls(path.absolute().name, model.read([path], skip_bad))
+
+    def to_guess(self, model: Model) -> "Pool":
+        """The part that is worth the work."""
+        ids = np.array(self.inputs.ids(), np.int64)
+        inputs = self.inputs.at(worth_reading(model.state, ids).tolist())
         classes = len(model.classes)
         check_fits(
             f"Guessing among {classes:,} classes for {len(inputs):,} photos",
             12 * 4 * classes * len(inputs),  # some twelve arrays of scores
             "Give fewer unlabelled photos at a time.",
         )
-        return cls(path.absolute().name, inputs)
+        return replace(self, inputs=inputs)
 
     def embedded(self, old: Model, new: Model, labelled: Inputs | None) -> Photos:
         """With some of the labelled photos, which may have been moved out of it."""
@@ -79,7 +84,8 @@ def names_as_words(model: Model, classes: Sequence[str]) -> dict[str, np.ndarray
     texts = {
         name: text[:_LONGEST_NAME]
         for name, text in texts.items()
-        if re.search("[a-z]{3}", text) and all(sign < "\N{GREEK CAPITAL LETTER HETA}" for sign in text)
+        if re.search("[a-z]{3}", text)
+        and all(sign < "\N{GREEK CAPITAL LETTER HETA}" for sign in text)
     }
     with suppress(InputError):  # it has no text side
         check_has_words(model.extractor.spec)
@@ -93,8 +99,10 @@ def names_as_words(model: Model, classes: Sequence[str]) -> dict[str, np.ndarray
     return {}
 
 
-def learn_pool(model: Model, before: State, pool: Pool, labelled: Inputs | None) -> Guessed:
-    """Add a step of guesses. A refusal must not lose what the model has learnt since `before`."""
+def learn_pool(
+    model: Model, before: State, pool: Pool, labelled: Inputs | None, needs_gain: bool
+) -> list[str] | None:
+    """Add a step of guesses, and return the missing classes. `before` lacks the `labelled`."""
     if len(model.classes) < 2:
         raise InputError("A model of one class has no label to guess. Add another class first.")
     words = names_as_words(model, model.classes)
@@ -102,14 +110,29 @@ def learn_pool(model: Model, before: State, pool: Pool, labelled: Inputs | None)
     try:
         guessed = with_unlabelled(model.state, before, photos, words, pool.name)
     except NoGainError as error:
-        if len(model.state.steps) == len(before.steps):
+        if needs_gain:
             raise
-        log.warning("Leaving out the unlabelled photos, and learning the rest. %s", error)
-        return Guessed(model.state, [], needed_labels=False)
-    model.take_guesses(guessed.state)
+        log.warning("Learning the rest, without the unlabelled photos. %s", error)
+        return None
+    if guessed.state is not model.state:
+        model.take_guesses(guessed.state)
     if guessed.needed_labels:
         drop_expected_score(model)
-    return guessed
+    return guessed.missing
+
+
+def health_after_guessing(model: Model, earlier: Health | None) -> Health:
+    """The labels that came with the pool were checked `earlier`, since guesses could hide a fault."""
+    found = model.check_up()
+    if earlier is None:
+        return found
+    return replace(
+        earlier,
+        weak_classes=found.weak_classes,
+        expected=found.expected,
+        expected_reason=found.expected_reason,
+        advice=found.advice,
+    )
 
 
 def drop_expected_score(model: Model) -> None:

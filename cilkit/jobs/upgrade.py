@@ -43,7 +43,9 @@ def upgrade(model: Path, unlabelled: Path, data: DataChoice | None, job: RunOpti
     stored = parent.model
     if stored.head_name == Cosine.name and job.overrides == {"backbone": stored.backbone_name}:
         log.info("%s has that backbone already, so it keeps all that it has learnt.", model)
-        learnt = learn.learn(learn.Request(data, model, unlabelled=unlabelled), job)
+        learnt = learn.learn(
+            learn.Request(data, model, unlabelled=unlabelled, needs_gain=True), job
+        )
         return Upgraded(learnt.path, learnt.health, learnt.missing)
 
     work = ModelWork("upgrade", job)
@@ -59,7 +61,7 @@ def upgrade(model: Path, unlabelled: Path, data: DataChoice | None, job: RunOpti
     if data and catalog:
         old.check_takes(catalog)
         catalog = data.check(catalog, cache=old.cache)
-    pool = Pool.read(unlabelled, old, bool(data and data.skip_bad))
+    pool = Pool.read(unlabelled, old, bool(data and data.skip_bad)).to_guess(old)
     new = _blank_model(old, job)
     asked = [pool.inputs.ids(), data and catalog and data.request(past, catalog, chosen)]
     if finished := work.begin_with(new, [parent], *asked):

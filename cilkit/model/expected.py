@@ -47,7 +47,9 @@ class Exam:
         if self._untested > _MOST_UNTESTED * classes:
             cause = "words, a single photo or a single burst"
             if self._has_outdated:
-                cause = "photos from before a merge or an earlier release, or too few"
+                cause = (
+                    "guessed labels, photos from before a merge or an earlier release, or too few"
+                )
             return (
                 f"{self._untested} of the {classes} classes could not be tested: they have only "
                 f"{cause}. Add a few different photos of each."

@@ -95,11 +95,20 @@ class Head:
             "one. Give photos instead."
         )
 
+    @property
+    def takes_guesses(self) -> bool:
+        """Whether unlabelled photos become a step of their own, and not `take_unlabelled`'s."""
+        return False
+
     def check_takes_unlabelled(self) -> None:
-        raise InputError(
-            "--unlabelled and --balance are for a --model from cilkit import. A model that learn "
-            "started has measured every class, and needs neither. Drop them."
-        )
+        if not self.takes_guesses:
+            raise InputError(
+                "--unlabelled is for a --model from cilkit learn or cilkit import. Give the photos "
+                "to cilkit upgrade, which makes such a model of this one."
+            )
+
+    def check_takes_balance(self) -> None:
+        raise InputError("--balance is for a --model from cilkit import. Drop it.")
 
     def check_fits(self, classes: int, images: int) -> None:
         """Refuse to learn so many images, and then have so many classes, in too little memory."""

@@ -15,7 +15,7 @@ from cilkit.settings.schemas import Network, Values
 
 _BACKBONE_HELP = " ".join(
     [
-        f"For a new model, which keeps it for good. The default is {DEFAULT_ALIAS}.",
+        f"For a new model; cilkit upgrade changes it later. The default is {DEFAULT_ALIAS}.",
         *(f"**{name}**: {alias.cost}." for name, alias in ALIASES.items()),
         "Any hf:OWNER/NAME or timm:NAME works too.",
     ]
@@ -64,9 +64,7 @@ def learn(
     ] = False,
     unlabelled: Annotated[
         Path | None,
-        Option(
-            metavar="DIR", help="For an imported model: everyday photos, of any of its classes."
-        ),
+        Option(metavar="DIR", help="Everyday photos of the model's classes, with no labels."),
     ] = None,
     balance: Annotated[
         float | None,
@@ -101,4 +99,5 @@ def learn(
     job = options.job(running, settings)
     request = stage.Request(choice, parent, described, history, relearn, unlabelled, balance)
     learnt = stage.learn(request, job)
-    announce(learnt.path, json, health=asdict(learnt.health) if learnt.health else None)
+    more = {"missing": learnt.missing} if unlabelled else {}
+    announce(learnt.path, json, health=asdict(learnt.health) if learnt.health else None, **more)

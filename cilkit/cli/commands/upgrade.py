@@ -51,5 +51,10 @@ def upgrade(
     health = asdict(done.health) if done.health else None
     expected = health and health["expected"]
     announce(
-        done.path, json, carried=done.carried, missing=done.missing, expected=expected, health=health
+        done.path,
+        json,
+        carried=done.carried,
+        missing=done.missing,
+        expected=expected,
+        health=health,
     )

@@ -122,6 +122,10 @@ class Cosine(Head):
     def takes_counterexamples(self) -> bool:
         return self.answers_by_cosines
 
+    @property
+    def takes_guesses(self) -> bool:
+        return self.answers_by_cosines
+
     def check_can_merge(self, model: str) -> None:
         pass
 

@@ -65,7 +65,9 @@ def _probes(head: Cosine, guesses: Guesses) -> Probes:
     photos, labels = guesses.photos, guesses.labels[rows]
     features = photos.features[rows]
     empty = Statistics.empty(head.statistics.width, len(head.statistics.counts))
-    whole = Cosine(empty.plus(Parts.of_samples(features, labels)), head.coarse_width, head.constants)
+    whole = Cosine(
+        empty.plus(Parts.of_samples(features, labels)), head.coarse_width, head.constants
+    )
     recent = Recent.of(photos.ids[rows].tolist(), features, [None] * len(rows))
     held = whole.held_out(recent.labelled(labels))
     probes = Probes.of(held, int(head.statistics.counts.sum())).outdated()

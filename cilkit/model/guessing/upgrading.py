@@ -95,7 +95,9 @@ def with_unlabelled(
     missing = _announce(guesses, state.classes)
     if missing:
         log.warning("The photos seem to lack %s, which stay as they were.", listing(missing))
-    return Guessed(with_guesses(state, guesses, state.classes, step, {}, {}), missing, needed_labels)
+    return Guessed(
+        with_guesses(state, guesses, state.classes, step, {}, {}), missing, needed_labels
+    )
 
 
 def _not_learnt(state: State, labels: Mapping[int, str]) -> dict[int, str]:

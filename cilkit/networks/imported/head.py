@@ -117,6 +117,9 @@ class Imported(Cosine):
     def check_takes_unlabelled(self) -> None:
         pass
 
+    def check_takes_balance(self) -> None:
+        pass
+
     @property
     def confidence(self) -> Confidence:
         """The temperature stays 1, so the probabilities are the source's own."""
@@ -206,6 +209,7 @@ class Imported(Cosine):
             log.warning(
                 "The new classes resemble the old ones, of which the model has seen few photos or "
                 "none, so the old classes are at risk of losing photos to the new. It would help "
+                "most to move the model to a better backbone first, with cilkit upgrade, or else "
                 "to give everyday photos as learn --unlabelled DIR, or labelled ones of old "
                 "classes as import --data DIR. learn --balance -0.3 favours the old classes."
             )
