@@ -11,9 +11,10 @@ from cilkit.model.predictions import softmax
 from cilkit.model.state import State
 
 NO_LABEL = -1
-_OLD_WEIGHT = 0.3
-_NAMES_WEIGHT = 0.5
+_OLD_WEIGHT = 1.2
+_NAMES_WEIGHT = 0.75
 _LEAST_LOGIT = -60  # below the highest. A class that was never taught has −∞.
+_MOST_TEMPERED = 1000
 _NEAR_REACH = 0.8
 _LEAST_SUPPORT = 0.5
 _MOST_STRANGERS = 0.25  # of a class. Beyond that, it is the camera that is unfamiliar.
@@ -27,7 +28,7 @@ class Photos:
     ids: np.ndarray
     paths: list[str | int]
     old_features: np.ndarray
-    features: np.ndarray
+    features: np.ndarray  # the very same array, if the backbone stays
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +56,16 @@ def guess(
     """`words` has vectors of the classes' names, and `known` the real label of some photos."""
     logits, familiarity = old.head.answer(photos.old_features)
     logits = np.maximum(logits - logits.max(1, keepdims=True), _LEAST_LOGIT).astype(np.float32)
+    neighbourhoods = Neighbourhoods.of(photos.features)
+    if old.head.confidence is None:
+        logits = _tempered(logits, neighbourhoods.agreement(logits.argmax(1)))
     by_name, named = second_opinion(photos.features, softmax(logits), old.classes, words)
     prior = _OLD_WEIGHT * logits + _NAMES_WEIGHT * by_name
     label_of = {name: label for label, name in enumerate(old.classes)}
     real = np.array([label_of.get(known.get(photo, ""), NO_LABEL) for photo in photos.ids.tolist()])
 
-    neighbourhoods = Neighbourhoods.of(photos.features)
-    probabilities = neighbourhoods.guess(prior, real)
+    learnt = old.head.statistics if photos.old_features is photos.features else None
+    probabilities = neighbourhoods.guess(prior, real, learnt)
     labels = probabilities.argmax(1)
     is_missing = _support(neighbourhoods, prior, labels) < _LEAST_SUPPORT
     is_missing[real[real != NO_LABEL]] = False
@@ -75,6 +79,16 @@ def guess(
         strangers = least_familiar[familiarity[least_familiar] < threshold]
         is_taken[np.setdiff1d(rows, strangers)[:_MOST_OF_A_CLASS]] = True
     return Guesses(photos, neighbourhoods, logits, probabilities, is_taken, is_missing, named)
+
+
+def _tempered(logits: np.ndarray, agreement: float) -> np.ndarray:
+    """For a model that was never calibrated. Neighbours share many mistakes, so it is right less
+    often than they agree: about by the square."""
+    chance = 1 / logits.shape[1]
+    wanted = chance + max(agreement - chance, 0) ** 2 / (1 - chance)
+    some = logits[:_MOST_TEMPERED]
+    factors = np.geomspace(0.01, 3, 30).tolist()
+    return logits * min(factors, key=lambda f: abs(softmax(f * some).max(1).mean() - wanted))
 
 
 def _support(neighbourhoods: Neighbourhoods, prior: np.ndarray, labels: np.ndarray) -> np.ndarray:

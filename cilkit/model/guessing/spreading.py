@@ -1,4 +1,4 @@
-"""From rough answers for a pool of photos to better ones, since photos that look alike share a class.
+"""From rough answers for a pool to better ones, since photos that look alike share a class.
 
 The answers spread over a graph of nearest neighbours. Then a nearest-mean classifier is trained on
 them, and its answers spread in their turn.
@@ -11,20 +11,20 @@ import numpy as np
 
 from cilkit.model.cosine.solution import whitening_of
 from cilkit.model.predictions import softmax
-from cilkit.model.statistics import unit
+from cilkit.model.statistics import Statistics, unit
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _AXES = 128
-_NEIGHBOURS = 10
+_NEIGHBOURS = 6
 _TWINS = 5  # the nearest so many show how photos of one thing differ
 _TWIN_RIDGE = 0.3
-_CLASS_RIDGE = 3.0
+_CLASS_RIDGE = 0.5
 _ROUNDS = 8
-_TEMPERATURE = 0.06
+_TEMPERATURE = 0.07
 _PRIOR_WEIGHT = 0.5  # beside the trained classifier's opinion
-_FIRST_REACH, _LATER_REACH = 0.9, 0.5  # the share of an answer that comes from the neighbours
+_FIRST_REACH, _LATER_REACH = 0.9, 0.3  # the share of an answer that comes from the neighbours
 _EVENNESS = 0.7  # 1 would make the classes equally large
 _ROWS_AT_ONCE = 512
 _TINY = 1e-6
@@ -32,26 +32,30 @@ _TINY = 1e-6
 
 @dataclass(frozen=True, eq=False)
 class Neighbourhoods:
-    points: np.ndarray  # the photos, along the pool's main axes
+    centre: np.ndarray
+    axes: np.ndarray  # the pool's main ones, as columns
+    points: np.ndarray  # the photos, along those
     graph: "csr_array"  # each row has a photo's neighbours, with weights that add up to 1
 
     @classmethod
     def of(cls, features: np.ndarray) -> Self:
         from scipy.sparse import csr_array
 
-        points = _along_main_axes(features)
+        centre = features.mean(0)
+        axes = _main_axes(features - centre)
+        points = (features - centre) @ axes
         directions = unit(points)
         for _ in range(2):
             twins, _ = _nearest(directions, _TWINS)
             differences = (points[:, None] - points[twins]).reshape(-1, points.shape[1])
-            directions = _whitened(points, differences, _TWIN_RIDGE)
+            directions = unit(points @ _whitening(differences, _TWIN_RIDGE))
         neighbours, cosines = _nearest(directions, _NEIGHBOURS)
         count, each = neighbours.shape
-        weights = np.maximum(cosines, 0) ** 3 + _TINY
+        weights = np.maximum(cosines, 0) ** 3 + np.float32(_TINY)
         edges = (weights.ravel(), neighbours.ravel(), np.arange(count + 1) * each)
         graph = csr_array(edges, shape=(count, count))
         graph = graph.minimum(graph.T) + (graph + graph.T) / 2  # mutual neighbours count most
-        return cls(points, csr_array(graph.multiply(1 / graph.sum(1).reshape(-1, 1))))
+        return cls(centre, axes, points, csr_array(graph.multiply(1 / graph.sum(1).reshape(-1, 1))))
 
     def spread(self, values: np.ndarray, reach: float, hops: int = 12) -> np.ndarray:
         spread = values
@@ -59,8 +63,16 @@ class Neighbourhoods:
             spread = (1 - reach) * values + reach * (self.graph @ spread)
         return spread
 
-    def guess(self, prior: np.ndarray, known: np.ndarray) -> np.ndarray:
-        """Probabilities, from the `prior` logits. `known` has each photo's real label, or −1."""
+    def agreement(self, labels: np.ndarray) -> float:
+        """The share of the neighbours that have a photo's label."""
+        edges = self.graph.tocoo()
+        return float(edges.data @ (labels[edges.row] == labels[edges.col])) / len(labels)
+
+    def guess(self, prior: np.ndarray, known: np.ndarray, learnt: Statistics | None) -> np.ndarray:
+        """Probabilities, from the `prior` logits. `known` has each photo's real label, or −1.
+
+        `learnt` are the statistics of other photos, if this backbone has any.
+        """
         rows = np.flatnonzero(known >= 0)
 
         def spread(logits: np.ndarray, reach: float, hops: int) -> np.ndarray:
@@ -74,32 +86,37 @@ class Neighbourhoods:
 
         probabilities = spread(prior, _FIRST_REACH, 12)
         for _ in range(_ROUNDS):
-            cosines = self._cosines_to_classes(probabilities)
+            cosines = self._cosines_to_classes(probabilities, learnt)
             probabilities = spread(cosines / _TEMPERATURE + _PRIOR_WEIGHT * prior, _LATER_REACH, 6)
         return probabilities
 
-    def _cosines_to_classes(self, probabilities: np.ndarray) -> np.ndarray:
+    def _cosines_to_classes(self, probabilities: np.ndarray, learnt: Statistics | None) -> np.ndarray:
         """Of each photo to each class's mean without it, which would else confirm any guess."""
         shares = np.square(probabilities)
         shares /= shares.sum(1, keepdims=True)
         means = shares.T @ self.points / (shares.sum(0)[:, None] + _TINY)
-        directions = _whitened(self.points, self.points - shares @ means, _CLASS_RIDGE)
+        whitening = _whitening(self.points - shares @ means, _CLASS_RIDGE)
+        directions = unit(self.points @ whitening)
         sums = shares.T @ directions
+        if learnt is not None:
+            own = unit((learnt.means - self.centre) @ self.axes @ whitening)
+            sums += np.sqrt(learnt.counts)[:, None] * own
         products = directions @ sums.T
         squared_lengths = np.square(sums).sum(1) - 2 * shares * products + np.square(shares)
         return (products - shares) / np.sqrt(np.maximum(squared_lengths, 0) + 1e-3)
 
 
-def _along_main_axes(features: np.ndarray) -> np.ndarray:
+def _main_axes(centred: np.ndarray) -> np.ndarray:
+    """At a scale that gives the photos a variance of about 1 along them."""
     from scipy.linalg import eigh
 
-    centred = (features - features.mean(0)).astype(np.float32)
-    is_wide = len(centred) < centred.shape[1]  # the smaller of the two products has the same axes
+    is_wide = len(centred) < centred.shape[1]  # the smaller of the two products gives the same
     products = centred @ centred.T if is_wide else centred.T @ centred
     size = len(products)
     values, vectors = eigh(products, subset_by_index=(max(size - _AXES, 0), size - 1))
-    points = vectors * np.sqrt(np.maximum(values, 0)) if is_wide else centred @ vectors
-    return points / max(float(points.std()), 1e-30)
+    axes = unit(vectors.T @ centred).T if is_wide else vectors
+    axes = axes[:, values >= _TINY * values.max()]
+    return axes / max(float((centred @ axes).std()), _TINY)
 
 
 def _nearest(directions: np.ndarray, wanted: int) -> tuple[np.ndarray, np.ndarray]:
@@ -114,8 +131,8 @@ def _nearest(directions: np.ndarray, wanted: int) -> tuple[np.ndarray, np.ndarra
     return np.concatenate(found), np.concatenate(cosines)
 
 
-def _whitened(points: np.ndarray, differences: np.ndarray, ridge: float) -> np.ndarray:
-    return unit(points @ whitening_of(differences.T @ differences, ridge, _TINY))
+def _whitening(differences: np.ndarray, ridge: float) -> np.ndarray:
+    return whitening_of(differences.T @ differences, ridge, _TINY)
 
 
 def _evened(logits: np.ndarray) -> np.ndarray:
