@@ -117,7 +117,7 @@ class Kept:
         """Photos to learn and to score: so many folds of the training photos, or else the test."""
         if not folds:
             return [(self.train, self.photos("test"))]
-        fold_of = _folds(self.name, self.train)
+        fold_of = folds_of(self.name, self.train)
         return [(self.train[fold_of != fold], self.train[fold_of == fold]) for fold in range(folds)]
 
     def model(self, *steps: Photos | Mapping[str, np.ndarray]) -> Model:
@@ -144,9 +144,9 @@ class Kept:
         return classes[head.answer(scored.features).logits.argmax(1)]
 
 
-def _folds(name: str, photos: Photos) -> np.ndarray:
+def folds_of(name: str, photos: Photos, seed: int = 0) -> np.ndarray:
     """They part the photos as the set's own test split does: by tile, scene, object or visit."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     if name == "cards":
         scenes, scene_of = np.unique(photos.instances, return_inverse=True)
         return random.permutation(len(scenes))[scene_of] % FOLDS

@@ -122,7 +122,7 @@ def learn_pool(
 
 
 def health_after_guessing(model: Model, earlier: Health | None) -> Health:
-    """The labels that came with the pool were checked `earlier`, since guesses could hide a fault."""
+    """Labels that came with the pool were checked `earlier`, as guesses could hide a fault."""
     found = model.check_up()
     if earlier is None:
         return found

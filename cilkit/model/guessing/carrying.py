@@ -1,4 +1,4 @@
-"""Where a class lies for the new backbone if the pool lacks it: by a linear map, fitted on the pool."""
+"""Where a class that the pool lacks lies for the new backbone, by a map fitted on the pool."""
 
 import numpy as np
 

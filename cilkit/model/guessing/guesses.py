@@ -6,17 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from cilkit.model.guessing.names import second_opinion
-from cilkit.model.guessing.spreading import Neighbourhoods
+from cilkit.model.guessing.spreading import NEAR_REACH, Neighbourhoods
 from cilkit.model.predictions import softmax
 from cilkit.model.state import State
 
 NO_LABEL = -1
-_OLD_WEIGHT = 1.2
+_OLD_WEIGHT = 0.8
 _NAMES_WEIGHT = 0.75
 _LEAST_LOGIT = -60  # below the highest. A class that was never taught has −∞.
 _MOST_TEMPERED = 1000
-_NEAR_REACH = 0.8
-_LEAST_SUPPORT = 0.5
+# A class with less support counts as missing, and with less still its photos are left out. Among
+# few classes, a false one costs more. Among many, a true one more often has little support.
+_CLASSES, _MISSING_BELOW, _LEFT_OUT_BELOW = (10, 30), (0.45, 0.3), (0.45, 0.15)
 _MOST_STRANGERS = 0.25  # of a class. Beyond that, it is the camera that is unfamiliar.
 _MOST_OF_A_CLASS = 200  # more would add nothing but size
 
@@ -67,13 +68,14 @@ def guess(
     learnt = old.head.statistics if photos.old_features is photos.features else None
     probabilities = neighbourhoods.guess(prior, real, learnt)
     labels = probabilities.argmax(1)
-    is_missing = _support(neighbourhoods, prior, labels) < _LEAST_SUPPORT
-    is_missing[real[real != NO_LABEL]] = False
+    support = _support(neighbourhoods, prior, labels)
+    support[real[real != NO_LABEL]] = 1
+    is_missing = support < np.interp(len(support), _CLASSES, _MISSING_BELOW)
 
-    familiarity = neighbourhoods.spread(familiarity, _NEAR_REACH)
+    familiarity = neighbourhoods.spread(familiarity, NEAR_REACH)
     threshold = old.head.confidence.threshold if old.head.confidence else -np.inf
     is_taken = np.zeros(len(labels), bool)
-    for label in np.flatnonzero(~is_missing):
+    for label in np.flatnonzero(support >= np.interp(len(support), _CLASSES, _LEFT_OUT_BELOW)):
         rows = np.flatnonzero((labels == label) & (real == NO_LABEL))
         least_familiar = rows[np.argsort(familiarity[rows])[: int(_MOST_STRANGERS * len(rows))]]
         strangers = least_familiar[familiarity[least_familiar] < threshold]
@@ -91,12 +93,12 @@ def _tempered(logits: np.ndarray, agreement: float) -> np.ndarray:
     return logits * min(factors, key=lambda f: abs(softmax(f * some).max(1).mean() - wanted))
 
 
-def _support(neighbourhoods: Neighbourhoods, prior: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """How likely each class was from the start for its photos, beside their likeliest class.
-
-    A class that the pool lacks is apt to take some photos of its closest relative.
-    """
-    likely = neighbourhoods.spread(softmax(prior), _NEAR_REACH)
-    shares = likely[np.arange(len(labels)), labels] / likely.max(1)
-    classes = prior.shape[1]
-    return np.bincount(labels, shares, classes) / np.bincount(labels, minlength=classes).clip(1)
+def _support(pool: Neighbourhoods, prior: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """From 0 to 1 for each class. One that the pool lacks is apt to take photos of a relative.
+    But those are few, and were likelier from the start to be of another class."""
+    likely = pool.spread(softmax(prior), NEAR_REACH)
+    beside_likeliest = likely[np.arange(len(labels)), labels] / likely.max(1)
+    counts = np.bincount(labels, minlength=prior.shape[1])
+    support = np.bincount(labels, beside_likeliest, len(counts)) / counts.clip(1)
+    size = np.minimum(counts / np.median(counts[counts > 0]), 1)
+    return support * size

@@ -25,7 +25,10 @@ _ROUNDS = 8
 _TEMPERATURE = 0.07
 _PRIOR_WEIGHT = 0.5  # beside the trained classifier's opinion
 _FIRST_REACH, _LATER_REACH = 0.9, 0.3  # the share of an answer that comes from the neighbours
-_EVENNESS = 0.7  # 1 would make the classes equally large
+NEAR_REACH = 0.8
+_EVENNESS = 0.7  # 1 would give each class exactly its likely share
+# A pool is lopsided if classes of over so many times the usual size have this share of it.
+_LARGE_CLASS, _LOPSIDED_SHARE = 3, 0.4
 _ROWS_AT_ONCE = 512
 _TINY = 1e-6
 
@@ -74,9 +77,10 @@ class Neighbourhoods:
         `learnt` are the statistics of other photos, if this backbone has any.
         """
         rows = np.flatnonzero(known >= 0)
+        shares = _likely_shares(self.spread(softmax(prior), NEAR_REACH))
 
         def spread(logits: np.ndarray, reach: float, hops: int) -> np.ndarray:
-            probabilities = _evened(logits)
+            probabilities = _evened(logits, shares)
             probabilities[rows] = 0
             probabilities[rows, known[rows]] = 1
             probabilities = self.spread(probabilities, reach, hops)
@@ -90,7 +94,9 @@ class Neighbourhoods:
             probabilities = spread(cosines / _TEMPERATURE + _PRIOR_WEIGHT * prior, _LATER_REACH, 6)
         return probabilities
 
-    def _cosines_to_classes(self, probabilities: np.ndarray, learnt: Statistics | None) -> np.ndarray:
+    def _cosines_to_classes(
+        self, probabilities: np.ndarray, learnt: Statistics | None
+    ) -> np.ndarray:
         """Of each photo to each class's mean without it, which would else confirm any guess."""
         shares = np.square(probabilities)
         shares /= shares.sum(1, keepdims=True)
@@ -135,12 +141,26 @@ def _whitening(differences: np.ndarray, ridge: float) -> np.ndarray:
     return whitening_of(differences.T @ differences, ridge, _TINY)
 
 
-def _evened(logits: np.ndarray) -> np.ndarray:
+def dominating(sizes: np.ndarray) -> np.ndarray:
+    """Which classes make the pool lopsided, if it is."""
+    is_large = sizes > _LARGE_CLASS * np.quantile(sizes, 0.5, method="lower")
+    return is_large & (sizes[is_large].sum() >= _LOPSIDED_SHARE * sizes.sum())
+
+
+def _likely_shares(probabilities: np.ndarray) -> np.ndarray:
+    """Of the pool, for each class. Small differences are taken for the old model's bias."""
+    classes = probabilities.shape[1]
+    shares = np.bincount(probabilities.argmax(1), minlength=classes) / len(probabilities)
+    is_large = dominating(shares)
+    return np.where(is_large, shares, shares[~is_large].mean() + _TINY).astype(np.float32)
+
+
+def _evened(logits: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """The softmax, with a bias against the classes that would take more than their share."""
     bias = np.zeros(logits.shape[1], np.float32)
     probabilities = softmax(logits)
     for _ in range(10):
         factors = np.exp(bias)
         shares = factors * (1 / (probabilities @ factors) @ probabilities) / len(logits)
-        bias = _EVENNESS * (bias - np.log(shares * len(bias) + _TINY))
+        bias = _EVENNESS * (bias - np.log(shares / wanted + _TINY))
     return softmax(logits + bias)

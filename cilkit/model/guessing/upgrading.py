@@ -31,7 +31,7 @@ class Guessed:
 
 
 def worth_reading(state: State, ids: np.ndarray) -> np.ndarray:
-    """The positions of a random sample of a pool, without copies and what the user has ruled out."""
+    """The positions of a random sample of a pool, without copies and what the user ruled out."""
     history = state.history
     barred = [*_picked_out(state).rows[:, 0], *(each.photo for each in history.counterexamples)]
     distinct, positions = np.unique(ids, return_index=True)  # hashes, so their order is random
@@ -51,12 +51,12 @@ def upgraded(
 ) -> Guessed:
     """`blank` knows no class yet. It is left to learn the photos that have `labels`, by id."""
     guesses = guess(old, photos, words, {})
-    needed_labels = check_gain(guesses, old.classes, _not_learnt(old, labels))
+    needed_labels = check_gain(guesses, old.classes, _not_learnt(old, labels), starts_afresh=True)
     if labels:
         guesses = guess(old, photos, words, labels)
     # A class whose photos all have real labels needs a place too, until those are learnt.
     taken = np.bincount(guesses.labels[guesses.is_taken], minlength=len(old.classes))
-    lacking = [name for name, count in zip(old.classes, taken, strict=True) if not count]
+    lacking = [old.classes[label] for label in np.flatnonzero(guesses.is_missing | (taken == 0))]
     by_name = {name: words[name] for name in lacking if name in guesses.named}
     by_map = [name for name in lacking if name not in by_name]
     means = mapped_means(guesses, old.head.statistics, old.labels(by_map)) if by_map else []
@@ -88,13 +88,13 @@ def with_unlabelled(
     guesses = guess(state, photos, words, known)
     labels = _not_learnt(before, known) if before.classes == state.classes else {}
     trial = guess(before, photos, words, before.history.real_names_of(known)) if labels else guesses
-    needed_labels = check_gain(trial, state.classes, labels)
+    needed_labels = check_gain(trial, state.classes, labels, starts_afresh=False)
     if np.isin(photos.ids[guesses.is_taken], state.history.ids).all():
         return Guessed(state, [], needed_labels=False)
     step = StepData.of_lesson(state.data, source, _fingerprint(photos))
     missing = _announce(guesses, state.classes)
     if missing:
-        log.warning("The photos seem to lack %s, which stay as they were.", listing(missing))
+        log.warning("The photos seem to lack %s, which gain little or nothing.", listing(missing))
     return Guessed(
         with_guesses(state, guesses, state.classes, step, {}, {}), missing, needed_labels
     )
