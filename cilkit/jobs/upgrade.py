@@ -79,7 +79,7 @@ def upgrade(model: Path, unlabelled: Path, data: DataChoice | None, job: RunOpti
         new.end_step(data.step_data(past, catalog))
     if guessed.needed_labels:
         drop_expected_score(new)
-    _warn_of_what_stays_behind(old)
+    _warn_of_what_stays_behind(old, parent)
 
     found = new.check_up()
     images = sum(step.record.images or 0 for step in new.state.steps)
@@ -107,6 +107,8 @@ def _blank_model(old: Model, job: RunOptions) -> Model:
     return learn.new_model(replace(job, overrides={**inherited, **job.overrides}))
 
 
-def _warn_of_what_stays_behind(old: Model) -> None:
+def _warn_of_what_stays_behind(old: Model, parent: Artifact) -> None:
     if old.state.history.counterexamples:
         log.warning("Photos that were marked as unknown, or not of a class, need marking again.")
+    if len(old.state.history.scenes.ids) or parent.has("finder"):
+        log.warning("The result names photos, but finds no objects until it learns scenes again.")

@@ -103,7 +103,7 @@ class Head:
     def check_takes_unlabelled(self) -> None:
         if not self.takes_guesses:
             raise InputError(
-                "--unlabelled is for a --model from cilkit learn or cilkit import. Give the photos "
+                "--unlabelled is for a --model from cilkit import or cilkit learn. Give the photos "
                 "to cilkit upgrade, which makes such a model of this one."
             )
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from cilkit import plugins
+from cilkit.errors import InputError
 from cilkit.features.extractor import Extractor
 from cilkit.model.cosine.head import Cosine
 from cilkit.model.head import Head
@@ -19,6 +20,7 @@ from cilkit.model.history import damage, files
 from cilkit.model.history.files import VectorFile
 from cilkit.model.history.history import History
 from cilkit.model.recent import Recent
+from cilkit.model.regions import storing as finder_files
 from cilkit.model.state import State
 from cilkit.settings.run_options import RunOptions
 from cilkit.storage.artifact import MANIFEST, Artifact
@@ -27,6 +29,7 @@ from cilkit.storage.files import sha256
 from cilkit.storage.inheritance import data_with_imageless, run_after_adjusting
 from cilkit.storage.manifest import DataRecord, Manifest, ModelRecord, RunRecord
 from cilkit.storage.steps import Step, sealed
+from cilkit.storage.withdrawing import withdraw
 
 BACKBONE = "backbone"
 _IMPORTED_HEAD = "cilkit.networks.imported.head:Imported.load"
@@ -61,9 +64,9 @@ class Store:
         head = load_head(artifact)
         state = new_state(head, artifact.model.width, artifact.data, damage.steps_of(artifact))
         self.note(artifact)
-        if not artifact.has(files.INDEX):
-            return state
-        return replace(state, past=self._history_reader(artifact, state))
+        if artifact.has(files.INDEX):
+            state = replace(state, past=self._history_reader(artifact, state))
+        return _with_finder(state, artifact) if artifact.has(finder_files.FINDER) else state
 
     def note(self, artifact: Artifact) -> None:
         """The model now holds all that this one does."""
@@ -85,6 +88,12 @@ class Store:
             return seen is not None and seen.digest == sha256(folder / MANIFEST)
         except OSError:
             return False
+
+    def withdraw(self, folder: Path) -> None:
+        if not self.has_been_in(folder):
+            raise InputError(f"The model was never saved in {folder}, so that stays.")
+        withdraw(self._seen[folder.resolve()])
+        self._seen = {path: seen for path, seen in self._seen.items() if path != folder.resolve()}
 
     def run_record(self, extractor: Extractor, head: Head, seed: int) -> RunRecord:
         """For a save that no command asked for."""
@@ -119,6 +128,9 @@ class Store:
         vector_files = files.laid_out(history, self._vector_files) if has_history else []
         if has_history:
             contents |= files.contents(history, vector_files, state.classes)
+        contents |= finder_files.contents(
+            history.scenes if has_history else history.scenes.sealed()
+        )
 
         identity = asdict(extractor.identity) if has_embedded or not self.parents else None
         model = ModelRecord(
@@ -163,6 +175,18 @@ class Store:
             return damage.repaired(stored, state.head, state.classes)
 
         return history
+
+
+def _with_finder(state: State, artifact: Artifact) -> State:
+    own_files = finder_files.files_in(artifact)
+
+    @cache
+    def history() -> History:
+        undoable = {step.record.id for step in state.steps if step.record.undoable}
+        scenes = finder_files.read(own_files, undoable.union(state.history.repeats))
+        return replace(state.history, scenes=scenes)
+
+    return replace(state, past=history)
 
 
 def _imageless(state: State) -> list[str]:

@@ -26,6 +26,16 @@ class Claim(NamedTuple):
     is_guess: bool = False  # the model gave the label itself
 
 
+def holder_of(claims: Sequence[Claim]) -> Claim:
+    """The claim that gives the photos their label today: the first, unless one moved them."""
+    claims = [claim for claim in claims if not claim.is_guess] or claims  # any real label wins
+    holder = claims[0]
+    for claim in claims:
+        if claim.moves and claim.label != holder.label:
+            holder = claim
+    return holder
+
+
 class Vectors:
     """Rows of float32, which may stay in a file until a correction needs them."""
 
@@ -108,16 +118,7 @@ class Group:
 
     @cached_property
     def holder(self) -> Claim:
-        """The claim that gives the photos their label today: the first, unless one moved them.
-
-        A guess yields to any real label.
-        """
-        claims = [claim for claim in self.claims if not claim.is_guess] or self.claims
-        holder = claims[0]
-        for claim in claims:
-            if claim.moves and claim.label != holder.label:
-                holder = claim
-        return holder
+        return holder_of(self.claims)
 
     @property
     def is_guessed(self) -> bool:

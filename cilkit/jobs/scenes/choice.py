@@ -1,0 +1,213 @@
+"""Which scenes a command with `--boxes` is asked to learn from, or to score."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from operator import or_
+from pathlib import Path
+
+from cilkit.data.boxes import Marked, Scene
+from cilkit.data.boxes.reading import SceneSource
+from cilkit.data.catalog import Catalog
+from cilkit.data.checking import warn_of_lookalikes
+from cilkit.data.decoding import ImageFile, Source, readable
+from cilkit.data.names import natural_key, nfc
+from cilkit.data.reading import Layout, Reading
+from cilkit.data.regions import Region
+from cilkit.data.sources import locate
+from cilkit.errors import InputError, listing
+from cilkit.jobs.data_choice import DataChoice, Past, described, unseen_share
+from cilkit.model.lessons import unrecorded_classes
+from cilkit.model.model import Model
+from cilkit.storage.files import digest
+from cilkit.storage.inheritance import StepData, names_today
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """Scenes whose photos have been checked."""
+
+    scenes: list[Scene]
+    files: list[ImageFile]  # their photos
+    split: str
+    readable_share: float  # of the split's scenes, which `--skip-bad` has left
+
+    @property
+    def photos(self) -> list[Source]:
+        return [scene.photo for scene in self.scenes]
+
+    @property
+    def digests(self) -> list[str]:
+        return [file.digest for file in self.files]
+
+    @property
+    def regions(self) -> list[Region]:
+        return [region for scene in self.scenes for region in scene.regions]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """One for each of the `regions`."""
+        return [label for scene in self.scenes for label in scene.labels]
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted(set(self.labels), key=natural_key)
+
+    def fingerprint(self) -> str:
+        """Without the boxes' edges, on which two formats may differ by a pixel."""
+        labels = (sorted(scene.labels) for scene in self.scenes)
+        return digest(sorted(zip(self.digests, labels, strict=True)))
+
+    def request(self) -> object:
+        """What tells these scenes from others, wherever the files have moved to."""
+        return self.digests, [(scene.objects, scene.ignored) for scene in self.scenes]
+
+    def where(self, is_kept: Sequence[bool]) -> Chosen:
+        kept = [position for position, wanted in enumerate(is_kept) if wanted]
+        scenes, files = [self.scenes[at] for at in kept], [self.files[at] for at in kept]
+        return replace(self, scenes=scenes, files=files)
+
+    def is_unrecorded_repeat(self, model: Model) -> bool:
+        """A model with no history of these scenes may still know them as a set."""
+        state = model.state
+        return self.fingerprint() in state.data.fingerprints and bool(unrecorded_classes(state))
+
+    def are_learnt_by(self, model: Model) -> list[bool]:
+        if self.is_unrecorded_repeat(model):
+            return [True] * len(self.scenes)
+        labels = iter(model.learnt_as(self.regions))
+        has_region = [any(list(islice(labels, len(scene.objects)))) for scene in self.scenes]
+        return list(map(or_, has_region, model.has_learnt(self.scenes)))
+
+    def are_held_out(self, share: float) -> list[bool]:
+        """By the photo's hash, as for whole photos, so that its boxes all fall on one side."""
+        return [int(own[:8], 16) / 2**32 < share for own in self.digests]
+
+
+@dataclass(frozen=True)
+class SceneChoice:
+    data: DataChoice
+    boxes: Path | None = None  # by default, the files among the photos
+
+    def __post_init__(self) -> None:
+        for flag in ("per_class", "label_from"):
+            if getattr(self.data, flag) is not None:
+                raise InputError(
+                    f"--{flag.replace('_', '-')} is for whole photos, and not for --boxes. Drop it."
+                )
+
+    @classmethod
+    def asked(cls, data: DataChoice | None, boxes: Path | bool) -> SceneChoice | None:
+        """`boxes` is the value of `--boxes`, or whether it was given."""
+        if boxes is False:
+            return None
+        if data is None:
+            raise InputError("--boxes says that the photos have boxes. Give those as --data.")
+        return cls(data, None if boxes is True else boxes)
+
+    def training(self, model: Past | None) -> Chosen:
+        source = self._source(model)
+        chosen = self._chosen(source, source.first_split("train"), model)
+        if not chosen.labels and not (model and model.classes):
+            raise InputError(f"The scenes in {self.data.data} have no box. Draw some.")
+        if share := self.data.share(model):
+            learnt = chosen.where([not is_held for is_held in chosen.are_held_out(share)])
+            if lost := set(chosen.classes).difference(learnt.classes):
+                raise InputError(
+                    f"No training box is left for {listing(sorted(lost))}. Lower --holdout, or add "
+                    "scenes."
+                )
+            held = len(chosen.scenes) - len(learnt.scenes)
+            log.info("Holding out %d scenes for eval. With --holdout 0, they are learnt too.", held)
+            chosen = learnt
+        warn_of_lookalikes([*(model.classes if model else ()), *chosen.classes], "classes")
+        counts = described(Counter(sorted(chosen.labels, key=natural_key)), "object")
+        log.info("%s: %d scenes, with %s.", self.data.data, len(chosen.scenes), counts.rstrip(": "))
+        return chosen
+
+    def testing(self, model: Past, split: str | None = None) -> Chosen:
+        """They may have objects of classes that the model does not know."""
+        source = self._source(model)
+        share = self.data.share(model)
+        has_test = not {"test", "val"}.isdisjoint(source.splits)
+        is_its_data = bool(share) and not has_test and self.data.name in model.data.sources
+        if split == "holdout" or (split is None and (self.data.holdout or is_its_data)):
+            every = self._chosen(source, source.first_split("train"), model)
+            unseen = unseen_share(model, every.classes, share)
+            share = self.data.holdout or unseen
+            if not 0 < share <= unseen:
+                raise InputError(
+                    f"Training held out {unseen:.0%} of the scenes, so the model has seen the "
+                    "rest. Learn with --holdout, or give test scenes."
+                )
+            chosen = replace(every.where(every.are_held_out(share)), split="holdout")
+        else:
+            asked = split or source.first_split("test", "val", "train")
+            chosen = self._chosen(source, asked, model)
+        if set(chosen.classes).isdisjoint(model.classes):
+            has = f"only {listing(chosen.classes)}" if chosen.classes else "no object"
+            raise InputError(
+                f"The model knows {listing(model.classes)}, and the scenes to score have {has}. "
+                "Give scenes of its classes."
+            )
+        return chosen
+
+    def step_data(self, model: Past | None, chosen: Chosen) -> StepData:
+        data = self.data
+        step = StepData(data.name, chosen.fingerprint(), data.order(model), data.share(model), [])
+        if model is None:
+            return step
+        earlier = model.data  # how its photos are labelled says nothing of boxes, and stays
+        return replace(
+            step,
+            label_from=earlier.label_from,
+            path_column=earlier.path_column,
+            label_column=earlier.label_column,
+        )
+
+    def _source(self, model: Past | None) -> SceneSource:
+        data = self.data
+        reading = Reading(
+            asked=Layout(None, data.path_column, data.label_column),
+            known_classes=frozenset(model.classes if model else ()),
+            real_classes=frozenset(map(nfc, data.real_classes)),
+            chosen_classes=frozenset(map(nfc, data.names)),
+        )
+        return SceneSource.of_folder(locate(data.data, data.data_root), self.boxes, reading)
+
+    def _chosen(self, source: SceneSource, split: str | None, model: Past | None) -> Chosen:
+        """Under the names that their classes have today."""
+        data = self.data
+        scenes = source.scenes(split, data.skip_bad)
+        labels = sorted({label for scene in scenes for label in scene.labels})
+        if data.names or data.classes:
+            listed = Catalog.of(source.name, list(map(Path, labels)), labels)
+            wanted = set(listed.choose(data.order(model), data.classes, data.names))
+            scenes = [with_only(scene, wanted) for scene in scenes]
+        if model and (new_names := names_today(model.data, model.classes, labels)):
+            log.info("Going by the names that these have today: %s.", listing(new_names))
+            scenes = [_renamed(scene, lambda name: new_names.get(name, name)) for scene in scenes]
+        good, _ = readable([scene.photo for scene in scenes], data.skip_bad)
+        share = len(good) / source.count(split)
+        return Chosen([scenes[at] for at in good], list(good.values()), split or "all", share)
+
+
+def with_only(scene: Scene, classes: Collection[str]) -> Scene:
+    """The objects of other classes are ignored, so that they do not count as background."""
+    own = tuple(marked for marked in scene.objects if marked.label in classes)
+    others = tuple(marked for marked in scene.objects if marked.label not in classes)
+    return replace(scene, objects=own, ignored=scene.ignored + others)
+
+
+def _renamed(scene: Scene, new_name: Callable[[str], str]) -> Scene:
+    def renamed(boxes: Sequence[Marked]) -> tuple[Marked, ...]:
+        return tuple(replace(marked, label=new_name(marked.label)) for marked in boxes)
+
+    return replace(scene, objects=renamed(scene.objects), ignored=renamed(scene.ignored))
