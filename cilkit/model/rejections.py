@@ -34,7 +34,7 @@ def rule_out(state: State, given: Photos, label: str | None) -> tuple[State, int
     history = state.history
     classes = frozenset(state.classes if label is None else [label])
     paths = {photo.id: path for photo, path in zip(given.photos, given.paths, strict=True)}
-    learnt = history.names_of(paths)
+    learnt = history.real_names_of(paths)
     if clashes := [photo for photo, name in learnt.items() if name in classes]:
         raise InputError(
             f"The model has learnt {listing((paths[photo] for photo in clashes), 5)} as "
