@@ -11,14 +11,16 @@ from cilkit.model.predictions import softmax
 from cilkit.model.state import State
 
 NO_LABEL = -1
-_OLD_WEIGHT = 0.8
-_NAMES_WEIGHT = 0.75
 _LEAST_LOGIT = -60  # below the highest. A class that was never taught has −∞.
 _MOST_TEMPERED = 1000
-# A class with less support counts as missing, and with less still its photos are left out. Among
-# few classes, a false one costs more. Among many, a true one more often has little support.
-_CLASSES, _MISSING_BELOW, _LEFT_OUT_BELOW = (10, 30), (0.45, 0.3), (0.45, 0.15)
-_MOST_STRANGERS = 0.25  # of a class. Beyond that, it is the camera that is unfamiliar.
+_NAMES_WEIGHT = 0.75
+# The next three each have a value for few classes and one for many. Among many, an old model is
+# surer than it should be, and a true class more often has little support.
+_FEW_AND_MANY = (10, 30)
+_OLD_WEIGHTS = (1.0, 0.55)
+_MISSING_BELOW = (0.45, 0.3)
+_LEFT_OUT_BELOW = (0.45, 0.1)  # a class with this little support gets none of its photos
+_MOST_STRANGERS = 0.25  # of the pool, or of a class. Beyond that, it is the camera that is strange.
 _MOST_OF_A_CLASS = 200  # more would add nothing but size
 
 
@@ -37,14 +39,11 @@ class Guesses:
     photos: Photos
     neighbourhoods: Neighbourhoods
     old_logits: np.ndarray
-    probabilities: np.ndarray
+    labels: np.ndarray
+    is_backed: np.ndarray  # the old model or the names give that label too
     is_taken: np.ndarray  # the photo is to be learnt under its guess
     is_missing: np.ndarray  # by class: the pool seems to lack it
     named: list[str]  # the classes whose names gave a second opinion
-
-    @property
-    def labels(self) -> np.ndarray:
-        return self.probabilities.argmax(1)
 
     @property
     def is_changed(self) -> np.ndarray:
@@ -61,26 +60,33 @@ def guess(
     if old.head.confidence is None:
         logits = _tempered(logits, neighbourhoods.agreement(logits.argmax(1)))
     by_name, named = second_opinion(photos.features, softmax(logits), old.classes, words)
-    prior = _OLD_WEIGHT * logits + _NAMES_WEIGHT * by_name
+    old_weight, missing_below, left_out_below = (
+        float(np.interp(len(old.classes), _FEW_AND_MANY, values))
+        for values in (_OLD_WEIGHTS, _MISSING_BELOW, _LEFT_OUT_BELOW)
+    )
+    prior = old_weight * logits + _NAMES_WEIGHT * by_name
     label_of = {name: label for label, name in enumerate(old.classes)}
     real = np.array([label_of.get(known.get(photo, ""), NO_LABEL) for photo in photos.ids.tolist()])
 
     learnt = old.head.statistics if photos.old_features is photos.features else None
-    probabilities = neighbourhoods.guess(prior, real, learnt)
-    labels = probabilities.argmax(1)
+    labels = neighbourhoods.guess(prior, real, learnt).argmax(1)
     support = _support(neighbourhoods, prior, labels)
     support[real[real != NO_LABEL]] = 1
-    is_missing = support < np.interp(len(support), _CLASSES, _MISSING_BELOW)
 
     familiarity = neighbourhoods.spread(familiarity, NEAR_REACH)
-    threshold = old.head.confidence.threshold if old.head.confidence else -np.inf
+    is_strange = familiarity < (old.head.confidence.threshold if old.head.confidence else -np.inf)
+    is_strange &= is_strange.mean() <= _MOST_STRANGERS
     is_taken = np.zeros(len(labels), bool)
-    for label in np.flatnonzero(support >= np.interp(len(support), _CLASSES, _LEFT_OUT_BELOW)):
+    for label in np.flatnonzero(support >= left_out_below):
         rows = np.flatnonzero((labels == label) & (real == NO_LABEL))
         least_familiar = rows[np.argsort(familiarity[rows])[: int(_MOST_STRANGERS * len(rows))]]
-        strangers = least_familiar[familiarity[least_familiar] < threshold]
+        strangers = least_familiar[is_strange[least_familiar]]
         is_taken[np.setdiff1d(rows, strangers)[:_MOST_OF_A_CLASS]] = True
-    return Guesses(photos, neighbourhoods, logits, probabilities, is_taken, is_missing, named)
+    is_backed = labels == logits.argmax(1)
+    if named:
+        is_backed |= labels == by_name.argmax(1)
+    is_missing = support < missing_below
+    return Guesses(photos, neighbourhoods, logits, labels, is_backed, is_taken, is_missing, named)
 
 
 def _tempered(logits: np.ndarray, agreement: float) -> np.ndarray:

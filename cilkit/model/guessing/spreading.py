@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _AXES = 128
-_NEIGHBOURS = 6
+_NEIGHBOURS = 8
 _TWINS = 5  # the nearest so many show how photos of one thing differ
 _TWIN_RIDGE = 0.3
 _CLASS_RIDGE = 0.5
@@ -26,7 +26,7 @@ _TEMPERATURE = 0.07
 _PRIOR_WEIGHT = 0.5  # beside the trained classifier's opinion
 _FIRST_REACH, _LATER_REACH = 0.9, 0.3  # the share of an answer that comes from the neighbours
 NEAR_REACH = 0.8
-_EVENNESS = 0.7  # 1 would give each class exactly its likely share
+_FIRST_EVENNESS, _LATER_EVENNESS = 0.9, 0.7  # 1 would give each class exactly its likely share
 # A pool is lopsided if classes of over so many times the usual size have this share of it.
 _LARGE_CLASS, _LOPSIDED_SHARE = 3, 0.4
 _ROWS_AT_ONCE = 512
@@ -79,19 +79,17 @@ class Neighbourhoods:
         rows = np.flatnonzero(known >= 0)
         shares = _likely_shares(self.spread(softmax(prior), NEAR_REACH))
 
-        def spread(logits: np.ndarray, reach: float, hops: int) -> np.ndarray:
-            probabilities = _evened(logits, shares)
-            probabilities[rows] = 0
-            probabilities[rows, known[rows]] = 1
-            probabilities = self.spread(probabilities, reach, hops)
+        def with_known(probabilities: np.ndarray) -> np.ndarray:
             probabilities[rows] = 0
             probabilities[rows, known[rows]] = 1
             return probabilities
 
-        probabilities = spread(prior, _FIRST_REACH, 12)
+        answers = with_known(_evened(prior, shares, _FIRST_EVENNESS))
+        probabilities = with_known(self.spread(answers, _FIRST_REACH))
         for _ in range(_ROUNDS):
-            cosines = self._cosines_to_classes(probabilities, learnt)
-            probabilities = spread(cosines / _TEMPERATURE + _PRIOR_WEIGHT * prior, _LATER_REACH, 6)
+            logits = self._cosines_to_classes(probabilities, learnt) / _TEMPERATURE
+            answers = with_known(_evened(logits + _PRIOR_WEIGHT * prior, shares, _LATER_EVENNESS))
+            probabilities = with_known(self.spread(answers, _LATER_REACH, hops=4))
         return probabilities
 
     def _cosines_to_classes(
@@ -155,12 +153,12 @@ def _likely_shares(probabilities: np.ndarray) -> np.ndarray:
     return np.where(is_large, shares, shares[~is_large].mean() + _TINY).astype(np.float32)
 
 
-def _evened(logits: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+def _evened(logits: np.ndarray, wanted: np.ndarray, evenness: float) -> np.ndarray:
     """The softmax, with a bias against the classes that would take more than their share."""
     bias = np.zeros(logits.shape[1], np.float32)
     probabilities = softmax(logits)
     for _ in range(10):
         factors = np.exp(bias)
         shares = factors * (1 / (probabilities @ factors) @ probabilities) / len(logits)
-        bias = _EVENNESS * (bias - np.log(shares / wanted + _TINY))
+        bias = evenness * (bias - np.log(shares / wanted + _TINY))
     return softmax(logits + bias)

@@ -27,7 +27,7 @@ def with_guesses(
     mapped_means: Mapping[str, np.ndarray],
     words: Mapping[str, np.ndarray],
 ) -> State:
-    """With one more step. The last two are for those of the `classes` that the pool lacks."""
+    """With one more step. The last two also describe some of the `classes`."""
     photos, history = guesses.photos, state.history
     rows = np.flatnonzero(guesses.is_taken & ~np.isin(photos.ids, history.ids))
     names = [classes[label] for label in guesses.labels[rows]]
@@ -59,8 +59,8 @@ def _guessed(name: str) -> tuple[Claim]:
 
 
 def _probes(head: Cosine, guesses: Guesses) -> Probes:
-    """Guesses that are held out and confirmed may be wrong all the same. So where the old model
-    disagrees, every other one counts as wrong. They calibrate, and give no expected score."""
+    """Guesses that are held out and confirmed may be wrong all the same. So of those that nothing
+    else backs, two in three count as wrong. They calibrate, and give no expected score."""
     rows = np.flatnonzero(guesses.is_taken)[:_MOST_PROBES]
     photos, labels = guesses.photos, guesses.labels[rows]
     features = photos.features[rows]
@@ -71,5 +71,5 @@ def _probes(head: Cosine, guesses: Guesses) -> Probes:
     recent = Recent.of(photos.ids[rows].tolist(), features, [None] * len(rows))
     held = whole.held_out(recent.labelled(labels))
     probes = Probes.of(held, int(head.statistics.counts.sum())).outdated()
-    is_doubted = np.isin(probes.photos, photos.ids[guesses.is_changed][::2])
+    is_doubted = np.isin(probes.photos, np.delete(photos.ids[~guesses.is_backed], np.s_[::3]))
     return replace(probes, answers=np.where(is_doubted, -1, probes.answers))

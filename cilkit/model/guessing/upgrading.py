@@ -56,10 +56,11 @@ def upgraded(
         guesses = guess(old, photos, words, labels)
     # A class whose photos all have real labels needs a place too, until those are learnt.
     taken = np.bincount(guesses.labels[guesses.is_taken], minlength=len(old.classes))
-    lacking = [old.classes[label] for label in np.flatnonzero(guesses.is_missing | (taken == 0))]
-    by_name = {name: words[name] for name in lacking if name in guesses.named}
-    by_map = [name for name in lacking if name not in by_name]
-    means = mapped_means(guesses, old.head.statistics, old.labels(by_map)) if by_map else []
+    by_name = {name: words[name] for name in guesses.named}
+    by_map = [
+        n for n, count in zip(old.classes, taken, strict=True) if not count and n not in by_name
+    ]
+    means = mapped_means(guesses, old.head.statistics, old.labels(by_map)) if by_map else ()
 
     # The choices of how to read data stay. What says which photos were learnt does not.
     data = replace(old.data, fingerprints=[], counted=[], undone={}, skipped=[], sound_scatter=True)
