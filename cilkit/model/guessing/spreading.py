@@ -28,7 +28,7 @@ _FIRST_REACH, _LATER_REACH = 0.9, 0.3  # the share of an answer that comes from 
 NEAR_REACH = 0.8
 _FIRST_EVENNESS, _LATER_EVENNESS = 0.9, 0.7  # 1 would give each class exactly its likely share
 # A pool is lopsided if classes of over so many times the usual size have this share of it.
-_LARGE_CLASS, _LOPSIDED_SHARE = 3, 0.4
+_LARGE_CLASS, _LOPSIDED_SHARE = 3, 0.5
 _ROWS_AT_ONCE = 512
 _TINY = 1e-6
 
