@@ -100,7 +100,7 @@ class Error:
 
 @dataclass(frozen=True)
 class Predictions:
-    predictions: list[api.Prediction]
+    predictions: list[api.CalibratedPrediction | api.Prediction]
 
 
 @dataclass(frozen=True)
