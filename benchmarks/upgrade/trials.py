@@ -123,7 +123,7 @@ def guessed(
         learn_labelled()
         found = with_unlabelled(model.state, old.model.state, photos, words, "pool")
         model.take_guesses(found.state)
-    if found.needed_labels:
+    if found.had_asked:
         drop_expected_score(model)
     return model, found.missing
 

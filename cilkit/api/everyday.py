@@ -84,7 +84,7 @@ def learn(
     choice = None if data is None else data_choice(data, options)
     words = as_descriptions(describe)
     asked = (choice, path_of(model), words, history, relearn, path_of(unlabelled), balance)
-    request = Request(*asked, boxes=boxes_of(boxes))
+    request = Request(*asked, skip_bad=options.get("skip_bad", False), boxes=boxes_of(boxes))
     return _learn(request, job).path
 
 
@@ -116,15 +116,15 @@ def upgrade(
         NoGainError: It cannot show that the result would be better. Nothing is written.
 
     >>> try:
-    ...     api.upgrade("learnt-v2", "checks", backbone="fast", out="upgraded")
+    ...     api.upgrade("learnt-v1", "spring", backbone="fast", out="upgraded")
     ... except api.NoGainError as error:
-    ...     print(error.photos)
-    []
+    ...     print(error.cause)
+    The old model's answers suit them about as well as any guess does.
     """
     job = job_of(options, EverydayOptions, feature_cache)
     job = replace(job, overrides={**job.overrides, "backbone": backbone})
     choice = None if data is None else data_choice(data, options)
-    return _upgrade(Path(model), Path(unlabelled), choice, job).path
+    return _upgrade(Path(model), Path(unlabelled), choice, job, options.get("skip_bad", False)).path
 
 
 def load(

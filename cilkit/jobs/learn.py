@@ -44,6 +44,7 @@ class Request:
     relearn: bool = False
     unlabelled: Path | None = None
     balance: float | None = None  # for an imported model
+    skip_bad: bool = False  # among the unlabelled photos
     needs_gain: bool = False  # from the unlabelled photos, even if there are labelled ones too
     boxes: Path | bool = field(default=False, kw_only=True)  # their file, or whether there are any
 
@@ -95,14 +96,16 @@ def learn(request: Request, job: RunOptions) -> Learnt:
         if not model.state.head.can_learn:
             assert parent is not None
             return _by_training(model, parent, data, catalog, request, work)
-    skip_bad = bool(data and data.skip_bad)
-    pool = Pool.read(request.unlabelled, model, skip_bad) if request.unlabelled else None
-    if pool and model.state.head.takes_guesses:
-        pool = pool.to_guess(model)
+    pool, unlabelled = None, None
+    if request.unlabelled and model.state.head.takes_guesses:
+        pool = Pool.read(request.unlabelled, model, request.skip_bad)
+        unlabelled = pool.inputs
+    elif request.unlabelled:
+        unlabelled = model.read([request.unlabelled], request.skip_bad)
     asked = [
         scenes.request() if scenes else data and catalog and data.request(past, catalog, chosen),
         request.descriptions,
-        [model.keeps_history, request.relearn, request.balance, pool and pool.inputs.ids()],
+        [model.keeps_history, request.relearn, request.balance, unlabelled and unlabelled.ids()],
         None if parent else [step.record.id for step in model.state.steps],
     ]
     if finished := work.begin_with(model, [parent] if parent else [], *asked):
@@ -122,9 +125,8 @@ def learn(request: Request, job: RunOptions) -> Learnt:
             learnt = model.learn_scenes(scenes.scenes, relearn=request.relearn).learnt
     model.learn_words(words)
     number = model.end_step(source)
-    if request.weighs and not model.state.head.takes_guesses:
-        model.weigh(pool.inputs if pool else None, request.balance)
-        pool = None
+    if request.weighs and not pool:
+        model.weigh(unlabelled, request.balance)
     found = None if number is None else _check_up(model, known)
     missing = None
     if pool:

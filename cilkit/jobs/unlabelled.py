@@ -9,21 +9,24 @@ from pathlib import Path
 
 import numpy as np
 
+from cilkit.data.folders import find_images
 from cilkit.errors import InputError, NoGainError
 from cilkit.features.inputs import Inputs
 from cilkit.features.passes import Pass
 from cilkit.features.words import check_has_words
+from cilkit.model.guessing.gain import PHOTOS_ASKED
 from cilkit.model.guessing.guesses import Photos
-from cilkit.model.guessing.upgrading import with_unlabelled, worth_reading
+from cilkit.model.guessing.upgrading import MOST_PHOTOS, with_unlabelled, worth_reading
 from cilkit.model.health import Health
 from cilkit.model.model import Model
 from cilkit.model.state import State
 from cilkit.model.statistics import unit
 from cilkit.runtime.memory import check_fits
+from cilkit.storage.files import digest
 
 log = logging.getLogger(__name__)
 
-_MOST_LABELLED = 200  # so many labelled photos join the pool, to judge and to steer the guesses
+_MOST_JOINING = 3 * PHOTOS_ASKED
 _LONGEST_NAME = 100
 
 
@@ -41,27 +44,27 @@ class Pool:
 
     @classmethod
     def read(cls, path: Path, model: Model, skip_bad: bool) -> "Pool":
-        return cls(path.absolute().name, model.read([path], skip_bad))
-
-    def to_guess(self, model: Model) -> "Pool":
-        """The part that is worth the work."""
-        ids = np.array(self.inputs.ids(), np.int64)
-        inputs = self.inputs.at(worth_reading(model.state, ids).tolist())
+        """The part of it that is worth the work."""
+        files = find_images(path) if path.is_dir() else [path]
+        if len(files) > MOST_PHOTOS:  # so that the others need not even be opened
+            log.info("Taking %d of the %d unlabelled files, at random.", MOST_PHOTOS, len(files))
+            files = sorted(files, key=lambda file: digest(file.relative_to(path)))[:MOST_PHOTOS]
+        inputs = model.read(files, skip_bad)
+        inputs = inputs.at(worth_reading(model.state, np.array(inputs.ids(), np.int64)).tolist())
         classes = len(model.classes)
         check_fits(
             f"Guessing among {classes:,} classes for {len(inputs):,} photos",
             12 * 4 * classes * len(inputs),  # some twelve arrays of scores
             "Give fewer unlabelled photos at a time.",
         )
-        return replace(self, inputs=inputs)
+        return cls(path.absolute().name, inputs)
 
     def embedded(self, old: Model, new: Model, labelled: Inputs | None) -> Photos:
-        """With some of the labelled photos, which may have been moved out of it."""
+        """With the labelled photos too, if they may be those asked for and moved out of it."""
         parts = {"unlabelled": self.inputs}
-        if labelled is not None:
-            ids = np.array(labelled.ids(), np.int64)
-            some = np.argsort(ids)[:_MOST_LABELLED]
-            parts["labelled"] = labelled.at(some[~np.isin(ids[some], self.inputs.ids())].tolist())
+        others = np.flatnonzero(~np.isin(labelled.ids() if labelled else [], self.inputs.ids()))
+        if labelled and 0 < len(others) <= _MOST_JOINING:
+            parts["labelled"] = labelled.at(others.tolist())
         ids, rows = np.unique([i for p in parts.values() for i in p.ids()], return_index=True)
         paths = [path for part in parts.values() for path in part.paths]
 
@@ -75,7 +78,8 @@ class Pool:
 
         before = features(old, "Labelling")
         after = before if new is old else features(new, "Upgrading")
-        return Photos(ids, [paths[row] for row in rows], before, after)
+        joined = parts["labelled"].ids() if "labelled" in parts else []
+        return Photos(ids, [paths[row] for row in rows], before, after, joined)
 
 
 def names_as_words(model: Model, classes: Sequence[str]) -> dict[str, np.ndarray]:
@@ -116,7 +120,7 @@ def learn_pool(
         return None
     if guessed.state is not model.state:
         model.take_guesses(guessed.state)
-    if guessed.needed_labels:
+    if guessed.had_asked:
         drop_expected_score(model)
     return guessed.missing
 

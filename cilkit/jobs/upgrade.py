@@ -36,7 +36,9 @@ class Upgraded:
         return [name for name in Artifact.read(self.path).classes if name not in self.missing]
 
 
-def upgrade(model: Path, unlabelled: Path, data: DataChoice | None, job: RunOptions) -> Upgraded:
+def upgrade(
+    model: Path, unlabelled: Path, data: DataChoice | None, job: RunOptions, skip_bad: bool
+) -> Upgraded:
     check_is_pool(unlabelled)
     parent = Artifact.open(model, *MODEL_KINDS)
     _check_can_upgrade(parent)
@@ -44,7 +46,8 @@ def upgrade(model: Path, unlabelled: Path, data: DataChoice | None, job: RunOpti
     if stored.head_name == Cosine.name and job.overrides == {"backbone": stored.backbone_name}:
         log.info("%s has that backbone already, so it keeps all that it has learnt.", model)
         learnt = learn.learn(
-            learn.Request(data, model, unlabelled=unlabelled, needs_gain=True), job
+            learn.Request(data, model, unlabelled=unlabelled, skip_bad=skip_bad, needs_gain=True),
+            job,
         )
         return Upgraded(learnt.path, learnt.health, learnt.missing)
 
@@ -61,7 +64,7 @@ def upgrade(model: Path, unlabelled: Path, data: DataChoice | None, job: RunOpti
     if data and catalog:
         old.check_takes(catalog)
         catalog = data.check(catalog, cache=old.cache)
-    pool = Pool.read(unlabelled, old, bool(data and data.skip_bad)).to_guess(old)
+    pool = Pool.read(unlabelled, old, skip_bad)
     new = _blank_model(old, job)
     asked = [pool.inputs.ids(), data and catalog and data.request(past, catalog, chosen)]
     if finished := work.begin_with(new, [parent], *asked):
@@ -77,7 +80,7 @@ def upgrade(model: Path, unlabelled: Path, data: DataChoice | None, job: RunOpti
     if data and catalog and labelled:
         new.learn(labelled, catalog.names())
         new.end_step(data.step_data(past, catalog))
-    if guessed.needed_labels:
+    if guessed.had_asked:
         drop_expected_score(new)
     _warn_of_what_stays_behind(old, parent)
 

@@ -75,7 +75,7 @@ def settings(cls: type[T]) -> type[T]:
 
 @settings
 class Network:
-    """The backbone, and how images are shown to it. A model keeps these for good."""
+    """The backbone, and how images are shown to it. Only `upgrade` changes a model's."""
 
     backbone: Annotated[str, Flag(BACKBONE_HELP, metavar="NAME")] = "wide"
     image_size: Annotated[

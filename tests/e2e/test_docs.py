@@ -13,7 +13,16 @@ import pytest
 import tiny_checkpoints
 import typer
 from shell import bash
-from support import COLOURS, REPOSITORY, cilkit, manifest, paint, write_cifar, write_trays
+from support import (
+    COLOURS,
+    REPOSITORY,
+    cilkit,
+    manifest,
+    paint,
+    write_blurred,
+    write_cifar,
+    write_trays,
+)
 from transcripts import Command, blocks, commands_of, first_line_not_printed, printed_by
 
 from cilkit import api
@@ -61,6 +70,9 @@ def originals(tmp_path_factory, tiny):
     flowers = {Path(folder).name: COLOURS[colour] for folder, colour in FOLDERS.items()}
     write_trays(root / "trays", ["rose", "tulp"], 6, colours=flowers)
     write_trays(root / "new-trays", ["rose", "tulp"], 2, seed=1, colours=flowers)
+    for seed, folder in enumerate(["blurred", "camera"]):
+        write_blurred(root / folder, flowers, 24, seed, flowers)
+    cilkit(f"slda-stream --data {root}/blurred --backbone {tiny} --fit crop --out {root}/old-model")
     # A folder comes before the hub's model of the same name.
     tiny_checkpoints.vit_classifier(root / "google/vit-base-patch16-224")
     tiny_checkpoints.timm_classifier(root / "flower-classifier", ["rose", "tulp", "iris"])

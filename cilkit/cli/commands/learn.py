@@ -84,7 +84,8 @@ def learn(
 
     Example: `cilkit learn --model shop-v1 --data autumn/ --out shop-v2`
     """
-    if data is None and any(choices.values()):
+    skip_bad = bool(unlabelled and choices.get("skip_bad"))
+    if data is None and sum(map(bool, choices.values())) > skip_bad:
         raise InputError("The data options choose among photos. Add --data, or drop them.")
     from cilkit.data import descriptions
     from cilkit.jobs import learn as stage
@@ -99,7 +100,7 @@ def learn(
         settings = {**settings, "backbone": backbone}
     job = options.job(running, settings)
     asked = (choice, parent, described, history, relearn, unlabelled, balance)
-    request = stage.Request(*asked, boxes=options.boxes(boxes))
+    request = stage.Request(*asked, skip_bad=skip_bad, boxes=options.boxes(boxes))
     learnt = stage.learn(request, job)
     more = {"missing": learnt.missing} if unlabelled else {}
     announce(learnt.path, json, health=asdict(learnt.health) if learnt.health else None, **more)

@@ -39,15 +39,16 @@ def upgrade(
 ) -> None:
     """Move a model to a better backbone with unlabelled photos, or decline if it shows no gain.
 
-    Example: `cilkit upgrade --model theirs --unlabelled camera/ --out ours`
+    Example: `cilkit upgrade --model old-model --unlabelled camera/ --out new`
     """
-    if data is None and any(choices.values()):
+    if data is None and any(value for key, value in choices.items() if key != "skip_bad"):
         raise InputError("The data options choose among photos. Add --data, or drop them.")
     from cilkit.jobs import upgrade as stage
 
     choice = None if data is None else options.data_choice({"data": data, **choices})
     job = options.job(running, {**settings, "backbone": backbone})
-    done = stage.upgrade(options.artifact_path(model), unlabelled, choice, job)
+    skip_bad = bool(choices.get("skip_bad"))
+    done = stage.upgrade(options.artifact_path(model), unlabelled, choice, job, skip_bad)
     health = asdict(done.health) if done.health else None
     expected = health and health["expected"]
     announce(

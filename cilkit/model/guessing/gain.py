@@ -17,9 +17,10 @@ _FEWEST_VOTES = 8
 _BY_CHANCE = 0.1
 
 _FEWEST_OF_A_CLASS, _FEWEST_IF_LOPSIDED = 4, 15
-# These three run from 0 at chance to 1.
+# These four run from 0 at chance to 1.
 _LEAST_CONFIDENCE, _LEAST_CONFIDENCE_WITH_NAMES = 0.5, 0.3
-_LEAST_AGREEMENT = 0.8
+_LEAST_AGREEMENT, _LEAST_OLD_AGREEMENT = 0.8, 0.4
+_MOST_OVERRULED = 1.5  # times the old model's mistakes. At 2, the guesses must be the worse.
 _LEAST_GAIN = 0.03  # in the agreement of neighbours, which is about that in accuracy
 _LOSS_IF_MISSING = 0.6  # of a class's photos, if nothing of the old model stays
 
@@ -27,33 +28,38 @@ _LOSS_IF_MISSING = 0.6  # of a class's photos, if nothing of the old model stays
 def check_gain(
     guesses: Guesses, classes: Sequence[str], labels: Mapping[int, str], starts_afresh: bool
 ) -> bool:
-    """Raise `NoGainError` unless there is one. Returns whether it took the `labels` to show it.
+    """Raise `NoGainError` unless there is one. Returns whether the `labels` are those it asked for.
 
-    Neither the guesses nor the old model may have seen those.
+    Neither the guesses nor the old model may have seen them.
     """
     from scipy.special import bdtrc
 
-    photos = guesses.photos
-    changed = np.flatnonzero(guesses.is_changed)
-    labelled = [row for row in changed if photos.ids[row] in labels]
-    truth = np.array([labels[photos.ids[row]] for row in labelled], str)
-    won = int((np.array(classes)[guesses.labels[labelled]] == truth).sum())
-    lost = int((np.array(classes)[guesses.old_logits[labelled].argmax(1)] == truth).sum())
-    score = f"the guess is right on {won}, and the old model on {lost}"
-    if won + lost >= _FEWEST_VOTES:
-        log.info("Of %d labelled photos on which they differ, %s.", len(labelled), score)
-    doubt = doubt_of(guesses, starts_afresh)
-    if bdtrc(won - 1, won + lost, 0.5) <= _BY_CHANCE:
-        return doubt is not None
-    if doubt is None and (won >= lost or won + lost < _FEWEST_VOTES):
-        return False
+    photos, is_changed = guesses.photos, guesses.is_changed
+    is_labelled = np.isin(photos.ids, list(labels))
+    were_asked = (is_labelled & is_changed).sum() > max(is_labelled.sum() / 2, _FEWEST_VOTES - 1)
+    if not were_asked:  # photos from elsewhere may be those that an imported model was trained on
+        is_labelled &= ~np.isin(photos.ids, photos.from_elsewhere)
+    rows = np.flatnonzero(is_labelled & is_changed)
+    truth = np.array([labels[photo] for photo in photos.ids[rows].tolist()], str)
+    won = int((np.array(classes)[guesses.labels[rows]] == truth).sum())
+    lost = int((np.array(classes)[guesses.old_logits[rows].argmax(1)] == truth).sum())
 
+    doubt = doubt_of(guesses, starts_afresh)
     # The ids are hashes, so these are a random sample, and the same in every run.
-    asked = [photos.paths[row] for row in np.setdiff1d(changed, labelled)[:PHOTOS_ASKED]]
+    asked = np.flatnonzero(is_changed & ~is_labelled)[:PHOTOS_ASKED]
+    could_settle = len(asked) + len(rows) >= _FEWEST_VOTES
     if won + lost >= _FEWEST_VOTES:
-        doubt = f"Of the {len(labelled)} labelled photos on which they differ, {score}."
-        asked = asked if won > lost and len(labelled) < 2 * PHOTOS_ASKED else []
-    raise NoGainError(str(doubt), asked if len(asked) + len(labelled) >= _FEWEST_VOTES else [])
+        score = (
+            f"Of {len(rows)} labelled photos on which they differ, the guess is right on {won}, "
+            f"and the old model on {lost}."
+        )
+        if bdtrc(won - 1, won + lost, 0.5) <= _BY_CHANCE or (won >= lost and doubt is None):
+            log.info("%s", score)
+            return bool(were_asked)
+        doubt, could_settle = score, won > lost and len(rows) < 2 * PHOTOS_ASKED
+    if doubt is not None:
+        raise NoGainError(doubt, [photos.paths[row] for row in asked] if could_settle else [])
+    return bool(were_asked)
 
 
 def doubt_of(guesses: Guesses, starts_afresh: bool) -> str | None:
@@ -72,12 +78,23 @@ def doubt_of(guesses: Guesses, starts_afresh: bool) -> str | None:
             "tell whether photos that look alike share a class."
         )
     agreement = guesses.neighbourhoods.agreement(labels)
-    if _above_chance(agreement, float(np.square(counts / len(labels)).sum())) < _LEAST_AGREEMENT:
+    old_agreement = guesses.neighbourhoods.agreement(guesses.old_logits.argmax(1))
+    chance = float(np.square(counts / len(labels)).sum())
+    if (
+        _above_chance(agreement, chance) < _LEAST_AGREEMENT
+        or _above_chance(old_agreement, 1 / classes) < _LEAST_OLD_AGREEMENT
+    ):
         return (
             "Photos that look alike often seem to be of different classes, as when they share a "
-            f"background: {1 - agreement:.0%} of neighbours get different labels."
+            f"background: the old model gives {1 - old_agreement:.0%} of neighbours another label."
         )
-    gain = agreement - guesses.neighbourhoods.agreement(guesses.old_logits.argmax(1))
+    overruled = 1 - guesses.is_backed.mean()
+    if overruled > _MOST_OVERRULED * (1 - confidence) + _LEAST_GAIN:
+        return (
+            f"The guesses overrule the old model on {overruled:.0%} of them, where it expects to "
+            f"be wrong on {1 - confidence:.0%}."
+        )
+    gain = agreement - old_agreement
     if gain < _LEAST_GAIN:
         return "The old model's answers suit them about as well as any guess does."
     if starts_afresh and gain < _LEAST_GAIN + _LOSS_IF_MISSING * guesses.is_missing.mean():

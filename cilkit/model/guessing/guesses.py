@@ -1,6 +1,6 @@
 """The labels that an old model, the classes' names and the photos' likenesses suggest together."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,6 +32,7 @@ class Photos:
     paths: list[str | int]
     old_features: np.ndarray
     features: np.ndarray  # the very same array, if the backbone stays
+    from_elsewhere: Sequence[int] = ()  # the ids of labelled photos that have joined it
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,7 +27,7 @@ Words = Mapping[str, np.ndarray]
 class Guessed:
     state: State
     missing: list[str]  # the classes that the pool seems to lack
-    needed_labels: bool  # to show a gain. Those are then of hard photos, and no fair test.
+    had_asked: bool  # for the labels that came with it
 
 
 def worth_reading(state: State, ids: np.ndarray) -> np.ndarray:
@@ -51,7 +51,7 @@ def upgraded(
 ) -> Guessed:
     """`blank` knows no class yet. It is left to learn the photos that have `labels`, by id."""
     guesses = guess(old, photos, words, {})
-    needed_labels = check_gain(guesses, old.classes, _not_learnt(old, labels), starts_afresh=True)
+    had_asked = check_gain(guesses, old.classes, _not_learnt(old, labels), starts_afresh=True)
     if labels:
         guesses = guess(old, photos, words, labels)
     # A class whose photos all have real labels needs a place too, until those are learnt.
@@ -75,7 +75,7 @@ def upgraded(
             "the old features, which is far less accurate. Add photos of them with cilkit learn.",
             listing(missing),
         )
-    return Guessed(state, missing, needed_labels)
+    return Guessed(state, missing, had_asked)
 
 
 def with_unlabelled(
@@ -84,21 +84,19 @@ def with_unlabelled(
     """`before` is the model without the labels that came with the pool, which can then judge."""
     if _fingerprint(photos) in state.data.fingerprints:
         log.info("The model has learnt these very unlabelled photos already.")
-        return Guessed(state, [], needed_labels=False)
+        return Guessed(state, [], had_asked=False)
     known = state.history.real_names_of(photos.ids)
     guesses = guess(state, photos, words, known)
     labels = _not_learnt(before, known) if before.classes == state.classes else {}
     trial = guess(before, photos, words, before.history.real_names_of(known)) if labels else guesses
-    needed_labels = check_gain(trial, state.classes, labels, starts_afresh=False)
+    had_asked = check_gain(trial, state.classes, labels, starts_afresh=False)
     if np.isin(photos.ids[guesses.is_taken], state.history.ids).all():
-        return Guessed(state, [], needed_labels=False)
+        return Guessed(state, [], had_asked=False)
     step = StepData.of_lesson(state.data, source, _fingerprint(photos))
     missing = _announce(guesses, state.classes)
     if missing:
         log.warning("The photos seem to lack %s, which gain little or nothing.", listing(missing))
-    return Guessed(
-        with_guesses(state, guesses, state.classes, step, {}, {}), missing, needed_labels
-    )
+    return Guessed(with_guesses(state, guesses, state.classes, step, {}, {}), missing, had_asked)
 
 
 def _not_learnt(state: State, labels: Mapping[int, str]) -> dict[int, str]:

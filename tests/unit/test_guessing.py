@@ -1,0 +1,178 @@
+"""Learning from guessed labels, on Gaussian classes whose true labels the tests keep back."""
+
+import numpy as np
+import pytest
+
+from cilkit import api
+from cilkit.errors import InputError, NoGainError
+from cilkit.features.choosing import for_vectors
+from cilkit.model.embeddings import Embeddings
+from cilkit.model.guessing import upgrading
+from cilkit.model.guessing.guesses import Photos
+from cilkit.model.guessing.names import second_opinion
+from cilkit.model.model import start
+from cilkit.model.predictions import softmax
+from cilkit.settings.run_options import RunOptions
+
+NAMES = np.array(list("abcdef"))
+WIDTH = 24
+
+
+class World:
+    """Each photo has sharp features for the new backbone, and blurred ones for the old."""
+
+    def __init__(self, blur=2.2):
+        self.random = np.random.default_rng(0)
+        self.means = 5 * np.linalg.qr(self.random.normal(size=(WIDTH, WIDTH)))[0][: len(NAMES)]
+        self.blur = blur
+
+    def draw(self, counts):
+        """Sharp features, blurred ones and labels, in the order of the ids."""
+        labels = self.random.permutation(np.repeat(range(6), np.broadcast_to(counts, 6)))
+        ids = np.sort(self.random.integers(1, 2**62, len(labels))).tolist()
+        sharp = self.random.normal(self.means[labels])
+        blurred = self.random.normal(self.means[labels], self.blur)
+        return Embeddings(sharp, ids), Embeddings(blurred, ids), NAMES[labels]
+
+    def old_model(self):
+        _, blurred, labels = self.draw(20)
+        return learnt(blurred, labels)
+
+
+def blank():
+    return start(for_vectors(WIDTH), RunOptions())
+
+
+def learnt(features, labels):
+    model = blank()
+    model.learn(features, labels.tolist())
+    model.end_step()
+    return model
+
+
+def answers(model, features):
+    return np.array([answer.label for answer in model.predict(features)])
+
+
+def upgrade(old, sharp, blurred, labels=None):
+    photos = Photos(np.array(sharp.photos), sharp.photos, np.array(blurred), np.array(sharp))
+    new = blank()
+    guessed = upgrading.upgraded(old.state, new.state, photos, {}, labels or {}, "camera")
+    new.take_guesses(guessed.state)
+    return new, guessed.missing
+
+
+@pytest.mark.parametrize("counts", [40, [600, 80, 80, 80, 80, 80]], ids=["even", "lopsided"])
+def test_an_upgrade_beats_its_teacher_and_does_not_take_its_guesses_for_true(counts):
+    world = World()
+    old = world.old_model()
+    new, missing = upgrade(old, *world.draw(counts)[:2])
+    sharp, blurred, truth = world.draw(100)
+    assert (answers(old, blurred) == truth).mean() < 0.8
+    assert (answers(new, sharp) == truth).mean() > 0.95
+    assert new.classes == old.classes and missing == []
+    assert 0.75 < np.mean([answer.confidence for answer in new.predict(sharp)]) < 0.95
+    assert np.mean([answer.rejected for answer in new.predict(sharp, reject=True)]) < 0.15
+    assert new.health()["expected"] is None and "guessed" in new.health()["expected_reason"]
+
+
+def test_a_class_that_the_pool_lacks_is_listed_and_still_answers():
+    world = World()
+    new, missing = upgrade(world.old_model(), *world.draw([60, 60, 0, 60, 60, 60])[:2])
+    assert missing == ["c"]
+    assert "c" in new.classes and new.history()[0]["per_class"]["c"] == 0
+
+
+def test_the_map_finds_a_missing_class_where_both_backbones_see_the_same_variation():
+    world = World()
+    sharp, _, labels = world.draw(20)
+    turn = np.linalg.qr(world.random.normal(size=(WIDTH, WIDTH)))[0]
+
+    def old_view(features):
+        noise = 1.8 * world.random.normal(size=features.shape)
+        return Embeddings(np.array(features) @ turn + noise, features.photos)
+
+    old = learnt(old_view(sharp), labels)
+    pool = world.draw([100, 100, 0, 100, 100, 100])[0]
+    new, missing = upgrade(old, pool, old_view(pool))
+    assert missing == ["c"]
+    assert (answers(new, world.draw([0, 0, 100, 0, 0, 0])[0]) == "c").mean() > 0.5
+
+
+@pytest.mark.parametrize("purity", [0, 0.6, 0.8])
+def test_it_declines_where_neighbours_share_a_background_and_not_always_a_class(purity):
+    world = World(blur=1.3)
+    old = world.old_model()
+    sharp, blurred, truth = world.draw(60)
+    is_usual = world.random.random(len(truth)) < purity
+    scenes = np.where(is_usual, NAMES.searchsorted(truth), world.random.integers(6, size=360))
+    backgrounds = 10 * world.random.normal(size=(6, WIDTH))
+    with pytest.raises(NoGainError, match=r"share a background|overrule"):
+        upgrade(old, Embeddings(sharp + backgrounds[scenes], sharp.photos), blurred)
+
+
+def test_the_photos_that_it_asks_for_settle_a_doubt_either_way():
+    world = World(blur=3.6)
+    old = world.old_model()
+    sharp, blurred, truth = world.draw(80)
+    with pytest.raises(NoGainError, match="too seldom") as doubt:
+        upgrade(old, sharp, blurred)
+    asked = np.isin(sharp.photos, doubt.value.photos)
+    assert asked.sum() == 36
+
+    new, _ = upgrade(old, sharp, blurred, dict(zip(sharp[asked].photos, truth[asked], strict=True)))
+    assert (answers(new, sharp) == truth).mean() > 0.9
+    as_before = dict(zip(sharp[asked].photos, answers(old, blurred[asked]), strict=True))
+    with pytest.raises(NoGainError, match="right on 0, and the old model on 36") as refusal:
+        upgrade(old, sharp, blurred, as_before)
+    assert refusal.value.photos == []
+
+
+def test_a_real_label_replaces_a_guess_and_outweighs_it(tmp_path):
+    world = World()
+    sharp, blurred, truth = world.draw(100)
+    new, _ = upgrade(world.old_model(), sharp, blurred)
+    new = api.load(new.save(tmp_path / "new"))
+    assert new.history()[0]["guessed"] and max(new.counts.values()) <= 12
+    assert set(new.learnt_as(sharp)) == {None}
+    before = new.state.head.statistics
+
+    fresh = world.draw([30, 0, 0, 0, 0, 0])[0]
+    assert new.learn(sharp[truth == "a"][:5], "b") == 5
+    new.learn(fresh, "b")
+    step = new.end_step()
+    mean = new.state.head.statistics.means[new.classes.index("b")]
+    assert np.linalg.norm(mean - world.means[0]) < np.linalg.norm(mean - world.means[1])
+
+    new.undo(step)
+    after = new.state.head.statistics
+    assert after.counts.tolist() == before.counts.tolist()
+    np.testing.assert_allclose(after.means, before.means, atol=1e-4)
+    np.testing.assert_allclose(after.scatter, before.scatter, atol=1e-2)
+
+
+def test_names_count_only_if_they_fit_their_classes():
+    world = World()
+    sharp, _, truth = world.draw(30)
+    old = softmax(3.0 * (truth[:, None] == NAMES))
+
+    def opinion(names, vectors):
+        return second_opinion(np.array(sharp), old, names, dict(zip(names, vectors, strict=True)))
+
+    logits, named = opinion(list(NAMES), world.means)
+    assert named == list(NAMES) and (NAMES[logits.argmax(1)] == truth).mean() > 0.95
+    logits, named = opinion(list(NAMES), np.roll(world.means, 1, 0))
+    assert named == [] and not logits.any()
+    assert opinion([*"abcde", "SKU-7"], [*world.means[:5], world.means[0]])[1] == list("abcde")
+
+
+def test_a_pool_is_read_without_copies_and_forgotten_photos_and_only_up_to_a_limit(monkeypatch):
+    sharp, _, labels = World().draw(10)
+    model = learnt(sharp, labels)
+    model.forget(sharp[:1], labels[0])
+    model.learn_unknown(Embeddings(np.ones((1, WIDTH)), [1]))
+    ids = np.array([1, *sharp.photos, *sharp.photos])
+    monkeypatch.setattr(upgrading, "MOST_PHOTOS", 50)
+    assert ids[upgrading.worth_reading(model.state, ids)].tolist() == sharp.photos[1:51]
+    with pytest.raises(InputError, match="only 9 different"):
+        upgrading.worth_reading(model.state, ids[:11])
