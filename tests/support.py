@@ -105,14 +105,14 @@ def write_trays(folder, names, count, seed=0, colours=COLOURS):
         Path(folder, f"{index}.xml").write_text(f"<annotation>{objects}</annotation>")
 
 
-def write_blurred(folder, names, count, seed, colours=COLOURS):
+def write_blurred(folder, names, count, seed):
     """Class folders of wide photos, whose middle square is often nearer to another's colour."""
     random = np.random.default_rng(seed)
     for name in names:
         Path(folder, name).mkdir(parents=True)
         for index in range(count):
-            pixels = random.normal(colours[name], 25, (24, 168, 3))
-            pixels[:, 72:96] = random.normal(64 + np.array(colours[name]) / 2, 48)
+            pixels = random.normal(COLOURS[name], 25, (24, 168, 3))
+            pixels[:, 72:96] = random.normal(64 + np.array(COLOURS[name]) / 2, 48)
             photo = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
             photo.save(Path(folder, name, f"{index}.png"))
 

@@ -71,7 +71,7 @@ def originals(tmp_path_factory, tiny):
     write_trays(root / "trays", ["rose", "tulp"], 6, colours=flowers)
     write_trays(root / "new-trays", ["rose", "tulp"], 2, seed=1, colours=flowers)
     for seed, folder in enumerate(["blurred", "camera"]):
-        write_blurred(root / folder, flowers, 24, seed, flowers)
+        write_blurred(root / folder, ["blue", "green", "red"], 24, seed)
     cilkit(f"slda-stream --data {root}/blurred --backbone {tiny} --fit crop --out {root}/old-model")
     # A folder comes before the hub's model of the same name.
     tiny_checkpoints.vit_classifier(root / "google/vit-base-patch16-224")
