@@ -7,7 +7,7 @@ First run `python -m benchmarks.imported.prepare DATA WORK retail-30`. Run again
 import argparse
 import logging
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
@@ -16,8 +16,8 @@ import numpy as np
 from benchmarks.measuring import record
 from benchmarks.suite.kept import Photos
 from benchmarks.suite.sets import SETS, SETS_WITH_NAMES
-from benchmarks.suite.trials import DRAWS
-from benchmarks.upgrade.trials import Bench, trial
+from benchmarks.suite.trials import DRAWS, outcome_of
+from benchmarks.upgrade.trials import Bench, top1, trial
 
 ALL = 10**6
 STARTS = {
@@ -37,7 +37,7 @@ TARGETS = [
     ("`best`, one", "names that mean nothing", ""),
     ("`best`, names", "", 72),
 ]
-POOLS = ("whole", "lopsided", "classes absent", "a quarter unknown")
+POOLS = ("whole", "lopsided", "classes absent", "a quarter unknown", "with its true labels")
 Table = tuple[list[str], list[list[str]], list[dict]]
 
 
@@ -54,6 +54,12 @@ def one_draw(bench: Bench, start: str, variant: str, seed: int) -> dict:
         pool = pool.of_classes(classes[5 if len(classes) > 10 else 1 :])
     if variant == "lopsided":
         pool = lopsided(pool, classes[: max(1, len(classes) // 10)], seed)
+
+    if variant == "with its true labels":
+        exam = exam.of_classes(classes)
+        result = asdict(outcome_of(bench.best.model(pool), exam)) | {"missing": [], "absent": []}
+        before = top1(old.model, old.view(exam))
+        return result | {"before": before, "asked": 0, "seconds": time.process_time() - began}
 
     words = {} if old.model.state.head.words else bench.words(bench.test.classes.tolist())
     if variant == "names that mean nothing":
