@@ -19,7 +19,7 @@ _BY_CHANCE = 0.1
 _FEWEST_OF_A_CLASS, _FEWEST_IF_LOPSIDED = 4, 15
 # These four run from 0 at chance to 1.
 _LEAST_CONFIDENCE, _LEAST_CONFIDENCE_WITH_NAMES = 0.5, 0.3
-_LEAST_AGREEMENT, _LEAST_OLD_AGREEMENT = 0.8, 0.4
+_LEAST_AGREEMENT, _LEAST_OLD_AGREEMENT = 0.77, 0.4
 _MOST_OVERRULED = 1.5  # times the old model's mistakes. At 2, the guesses must be the worse.
 _LEAST_GAIN = 0.03  # in the agreement of neighbours, which is about that in accuracy
 _LOSS_IF_MISSING = 0.6  # of a class's photos, if nothing of the old model stays
