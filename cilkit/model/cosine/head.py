@@ -18,6 +18,7 @@ from cilkit.model.cosine.solution import Solution, solve
 from cilkit.model.exposures import Exposure
 from cilkit.model.head import HEAD, Answer, Head, StoredHead, Totals
 from cilkit.model.history import counterexamples
+from cilkit.model.looks import find_looks
 from cilkit.model.recent import Recent
 from cilkit.model.ruled_out import RuledOut
 from cilkit.model.statistics import Parts, Statistics, unit
@@ -51,6 +52,8 @@ class Cosine(Head):
         self._words: Mapping[int, np.ndarray] = {}
         # By label, what a second view adds to the features of a class's only photo, a cut-out.
         self._views: Mapping[int, np.ndarray] = {}
+        # Each new look's shift and correction. No history can give the sealed ones again.
+        self._looks = self.sealed_looks = _no_looks(statistics.width)
         self._confidence: Confidence | None = None
         self._solution: Solution | None = None
         self._rivals: Rivals | None = None
@@ -64,6 +67,7 @@ class Cosine(Head):
         head.restore(file.tensors(), lambda: file.tensors()[_SCATTER])
         if artifact.lost and not artifact.has("history"):  # which alone could follow these ids
             head.probes = head.probes.without_ids()
+            head.sealed_looks = head._looks
         head._confidence = Confidence(**model.confidence) if model.confidence else None
         return head
 
@@ -73,6 +77,8 @@ class Cosine(Head):
         words = arrays["words"]
         self.coarse_width = words.shape[1]
         self.probes = Probes.stored_in(arrays)
+        self._looks = arrays.get("looks", _no_looks(means.shape[1]))
+        self.sealed_looks = arrays.get("sealed_looks", self._looks[:0])
         self.ruled_out = RuledOut.stored_in(arrays)
         self._set(
             Statistics(counts, means, scatter or arrays[_SCATTER]),
@@ -98,6 +104,9 @@ class Cosine(Head):
         if self._views:
             arrays["viewed"] = np.array(list(self._views), np.int64)
             arrays["views"] = np.stack(list(self._views.values()))
+        if len(self._looks):
+            arrays["looks"] = self._looks
+            arrays["sealed_looks"] = self.sealed_looks if with_photo_ids else self._looks
         return arrays
 
     def stored(self, with_photo_ids: bool) -> StoredHead:
@@ -172,10 +181,12 @@ class Cosine(Head):
     @property
     def solution(self) -> Solution:
         if self._solution is None:
-            self._solution = solve(
-                self._statistics, self._words, self._views, self.coarse_width, self.constants
-            )
+            self._solution = self._solution_with(self._looks)
         return self._solution
+
+    def _solution_with(self, looks: np.ndarray | None) -> Solution:
+        learnt = (self._statistics, self._words, self._views)
+        return solve(*learnt, self.coarse_width, self.constants, looks)
 
     @property
     def rivals(self) -> Rivals | None:
@@ -196,7 +207,9 @@ class Cosine(Head):
 
     def held_out(self, photos: Recent) -> HeldOut:
         """What these photos, which it has learnt, would score if it had not."""
-        return score_held_out(self._statistics, self.solution, photos)
+        # Holding out needs the scatter's own whitening, and so goes without the corrections.
+        solution = self._solution_with(None) if len(self._looks) else self.solution
+        return score_held_out(self._statistics, solution, photos)
 
     def has_few_photos(self, fewest: np.ndarray | int) -> np.ndarray:
         return self._statistics.counts < fewest
@@ -231,6 +244,11 @@ class Cosine(Head):
         today = totals.history.labels_of(probes.photos, totals.classes)
         labels = np.where(probes.photos == NO_ID, probes.labels, today)
         self.probes = probes.relabelled(labels, labels != probes.labels)
+        if self.answers_by_cosines:
+            known = self.sealed_looks[:, 0]
+            found = find_looks(totals.history, totals.steps, totals.statistics, known)
+            pairs = [[(look.shift, look.correction)] for look in found]
+            self._looks = np.concatenate([self.sealed_looks, *pairs], dtype=np.float32)
         standing = totals.history.standing_counterexamples
         self.ruled_out = counterexamples.for_head(standing, totals.classes)
         self._set(totals.statistics, totals.words, totals.views)
@@ -269,6 +287,8 @@ class Cosine(Head):
         for label, row in _moved(other.words, places).items():
             words[label] = unit(words.get(label, 0) + row)
         self.probes = self.probes.merged(other.probes, places)
+        self._looks = np.unique(np.vstack([self._looks, other._looks]), axis=0)
+        self.sealed_looks = np.unique(np.vstack([self.sealed_looks, other.sealed_looks]), axis=0)
         statistics = self._statistics.merged(other.statistics, places)
         if len(statistics.counts) > max(len(self._statistics.counts), len(places)):
             self.probes = self.probes.outdated()  # neither side's have met the other's classes
@@ -297,6 +317,10 @@ def labels_now(places: np.ndarray, classes_before: int) -> np.ndarray:
     now = np.full(classes_before, -1)
     now[places[places >= 0]] = np.flatnonzero(places >= 0)
     return now
+
+
+def _no_looks(width: int) -> np.ndarray:
+    return np.zeros((0, 2, width), np.float32)
 
 
 def _moved(rows: Mapping[int, np.ndarray], now: np.ndarray) -> dict[int, np.ndarray]:

@@ -72,6 +72,7 @@ def solve(
     views: Mapping[int, np.ndarray],
     coarse_width: int,
     constants: Constants,
+    looks: np.ndarray | None = None,
 ) -> Solution:
     """A live model solves after every photo. The ridges keep that sound in float32."""
     counts = statistics.counts.astype(np.float32)
@@ -90,6 +91,8 @@ def solve(
     offsets = means - centre
 
     fine_whitening, coarse_whitening, noise = _whitenings(statistics, coarse_width, constants)
+    if looks is not None and len(looks):
+        fine_whitening = _correcting(fine_whitening, looks)
     fine_offsets = offsets @ fine_whitening
     fine_lengths = np.linalg.norm(fine_offsets, axis=1)
     directions = unit(fine_offsets)
@@ -174,6 +177,12 @@ def _whitenings(
     explained = len(fine) - added @ np.square(fine).sum(1, dtype=float)
     leverage = np.clip(explained / statistics.freedom, 0, 1 - 1e-4) if statistics.freedom else 0
     return fine, coarse, float(leverage / (1 - leverage))
+
+
+def _correcting(whitening: np.ndarray, looks: np.ndarray) -> np.ndarray:
+    """It also takes each look's correction from a photo, as often as the photo has its shift."""
+    shifts, corrections = (looks @ whitening).swapaxes(0, 1)
+    return whitening - whitening @ np.linalg.pinv(shifts, 1e-4) @ corrections
 
 
 def _usual_cosine(counts: np.ndarray, lengths: np.ndarray, noise: float) -> float:
