@@ -99,10 +99,10 @@ def _later_batches(history: History, steps: Sequence[Step], statistics: Statisti
         count = statistics.counts[label]
         total = count * statistics.means[label]
         for place, groups in reversed(_small_steps_joined(by_class[name])[1:]):
-            size = sum(group.count for group in groups)
-            own = sum(group.count * group.vectors.first_row.astype(float) for group in groups)
+            size = sum(group.weight for group in groups)
+            own = sum(group.weight * group.vectors.first_row.astype(float) for group in groups)
             count, total = count - size, total - own
-            if size >= _FEWEST_PHOTOS:
+            if size >= _FEWEST_PHOTOS and not any(group.is_guessed for group in groups):
                 rows.append((label, place, size, size / (size + count), own / size - total / count))
     return _Batches(*(np.array([row[column] for row in rows]) for column in range(5)))
 
@@ -111,7 +111,7 @@ def _small_steps_joined(by_place: dict[int, list[Group]]) -> list[tuple[int, lis
     """A class's batches, each with its last step's place. A lesson may be of one photo."""
     batches: list[tuple[int, list[Group]]] = []
     for place, groups in sorted(by_place.items()):
-        is_short = batches and sum(group.count for group in batches[-1][1]) < _FEWEST_PHOTOS
+        is_short = batches and sum(group.weight for group in batches[-1][1]) < _FEWEST_PHOTOS
         earlier = batches.pop()[1] if is_short else []
         batches.append((place, earlier + groups))
     return batches
