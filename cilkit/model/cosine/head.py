@@ -234,10 +234,11 @@ class Cosine(Head):
     def calibrate(self, recent: Recent, classes: Sequence[str]) -> HeldOut | None:
         held = self.held_out(recent) if len(recent) else None
         if held:
-            probes = Probes.of(held, self._statistics.counts.sum())
+            probes = Probes.of(held, self._statistics.counts.sum(), self.solution.noise_ratios)
             is_extra = np.isin(probes.photos, recent.ids[recent.is_extra_frame])
             self.probes = self.probes.plus(probes[~is_extra])
-        self._confidence = self.probes.confidence(self.constants.usual_temperature)
+        ratios = self.solution.noise_ratios if len(self.probes) else np.zeros(0)
+        self._confidence = self.probes.confidence(self.constants.usual_temperature, ratios)
         return held
 
     def keep(self, labels: np.ndarray) -> None:

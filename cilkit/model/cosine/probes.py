@@ -30,22 +30,23 @@ class Probes:
     learnable: np.ndarray  # it was wrong, and the model that had learnt it was right
     bursts: np.ndarray  # a number that the probes of a burst share
     model_sizes: np.ndarray  # how many photos the model had then
+    noise_ratios: np.ndarray  # of its class then, as `Solution` has them
 
     @classmethod
-    def of(cls, held: HeldOut, model_size: int) -> Probes:
+    def of(cls, held: HeldOut, model_size: int, noise_ratios: np.ndarray) -> Probes:
         unseen = held.unseen
         top_scores = np.full((len(held.ids), SCORES_KEPT), _NO_RIVAL, np.float32)
         top_scores[:, : unseen.top_scores.shape[1]] = np.maximum(unseen.top_scores, _NO_RIVAL)
         scored = (top_scores, unseen.familiarity, unseen.answers, held.learnable)
         sizes = np.full_like(held.ids, model_size)
-        probes = cls(held.labels, held.ids, *scored, held.bursts, sizes)
+        probes = cls(held.labels, held.ids, *scored, held.bursts, sizes, noise_ratios[held.labels])
         return probes[held.burst_shares <= _LARGEST_BURST]
 
     @classmethod
     def none(cls) -> Probes:
         ids = np.zeros(0, np.int64)
         scores = np.zeros((0, SCORES_KEPT), np.float32)
-        return cls(ids, ids, scores, scores[:, 0], ids, np.zeros(0, bool), ids, ids)
+        return cls(ids, ids, scores, scores[:, 0], ids, np.zeros(0, bool), ids, ids, scores[:, 0])
 
     @classmethod
     def stored_in(cls, arrays: Mapping[str, np.ndarray]) -> Probes:
@@ -56,6 +57,7 @@ class Probes:
             columns["learnable"] = np.zeros(len(labels), bool)
             columns["bursts"] = np.full_like(labels, NO_BURST)
             columns["model_sizes"] = columns["model_sizes"] * max(round(counts.mean()), 1)
+        columns.setdefault("noise_ratios", np.zeros_like(columns["familiarity"]))
         return cls(*(columns[column.name] for column in fields(cls)))
 
     def __len__(self) -> int:
@@ -116,9 +118,20 @@ class Probes:
         """
         top_scores = self.top_scores.copy()
         top_scores[is_moved, 1:] = _NO_RIVAL
-        return replace(self, labels=labels, top_scores=top_scores)[labels >= 0]
+        ratios = self.noise_ratios * ~is_moved
+        return replace(self, labels=labels, top_scores=top_scores, noise_ratios=ratios)[labels >= 0]
 
-    def confidence(self, usual_temperature: float) -> Confidence | None:
+    def familiarity_today(self, noise_ratios: np.ndarray) -> np.ndarray:
+        """Later classes move the centre and the whitening, and so how far a class stands out.
+
+        A probe's own noise ratio is taken to have changed as its class's has.
+        """
+        then, now = self.noise_ratios, noise_ratios[self.labels]
+        growth = np.divide(now, then, out=np.ones_like(now), where=(then > 0) & (now > 0))
+        share_of_noise = (1 - np.square(self.familiarity)).clip(0)
+        return self.familiarity / np.sqrt(1 + (growth - 1) * share_of_noise)
+
+    def confidence(self, usual_temperature: float, noise_ratios: np.ndarray) -> Confidence | None:
         """What the probes say, or None without any. The temperature multiplies the usual one."""
         if not len(self):
             return None
@@ -130,7 +143,8 @@ class Probes:
             gaps = scores[:, 1:] - scores[:, :1]
             hits = self.hits[rivalled]
             temperature = best_temperature(gaps, hits, weights[rivalled], TEMPERATURES)
-        threshold = reject_threshold(self.familiarity, weights)
+        # Less of their drift is left, so the earlier probes count for more here.
+        threshold = reject_threshold(self.familiarity_today(noise_ratios), np.sqrt(weights))
         return Confidence(temperature / usual_temperature, threshold, len(self))
 
     def numbered_from(self, start: int) -> Probes:

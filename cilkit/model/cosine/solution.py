@@ -34,6 +34,7 @@ class Solution:
     picture_weights: np.ndarray  # in each row of it, the length of the part that is its picture
     coarse_bias: np.ndarray  # −∞ for a class with no photo and no words
     off_span_weight: float
+    noise_ratios: np.ndarray  # 1 / familiarity² − 1 of each class's typical photo; 0 if unknown
 
     def similarities(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The scores, which are about 1 at a class's mean, and each image's familiarity."""
@@ -130,6 +131,10 @@ def solve(
     picture_weight = (of_pictures * gains)[:, None] * pictures
     word_weight = (of_words * constants.words_gain)[:, None] * coarse_words
     levels = of_pictures * picture_levels + of_words * word_levels
+
+    # Familiarity counts all the noise in the span, to which each class adds a direction.
+    in_span = min(np.count_nonzero(has_photos) / directions.shape[1], 1)
+    counted = in_span + constants.off_span_weight * (1 - in_span)
     return Solution(
         centre=centre,
         centre_shares=centre_shares,
@@ -143,6 +148,7 @@ def solve(
         picture_weights=of_pictures * gains,
         coarse_bias=np.where(has_photos | is_described, levels, np.float32(-np.inf)),
         off_span_weight=constants.off_span_weight,
+        noise_ratios=(counted * _noise_ratios(counts, fine_lengths, noise)).astype(np.float32),
     )
 
 
@@ -176,13 +182,27 @@ def _whitenings(
     return fine, coarse, float(leverage / (1 - leverage))
 
 
+def _signals(counts: np.ndarray, squares: np.ndarray, noise: float) -> np.ndarray:
+    """The squared lengths of the true means. A measured mean has some noise too."""
+    return np.maximum(squares - noise / counts, squares / 2)
+
+
+def _noise_ratios(counts: np.ndarray, lengths: np.ndarray, noise: float) -> np.ndarray:
+    """A new photo's noise, over the square of how far it reaches along its class's mean."""
+    is_measured = (counts > 1) & (lengths > 0)
+    squares = np.square(lengths[is_measured], dtype=float)
+    ratios = np.zeros(len(counts))
+    ratios[is_measured] = noise * squares / np.square(_signals(counts[is_measured], squares, noise))
+    return ratios
+
+
 def _usual_cosine(counts: np.ndarray, lengths: np.ndarray, noise: float) -> float:
     """What a new photo scores for its own class, from the means' lengths in the fine view."""
     is_measured = (counts > 1) & (lengths > 0)
     if not is_measured.any():
         return 1
     counts, squares = counts[is_measured], np.square(lengths[is_measured], dtype=float)
-    signals = np.maximum(squares - noise / counts, squares / 2)  # a mean has some noise too
+    signals = _signals(counts, squares, noise)
     return float(np.average(signals / np.sqrt(squares * (signals + noise)), weights=counts))
 
 
