@@ -137,9 +137,9 @@ def checks_of(model: Model, inputs: Inputs, names: Sequence[str], together: np.n
     ids = np.array(inputs.ids())
     bursts = groups = joined(together, ids)
     if inputs.clips is None:
-        photos = (features, np.array(names), ids)
-        bursts = joined(bursts, bursts_among(*photos, model.state.head.statistics))
-        groups = joined(bursts, bursts_among(*photos, loosely=True))
+        twins, alike = bursts_among(features, np.array(names), ids, model.state.head.statistics)
+        bursts = joined(bursts, twins)
+        groups = joined(bursts, alike)
     return Checks(labels, predicted, confidences, familiarity, bursts, groups)
 
 

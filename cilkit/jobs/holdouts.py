@@ -68,7 +68,7 @@ def insight_of(
     bursts = np.arange(len(names))
     if len(new):
         labels, ids = catalog.labels[catalog.rows[new]], np.array(inputs.ids())[new]
-        bursts[new] = new[bursts_among(embedded.features, labels, ids)]
+        bursts[new] = new[bursts_among(embedded.features, labels, ids)[0]]
     unrecorded = unrecorded_classes(model.state) if is_known_source else []
     position_of = {row: position for position, row in enumerate(catalog.rows[new].tolist())}
 

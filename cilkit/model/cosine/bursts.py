@@ -28,12 +28,13 @@ LEAST_EIGENVALUE = 1e-5  # a smaller one is a rounding error
 
 
 def find_bursts(
-    photos: Recent, residuals: np.ndarray, counts: np.ndarray, loosely: bool = False
-) -> np.ndarray:
-    """For each photo, the row of one photo that stands for its burst. A clip is one burst.
+    photos: Recent, residuals: np.ndarray, counts: np.ndarray, group_share: float = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each photo, the row of one that stands for its burst, and for its group. A clip is both.
 
     `residuals` are the photos less their class's mean, whitened by a scatter that holds them.
-    `loosely` joins all that are more alike than chance, as the photos of one visit may be.
+    A group is looser, as the photos of one visit are: its correlation need only be `group_share`
+    of a burst's, and more than chance.
     """
     bursts = np.arange(len(photos))
     in_clip = np.flatnonzero(photos.clips != NO_CLIP)
@@ -47,25 +48,23 @@ def find_bursts(
         nearest += damped.max(1).tolist()
     share = sum(each > _TWIN_CORRELATION for each in nearest) / max(len(nearest), 1)
     by_chance = math.tanh(_CHANCE_DEVIATIONS / math.sqrt(residuals.shape[1]))
-    of_twins = float(np.interp(share, _SHARES_WITH_A_TWIN, _LEAST_CORRELATIONS))
-    least = by_chance if loosely else max(of_twins, by_chance)
+    least = max(float(np.interp(share, _SHARES_WITH_A_TWIN, _LEAST_CORRELATIONS)), by_chance)
+    loosest = max(group_share * least, by_chance)
 
+    groups = bursts.copy()
     for rows, correlations in compared:
-        if correlations.max() >= least:
+        if correlations.max() >= loosest:
             from scipy.cluster.hierarchy import fcluster, linkage  # it takes a while to load
 
             tree = linkage(np.maximum(1 - correlations, 0), "average")
             bursts[rows] = rows[_first_of_each(fcluster(tree, 1 - least, "distance"))]
-    return bursts
+            groups[rows] = rows[_first_of_each(fcluster(tree, 1 - loosest, "distance"))]
+    return bursts, groups
 
 
 def bursts_among(
-    features: np.ndarray,
-    labels: np.ndarray,
-    ids: np.ndarray,
-    learnt: Statistics | None = None,
-    loosely: bool = False,
-) -> np.ndarray:
+    features: np.ndarray, labels: np.ndarray, ids: np.ndarray, learnt: Statistics | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """`find_bursts` for photos that no model holds. `learnt` says how much a class varies."""
     _, labels = np.unique(labels, return_inverse=True)
     width = features.shape[1]
@@ -73,12 +72,12 @@ def bursts_among(
     residuals = (features - statistics.means[labels]).astype(np.float32)
     whitened = residuals @ solve(statistics, {}, {}, width, Constants()).fine_whitening
     photos = Recent.of(ids.tolist(), features, [None] * len(ids)).labelled(labels)
-    bursts = find_bursts(photos, whitened, statistics.counts, loosely)
+    bursts, groups = find_bursts(photos, whitened, statistics.counts)
     if learnt is None:
-        return bursts
+        return bursts, groups
     variances = np.bincount(labels, np.square(residuals).sum(1)) / (statistics.counts - 1).clip(1)
     is_one_burst = variances < _ONE_BURST * learnt.variances()[0]
-    return np.where(is_one_burst[labels], _first_of_each(labels), bursts)
+    return np.where(is_one_burst[labels], _first_of_each(labels), bursts), groups
 
 
 def _compared_together(photos: Recent) -> list[np.ndarray]:

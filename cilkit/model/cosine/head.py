@@ -234,7 +234,7 @@ class Cosine(Head):
     def calibrate(self, recent: Recent, classes: Sequence[str]) -> HeldOut | None:
         held = self.held_out(recent) if len(recent) else None
         if held:
-            probes = Probes.of(held, self._statistics.counts.sum(), self.solution.noise_ratios)
+            probes = Probes.of(held, self._statistics.counts.sum())
             is_extra = np.isin(probes.photos, recent.ids[recent.is_extra_frame])
             self.probes = self.probes.plus(probes[~is_extra])
         ratios = self.solution.noise_ratios if len(self.probes) else np.zeros(0)

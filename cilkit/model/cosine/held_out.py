@@ -21,7 +21,9 @@ from cilkit.model.statistics import Statistics, unit
 from cilkit.progress import track
 
 SCORES_KEPT = 32  # on hard data, many classes take a little of the probability each
+LARGEST_SHARE = 0.75  # of its class. What a larger burst leaves is nothing like the model.
 _LARGEST_BURST = 2000  # the work grows with its cube
+_GROUP_SHARE = 0.5  # of a burst's correlation
 _MOST_NUMBERS = 2**21  # in one array
 _TIE = 1e-5  # a photo that wins by no more than rounding counts as missed
 _TINY = 1e-12
@@ -52,6 +54,8 @@ class HeldOut:
     unseen: Scored  # by the head without its burst
     alone: Scored  # by the head without that one photo
     learnable: np.ndarray  # it is wrong when unseen, and the whole head gets it right
+    familiarity: np.ndarray  # to the head without its whole group
+    noise_ratios: np.ndarray  # of its class
 
     @property
     def hits(self) -> np.ndarray:
@@ -62,11 +66,15 @@ def score_held_out(statistics: Statistics, solution: Solution, photos: Recent) -
     """`statistics` must hold the photos."""
     scorer = _Scorer(statistics, solution, photos)
     labels = photos.labels
-    bursts = find_bursts(photos, scorer.residuals, statistics.counts)
+    bursts, groups = find_bursts(photos, scorer.residuals, statistics.counts, _GROUP_SHARE)
     sizes = np.bincount(bursts)[bursts]
     shares = sizes / statistics.counts[labels]
     rows = np.flatnonzero((shares < 1) & (sizes <= _LARGEST_BURST))
     twins = rows[sizes[rows] > 1]
+    # A visit's light and background seldom decide the class, but make its photos look familiar.
+    group_sizes = np.bincount(groups)[groups]
+    most = np.minimum(LARGEST_SHARE * statistics.counts[labels], _LARGEST_BURST)
+    grouped = np.flatnonzero((group_sizes > sizes) & (group_sizes <= most))
 
     count = len(photos)
     unseen = Scored(
@@ -75,13 +83,17 @@ def score_held_out(statistics: Statistics, solution: Solution, photos: Recent) -
         answers=labels.copy(),
         familiarity=np.zeros(count, np.float32),
     )
-    with track("Checking the labels", len(rows) + len(twins)) as advance:
+    with track("Checking the labels", len(rows) + len(twins) + len(grouped)) as advance:
         for batch in scorer.batches(rows, bursts[rows]):
             scorer.fill(unseen, batch)
             advance(batch.size)
         alone = unseen[np.arange(count)]
         for batch in scorer.batches(twins, twins):
             scorer.fill(alone, batch)
+            advance(batch.size)
+        apart = unseen[np.arange(count)]
+        for batch in scorer.batches(grouped, groups[grouped]):
+            scorer.fill(apart, batch)
             advance(batch.size)
 
     learnable = np.zeros(count, bool)
@@ -91,7 +103,8 @@ def score_held_out(statistics: Statistics, solution: Solution, photos: Recent) -
         learnable[batch.ravel()] = scores.argmax(1) == labels[batch.ravel()]
     columns = (column[rows] for column in (photos.ids, photos.names, labels, bursts, shares))
     ids, names, labels, bursts, shares = columns
-    return HeldOut(ids, names, labels, bursts, shares, unseen[rows], alone[rows], learnable[rows])
+    scored = (unseen[rows], alone[rows], learnable[rows], apart.familiarity[rows])
+    return HeldOut(ids, names, labels, bursts, shares, *scored, solution.noise_ratios[labels])
 
 
 class _Without:

@@ -9,12 +9,11 @@ import numpy as np
 
 from cilkit.data.samples import NO_ID
 from cilkit.model.calibration import Confidence, best_temperature, reject_threshold
-from cilkit.model.cosine.held_out import SCORES_KEPT, HeldOut
+from cilkit.model.cosine.held_out import LARGEST_SHARE, SCORES_KEPT, HeldOut
 
 MOST_PROBES = 5000
 NO_BURST = -1  # of a probe that says nothing of today's accuracy, and only calibrates
 TEMPERATURES = np.logspace(-3, 0, 121)
-_LARGEST_BURST = 0.75  # of its class. What a larger one leaves is nothing like the model.
 _NO_RIVAL = -1e4  # a score where the model had too few classes; stored numbers must be finite
 
 
@@ -33,14 +32,14 @@ class Probes:
     noise_ratios: np.ndarray  # of its class then, as `Solution` has them
 
     @classmethod
-    def of(cls, held: HeldOut, model_size: int, noise_ratios: np.ndarray) -> Probes:
+    def of(cls, held: HeldOut, model_size: int) -> Probes:
         unseen = held.unseen
         top_scores = np.full((len(held.ids), SCORES_KEPT), _NO_RIVAL, np.float32)
         top_scores[:, : unseen.top_scores.shape[1]] = np.maximum(unseen.top_scores, _NO_RIVAL)
-        scored = (top_scores, unseen.familiarity, unseen.answers, held.learnable)
+        scored = (top_scores, held.familiarity, unseen.answers, held.learnable)
         sizes = np.full_like(held.ids, model_size)
-        probes = cls(held.labels, held.ids, *scored, held.bursts, sizes, noise_ratios[held.labels])
-        return probes[held.burst_shares <= _LARGEST_BURST]
+        probes = cls(held.labels, held.ids, *scored, held.bursts, sizes, held.noise_ratios)
+        return probes[held.burst_shares <= LARGEST_SHARE]
 
     @classmethod
     def none(cls) -> Probes:
