@@ -187,6 +187,28 @@ def test_what_a_model_says_of_itself_holds_on_new_scenes(steps, scenes, shots, s
     assert expected.low < expected.top1 < expected.high < expected.low + 0.2
 
 
+def share_rejected(head, features):
+    return (head.answer(features).familiarity < head.confidence.threshold).mean()
+
+
+def test_the_threshold_follows_when_later_classes_make_the_first_stand_out_less():
+    centres = 3 * normal(1, 256) + 0.3 * normal(4, 256)  # few classes, with much in common
+    labels = np.arange(4).repeat(150)
+    head, _ = learnt_in_steps(around(centres, labels, 1), labels, steps=2)
+    assert 0.02 < share_rejected(head, around(centres, labels.repeat(3), 1)) < 0.08
+
+
+def test_photos_of_one_visit_do_not_vouch_for_each_other_s_familiarity():
+    centres, labels = 0.35 * normal(12, 512), np.arange(12).repeat(24)
+
+    def visits():
+        return around(centres[labels] + 0.65 * normal(48, 512).repeat(6, 0), np.arange(288), 0.8)
+
+    head, _ = learnt_in_steps(visits(), labels)
+    assert len(set(head.probes.bursts)) > 200  # too loose to be bursts
+    assert share_rejected(head, visits()) < 0.12
+
+
 def test_old_classes_are_expected_to_lose_photos_to_later_look_alikes():
     centres = np.tile(normal(4, 64), (2, 1)) + 0.15 * normal(8, 64)
     labels = np.arange(8).repeat(100)

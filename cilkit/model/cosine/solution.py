@@ -132,8 +132,9 @@ def solve(
     word_weight = (of_words * constants.words_gain)[:, None] * coarse_words
     levels = of_pictures * picture_levels + of_words * word_levels
 
-    # Familiarity counts all the noise in the span, to which each class adds a direction.
-    in_span = min(np.count_nonzero(has_photos) / directions.shape[1], 1)
+    # Familiarity counts all the noise in the span, to which each class adds a direction. But each
+    # is also one more to resemble, so the share that tells is less than classes over width.
+    in_span = has_photos.sum() / (has_photos.sum() + directions.shape[1])
     counted = in_span + constants.off_span_weight * (1 - in_span)
     return Solution(
         centre=centre,
