@@ -192,9 +192,9 @@ def share_rejected(head, features):
 
 
 def test_the_threshold_follows_when_later_classes_make_the_first_stand_out_less():
-    centres = 3 * normal(1, 256) + 0.3 * normal(4, 256)  # few classes, with much in common
-    labels = np.arange(4).repeat(150)
-    head, _ = learnt_in_steps(around(centres, labels, 1), labels, steps=2)
+    centres = 3 * normal(1, 256) + 0.5 * normal(12, 256)  # with much in common
+    labels = np.arange(12).repeat(80)
+    head, _ = learnt_in_steps(around(centres, labels, 1), labels, steps=6)
     assert 0.02 < share_rejected(head, around(centres, labels.repeat(3), 1)) < 0.08
 
 
