@@ -192,10 +192,12 @@ def share_rejected(head, features):
 
 
 def test_the_threshold_follows_when_later_classes_make_the_first_stand_out_less():
-    centres = 3 * normal(1, 256) + 0.5 * normal(12, 256)  # with much in common
-    labels = np.arange(12).repeat(80)
-    head, _ = learnt_in_steps(around(centres, labels, 1), labels, steps=6)
-    assert 0.02 < share_rejected(head, around(centres, labels.repeat(3), 1)) < 0.08
+    labels, shares = np.arange(12).repeat(60), []
+    for _ in range(4):
+        centres = 3 * normal(1, 256) + 0.5 * normal(12, 256)  # with much in common
+        head, _ = learnt_in_steps(around(centres, labels, 1), labels, steps=6)
+        shares.append(share_rejected(head, around(centres, labels.repeat(3), 1)))
+    assert 0.03 < np.mean(shares) < 0.075
 
 
 def test_photos_of_one_visit_do_not_vouch_for_each_other_s_familiarity():
