@@ -14,7 +14,8 @@ from cilkit.errors import InputError, listing, unknown
 from cilkit.features.inputs import Inputs
 from cilkit.jobs.data_choice import DataChoice, Past
 from cilkit.jobs.evaluate import are_learnt
-from cilkit.jobs.scenes.choice import SceneChoice
+from cilkit.jobs.scenes.calibrate import promise_of_found
+from cilkit.jobs.scenes.choice import Chosen, SceneChoice
 from cilkit.jobs.work import ModelWork
 from cilkit.model.backbone_rules import check_input
 from cilkit.model.bounds import RISK, STRANGER, Checks, Limits, promise_for
@@ -45,6 +46,7 @@ class _Given:
     together: np.ndarray  # a number that it shares with its known twins
     is_learnt: np.ndarray
     may_be_learnt: bool  # they are no split that is kept for testing
+    scenes: Chosen | None = None  # those of the regions
 
 
 def calibrate(
@@ -75,6 +77,8 @@ def calibrate(
     checks = checks_of(model, given.inputs, given.names, given.together)
     unknown_classes = [name for name in dict.fromkeys(given.names) if name not in model.classes]
     summary = _give_promise(model, checks, limits, given.is_learnt, unknown_classes)
+    if given.scenes and model.scene_count:
+        summary |= _promise_found_too(model, given.scenes, limits)
     return Calibrated(work.save_adjusted(), summary)
 
 
@@ -91,12 +95,25 @@ def _photos(model: Model, stored: Artifact, data: DataChoice, split: str | None)
 def _regions(model: Model, boxed: SceneChoice, split: str | None) -> _Given:
     """The objects of a scene share its light and its blur, so they are one burst."""
     chosen = boxed.testing(Past.of(model), split)
-    log.info("Each box is checked as a photo. The promise is for --boxes FILE, and not for --find.")
+    log.info("Each box is checked as a photo, for predict --boxes.")
     sizes = [len(scene.objects) for scene in chosen.scenes]
     scenes = np.repeat(twins_in(chosen.catalog), sizes)
     inputs = replace(model.read(chosen.regions), clips=scenes)
     is_learnt = np.repeat(chosen.are_learnt_by(model), sizes)
-    return _Given(inputs, chosen.labels, scenes, is_learnt, chosen.split in ("train", "all"))
+    return _Given(
+        inputs, chosen.labels, scenes, is_learnt, chosen.split in ("train", "all"), chosen
+    )
+
+
+def _promise_found_too(model: Model, chosen: Chosen, limits: Limits) -> dict[str, Any]:
+    promise = model.state.promise
+    assert promise is not None
+    bursts = twins_in(chosen.catalog)
+    is_new = ~np.isin(bursts, bursts[chosen.are_learnt_by(model)])
+    found = promise_of_found(model, chosen.where(is_new.tolist()).scenes, bursts[is_new], limits)
+    promise = replace(promise, found=found)
+    model.make_promise(promise)
+    return promise.summary(model.classes)
 
 
 def _limits(model: Artifact, max_error: float | None, max_pass: Mapping[str, float]) -> Limits:

@@ -56,10 +56,13 @@ class Promise:
     sure_share: float  # of the check photos
     images: int
     bursts: int
+    found: Promise | None = None  # for objects that the model finds, by their confidence alone
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Promise:
-        return cls(**{**stored, "terms": [Term(**term) for term in stored["terms"]]})
+        found = cls.from_json(stored["found"]) if stored.get("found") else None
+        terms = [Term(**term) for term in stored["terms"]]
+        return cls(**{**stored, "terms": terms, "found": found})
 
     def is_sure(
         self, predicted: np.ndarray, confidences: np.ndarray, familiarity: np.ndarray
@@ -87,6 +90,7 @@ class Promise:
             "bound": max(of_error or [term.bound for term in self.terms]),
             "terms": terms,
             "lines": dict(zip(classes, self.lines, strict=True)),
+            "found": self.found.summary(classes) if self.found else None,
         }
 
 
@@ -100,11 +104,11 @@ class Pledge:
 
     @classmethod
     def of(cls, promise: Promise, state: State) -> Pledge:
-        return cls(promise, state.head, _lessons_of(state))
+        return cls(promise, state.head, _lessons_of(state, promise))
 
     def holds_for(self, state: State) -> bool:
         """It asks the heads themselves, so no way of changing one can be overlooked."""
-        if self.head is None or self.lessons != _lessons_of(state):
+        if self.head is None or self.lessons != _lessons_of(state, self.promise):
             return False
         if state.head is self.head:
             return True
@@ -117,10 +121,12 @@ class Pledge:
         return True
 
 
-def _lessons_of(state: State) -> object:
+def _lessons_of(state: State, promise: Promise | None) -> object:
     """What a rename, or a lesson of photos that it has already, leaves as it is."""
     records = [step.record for step in state.steps]
     taught = [record for record in records if record.images != 0 or record.described]
+    if promise and promise.found:  # a step of empty scenes changes what is found
+        taught = records
     lessons = [(record.marks, record.images) for record in taught]
     return len(state.classes), len(state.head.ruled_out), lessons
 

@@ -1,6 +1,7 @@
 """The commands on photos with several objects."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -83,6 +84,28 @@ def test_a_promise_is_for_given_boxes_and_counts_a_scene_as_one():
         24 * made["sure_share"]
     )
     assert "very photos" in refused(f"{command} trays")
+
+
+def test_found_objects_are_sure_only_by_a_promise_that_counts_false_boxes():
+    def sure_ones(model):
+        rows = cilkit(f"predict --model {model} --find many --min-confidence 0 --json").lines
+        return [found for row in rows for found in row["objects"] if found["sure"]]
+
+    write_trays("many", ["red", "green"], 12, seed=2)
+    command = "calibrate --model first --max-error 0.45 --json --data many --out"
+    cilkit("predict --model first --find many --coco own.json")
+    found = cilkit(f"{command} promised --boxes own.json").json["found"]
+    assert 0 < len(sure_ones("promised")) == round(found["images"] * found["sure_share"])
+
+    model = api.load("promised")
+    model.learn_scenes(api.scene_of(Image.new("RGB", (80, 64), "grey"), []))
+    assert model.promise is None
+
+    for file in Path("many").glob("*.xml"):  # the names stay right, but no found box fits
+        narrowed = re.sub(r"<xmax>(\d+)", lambda x: f"<xmax>{int(x[1]) - 19}", file.read_text())
+        file.write_text(narrowed)
+    assert cilkit(f"{command} unfit --boxes").json["found"] is None
+    assert sure_ones("unfit") == []
 
 
 def test_held_out_scenes_are_scored_and_not_learnt():

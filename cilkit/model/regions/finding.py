@@ -13,7 +13,7 @@ from cilkit.data.names import UNKNOWN
 from cilkit.data.regions import Region, whole_pixels
 from cilkit.errors import InputError
 from cilkit.model.head import Answer
-from cilkit.model.predictions import softmax, sure_answers
+from cilkit.model.predictions import softmax
 from cilkit.model.regions.describing import Describer
 from cilkit.model.regions.finder import finder_of
 from cilkit.model.regions.found import Findings, Found
@@ -73,9 +73,11 @@ class Search:
         are_rivals |= _are_nested(boxes, overlap) & (labels[:, None] == labels)
         is_unknown = answer.familiarity < self._threshold
         sure = [None] * len(boxes)
-        if promise := self._state.promise:  # it is of the head's own answers
-            is_its_own = (labels == answer.logits.argmax(1)) & ~is_unknown
-            sure = (sure_answers(answer, promise) & is_its_own).tolist()
+        if promise := self._state.promise:
+            is_sure = np.zeros(len(boxes), bool)  # a promise for names says nothing of false boxes
+            if promise.found:
+                is_sure = promise.found.is_sure(labels, confidences, confidences) & ~is_unknown
+            sure = is_sure.tolist()
         return [
             Found(
                 UNKNOWN if is_unknown[at] else self._state.classes[labels[at]],
