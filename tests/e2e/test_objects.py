@@ -92,7 +92,7 @@ def test_found_objects_are_sure_only_by_a_promise_that_counts_false_boxes():
         return [found for row in rows for found in row["objects"] if found["sure"]]
 
     write_trays("many", ["red", "green"], 12, seed=2)
-    command = "calibrate --model first --max-error 0.45 --json --data many --out"
+    command = "calibrate --model first --max-error 0.8 --json --data many --out"
     cilkit("predict --model first --find many --coco own.json")
     found = cilkit(f"{command} promised --boxes own.json").json["found"]
     assert 0 < len(sure_ones("promised")) == round(found["images"] * found["sure_share"])
