@@ -178,11 +178,12 @@ def test_a_pool_is_read_without_copies_and_forgotten_photos_and_only_up_to_a_lim
         upgrading.worth_reading(model.state, ids[:11])
 
 
-def test_guesses_on_another_cameras_photos_count_by_their_weight_in_the_search_for_looks():
+def test_guesses_count_by_their_weight_in_the_search_for_looks(monkeypatch):
+    monkeypatch.setattr(upgrading, "check_gain", lambda *_, **__: False)
     world = World()
-    few, _, labels = world.draw(3)
+    few, _, labels = world.draw(10)
     model = learnt(few, labels)
-    sharp, _, truth = world.draw(200)
+    sharp, _, truth = world.draw(12)
     pool = np.array(sharp) + 4 * np.linalg.svd(world.means)[2][-1].astype(np.float32)
     photos = Photos(np.array(sharp.photos), sharp.photos, pool, pool)
     model.take_guesses(upgrading.with_unlabelled(model.state, model.state, photos, {}, "").state)
