@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -274,8 +274,11 @@ class Cosine(Head):
         return held
 
     def add_probes(self, probes: Probes) -> None:
-        self.probes = self.probes.plus(probes)
-        self._confidence = self.probes.confidence(self.constants.usual_temperature)
+        """Those that stand for the head as it is now, though another has scored them."""
+        ratios = self.solution.noise_ratios
+        self.probes = self.probes.plus(replace(probes, noise_ratios=ratios[probes.labels]))
+        self._confidence = self.probes.confidence(self.constants.usual_temperature, ratios)
+        self._rivals = None
 
     def keep(self, labels: np.ndarray) -> None:
         now = labels_now(labels, len(self._statistics.counts))
