@@ -21,6 +21,7 @@ def classes(service: TheService) -> messages.Classes:
     return messages.Classes(
         classes=list(counts),
         counts=counts,
+        scenes=model.scene_count if model.can_find else 0,
         weak_classes=health["weak_classes"],
         expected=health["expected"],
         expected_reason=health["expected_reason"],

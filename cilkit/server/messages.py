@@ -146,10 +146,11 @@ class Name:
 
 @dataclass(frozen=True)
 class Classes:
-    """All but `classes` and `counts` is as in the `health` of `learn --json`."""
+    """`scenes` is how many photos it has learnt with boxes. The rest is as in `learn --json`."""
 
     classes: list[str]
     counts: dict[str, int | None]
+    scenes: int
     weak_classes: list[dict[str, Any]]
     expected: dict[str, float] | None
     expected_reason: str | None
@@ -185,7 +186,6 @@ class Status:
     can_learn_unknown: bool
     can_explain: bool
     can_find: bool
-    scenes: int
     revision: str
     limits: Limits
 

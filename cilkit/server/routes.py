@@ -120,7 +120,6 @@ async def health(service: TheService) -> messages.Status:
         can_learn_unknown=keeper.model.can_learn_unknown,
         can_explain=keeper.model.can_explain and bool(keeper.model.classes),
         can_find=keeper.model.can_find,
-        scenes=keeper.model.scene_count if keeper.model.can_find else 0,
         revision=f"{service.run}-{keeper.version}",
         limits=messages.Limits(uploads.MOST_FILES, uploads.MOST_BYTES, uploads.MOST_PIXELS),
     )

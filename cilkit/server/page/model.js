@@ -5,7 +5,7 @@ import * as service from "./service.js";
 export const changes = new EventTarget();
 export const model = { status: null, classes: [] }; // with the other keys of /classes
 export const canLearn = () => model.status.out !== null;
-export const findsObjects = () => model.status.scenes > 0;
+export const findsObjects = () => model.scenes > 0;
 export const canLearnUnknown = () => canLearn() && model.status.can_learn_unknown && model.classes.length > 0;
 
 let requests = 0;

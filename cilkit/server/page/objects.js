@@ -12,7 +12,7 @@ import { chooseFiles } from "./receiving.js";
 import { sceneInInbox, sceneOfFile, scenesInInbox } from "./scenes.js";
 import * as service from "./service.js";
 import { startsAName } from "./sheet-keys.js";
-import { showError, toast } from "./toast.js";
+import { clearError, showError, toast } from "./toast.js";
 
 const MOST_ACTIONS_REMEMBERED = 100;
 const ADVICE = "Drag to draw a box, to move one, or to pull its corner. Box every object: the rest is taught as background.";
@@ -58,8 +58,8 @@ export async function catchUp() {
   const found = await scenesInInbox();
   if (request !== requests) return;
   inInbox = found;
-  if (open) drawControls();
-  else openScene(scenes()[0]);
+  if (open && !open.hasFailed) drawControls();
+  else openScene(open ?? scenes()[0]);
 }
 
 export function receive(files) {
@@ -83,13 +83,17 @@ async function openScene(scene = null) {
   byId("scene-picture").replaceChildren(image);
   const isKept = isEdited(scene) || scene.wasTaught;
   if (!isKept) scene.draft = null;
+  scene.hasFailed = false;
   drawControls();
   try {
     const [draft] = await Promise.all([isKept ? scene.draft : scene.find().then(draftOf), drawPicture(image, () => scene.picture("large"))]);
     if (image.isConnected && scene === open) editor.show((scene.draft = draft));
+    clearError("scene");
   } catch (error) {
-    showError(error);
-    if ([400, 404, 413].includes(error.status)) putAway(scene); // the file's own fault
+    const isTheFilesFault = [400, 404, 413].includes(error.status);
+    showError(error, isTheFilesFault ? "action" : "scene");
+    if (isTheFilesFault) putAway(scene);
+    else scene.hasFailed = true;
   }
 }
 
@@ -128,7 +132,10 @@ function discard() {
 function answer(send) {
   const scene = open;
   actions.perform(async (action) => {
-    await send(scene, action);
+    await send(scene, action).catch((error) => {
+      if (error.answered?.length) putAway(scene); // by another tab
+      throw error;
+    });
     answered.set(action, scene);
     if (answered.size > MOST_ACTIONS_REMEMBERED) answered.delete(answered.keys().next().value);
     if (scene.id) {

@@ -123,6 +123,7 @@ function name({ label, ticked }) {
 }
 
 function answer(ticked, send) {
+  const typed = sheet.field.input.value;
   actions.perform(async (action) => {
     await Promise.all(ticked.map((photo) => photo.answered)); // by then, bad files have left
     const photos = ticked.filter((photo) => sheet.grid.photos.includes(photo));
@@ -133,7 +134,7 @@ function answer(ticked, send) {
     });
     if (taught.size > MOST_ACTIONS_REMEMBERED) taught.delete(taught.keys().next().value);
     if (!sheet.grid.ticked.length) sheet.grid.tickAll(true);
-    sheet.field.reset(null, []);
+    if (sheet.field.input.value === typed) sheet.field.reset(null, []); // or it is the next photos' name
   });
 }
 
