@@ -36,7 +36,7 @@ function draw(steps) {
     element("span", {}, element("span.narrow", {}, "Step "), String(step.step)),
     step.date ? new Date(step.date).toLocaleString([], { dateStyle: "medium", timeStyle: "short" }) : "",
     step.source ?? "",
-    step.images === null ? "" : photos(step.images + rejectedBy(step)),
+    [step.images && photos(step.images), rejectedBy(step) && `${number(rejectedBy(step))} ruled out`].filter(Boolean).join(", "),
     element("b", {}, summaryOf(step)),
     step.undoable && canLearn()
       ? button("Undo", () => confirmUndo(step, steps))

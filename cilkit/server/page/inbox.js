@@ -57,7 +57,7 @@ async function poll() {
   if (!document.hidden && !actions.isBusy()) {
     try {
       await fetchState(state ? 0 : SECONDS_FOR_SORTING);
-      const isTooEarly = !model.classes.length && state.reading && state.read < PHOTOS_FOR_FIRST_GROUPS;
+      const isTooEarly = !model.classes.length && (state.reading || state.sorting) && state.read < PHOTOS_FOR_FIRST_GROUPS;
       if (!open && !isTooEarly && !actions.isBusy()) openSheet(nextSheet());
       clearError("inbox");
     } catch (error) {

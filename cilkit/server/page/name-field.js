@@ -19,7 +19,7 @@ export class NameField {
   #chips = element("div.chips");
   wasEdited = false; // since the last `reset`
   input = element("input.name", {
-    placeholder: "Type a name, known or new",
+    placeholder: "Type a name",
     ariaLabel: "The name of the class",
     autocomplete: "off",
     autocapitalize: "none",

@@ -1,6 +1,6 @@
 // The expected score as it rises, and what to label next.
 
-import { button, element, percent } from "./dom.js";
+import { button, element, percent, photos } from "./dom.js";
 import { recall, remember } from "./memory.js";
 import { canLearn, changes, model } from "./model.js";
 
@@ -12,14 +12,17 @@ changes.addEventListener("change", noteScore);
 
 /** An undo takes the later points back too. */
 function noteScore() {
-  const photos = Object.values(model.counts).reduce((sum, count) => sum + count, 0);
-  const trail = recall(`scores of ${model.status.out}`, []).filter((point) => point.photos < photos);
-  if (model.expected) trail.push({ photos, top1: model.expected.top1 });
+  const learnt = Object.values(model.counts).reduce((sum, count) => sum + count, 0);
+  const trail = recall(`scores of ${model.status.out}`, []).filter((point) => point.learnt < learnt);
+  if (model.expected) trail.push({ learnt, top1: model.expected.top1 });
   remember(`scores of ${model.status.out}`, trail.slice(-MOST_POINTS));
 }
 
-/** `sheetOf(label)` gives a function that opens that class's sheet, if it has one. */
-export function scoreCard(sheetOf = () => null) {
+/**
+ * `sheetOf(label)` gives a function that opens that class's sheet, if it has one. `doubted` is how
+ * many waiting photos the model does not know, or is not sure of.
+ */
+export function scoreCard(sheetOf = () => null, doubted = 0) {
   const { expected, expected_reason } = model;
   if (!expected) {
     return element("div.score", {}, element("p.figure", {}, "No expected score yet"), element("p.soft.detail", {}, expected_reason));
@@ -29,14 +32,18 @@ export function scoreCard(sheetOf = () => null) {
     "div.score",
     {},
     element("p.figure", {}, element("b", {}, percent(expected.top1)), " expected right", curve()),
-    element("p.soft.detail", {}, `Most likely ${range}, on new photos of these classes.`),
-    canLearn() && advice(sheetOf),
+    element("p.soft.detail", {}, `Most likely ${range}, on new photos like those learnt.`),
+    canLearn() && advice(sheetOf, doubted),
   );
 }
 
-function advice(sheetOf) {
+/** The model judges by the photos that it has learnt, and the easy ones tend to come first. */
+function advice(sheetOf, doubted) {
   const { more_photos_pay, gain_from_doubling, classes } = model.advice;
-  if (!more_photos_pay) return element("p.advice", {}, "More photos of these classes have stopped paying.");
+  if (!more_photos_pay) {
+    const rest = doubted ? ` But it is still in doubt about ${photos(doubted)} here.` : "";
+    return element("p.advice", {}, `More photos like those learnt have stopped paying.${rest}`);
+  }
   const chip = ({ label }) => {
     const open = sheetOf(label);
     return open ? button(label, open, "button.chip") : element("span.chip", {}, label);

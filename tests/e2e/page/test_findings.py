@@ -20,7 +20,7 @@ def test_the_score_and_the_advice_follow_the_model(page, served):
         until(lambda: page.texts("aside .figure b") == [f"{int(100 * top1 + 0.5)}%"])
 
     shown_as_expected()
-    page.sees("have stopped paying", "aside")
+    page.sees("stopped paying. But it is still in doubt about 10 photos", "aside")
     send(served, "learn", camera("more", red=9).iterdir(), label="crimson")
     page.sees("Label next", "aside")
     shown_as_expected()
