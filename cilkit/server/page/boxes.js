@@ -15,9 +15,9 @@ export function drawBox(made, { label, confidence, box }, { width, height }) {
     top: share(top, height),
     width: share(right - left, width),
     height: share(bottom - top, height),
-    // A small box lies above the large ones, or it could not be reached.
-    zIndex: Math.round(1000 * (1 - Math.sqrt(((right - left) * (bottom - top)) / (width * height)))),
   });
+  // A small box takes the pointer before a large one, or it could not be reached.
+  made.style.setProperty("--order", Math.round(1000 * (1 - Math.sqrt(((right - left) * (bottom - top)) / (width * height)))));
   made.style.setProperty("--hue", hueOf(label));
   made.classList.toggle("unnamed", !label);
   const tag = made.querySelector(".tag") ?? made.appendChild(element("span.tag"));

@@ -2,7 +2,7 @@
 
 import { button, element, percent, photos } from "./dom.js";
 import { recall, remember } from "./memory.js";
-import { canLearn, changes, model } from "./model.js";
+import { canLearn, changes, findsObjects, model } from "./model.js";
 
 const MOST_POINTS = 200;
 const MOST_CLASSES_ADVISED = 3;
@@ -33,6 +33,7 @@ export function scoreCard(sheetOf = () => null, doubted = 0) {
     {},
     element("p.figure", {}, element("b", {}, percent(expected.top1)), " expected right", curve()),
     element("p.soft.detail", {}, `Most likely ${range}, on new photos like those learnt.`),
+    findsObjects() && element("p.soft.detail", {}, "That is for naming objects, and not for finding them."),
     canLearn() && advice(sheetOf, doubted),
   );
 }
