@@ -107,7 +107,7 @@ def test_it_is_usable_while_photos_are_read_and_an_open_sheet_stays_as_it_is(pag
     may_go_on = threading.Event()
 
     def slowly(paths):
-        if paths[0].name == "cyan-8.png":  # the second batch
+        if getattr(paths[0], "name", None) == "cyan-8.png":  # the second batch
             may_go_on.wait()
         return embed(paths)
 
