@@ -29,6 +29,7 @@ from cilkit.jobs.scenes.choice import SceneChoice
 from cilkit.jobs.scenes.evaluate import evaluate_scenes
 from cilkit.jobs.undo import Mistake
 from cilkit.jobs.undo import undo as _undo
+from cilkit.jobs.upgrade import upgrade as _upgrade
 from cilkit.model.history.damage import steps_of
 from cilkit.model.model import Model
 from cilkit.model.model import load as _load
@@ -64,7 +65,7 @@ def learn(
         backbone: For a new model: "best", which is the default, "fast", or any pretrained one.
         history: Keep what `undo` needs, and a hash of each photo. By default, as `model` does.
         relearn: Take back photos that were picked out and undone.
-        unlabelled: For an imported model: a folder of everyday photos, of any of its classes.
+        unlabelled: A folder of everyday photos of the model's classes, with no labels.
         balance: For an imported model: from -1, for its own classes, to 1, for added ones.
         feature_cache: A file that keeps each image's features, for quicker later runs.
         options: Data options, running options but `preset`, and `settings` of the backbone.
@@ -83,8 +84,47 @@ def learn(
     choice = None if data is None else data_choice(data, options)
     words = as_descriptions(describe)
     asked = (choice, path_of(model), words, history, relearn, path_of(unlabelled), balance)
-    request = Request(*asked, boxes=boxes_of(boxes))
+    request = Request(*asked, skip_bad=options.get("skip_bad", False), boxes=boxes_of(boxes))
     return _learn(request, job).path
+
+
+def upgrade(
+    model: Where,
+    unlabelled: Where,
+    *,
+    backbone: str = DEFAULT_ALIAS,
+    data: Where | None = None,
+    feature_cache: Where | None = None,
+    **options: Unpack[EverydayOptions],
+) -> Path:
+    """Move any model to a better backbone, with photos that have no labels.
+
+    The classes that the photos lack go to the logger `cilkit`, as a warning.
+
+    Args:
+        model: The model to start from. It stays as it is.
+        unlabelled: A folder of everyday photos of its classes.
+        backbone: The one to move to: "best", "fast", or any pretrained one.
+        data: Any labelled photos that remain, or that it asked for.
+        feature_cache: A file that keeps each image's features, for quicker later runs.
+        options: Data options, running options but `preset`, and `settings` of the backbone.
+
+    Returns:
+        The new model's folder.
+
+    Raises:
+        NoGainError: It cannot show that the result would be better. Nothing is written.
+
+    >>> try:
+    ...     api.upgrade("learnt-v1", "spring", backbone="fast", out="upgraded")
+    ... except api.NoGainError as error:
+    ...     print(error.cause)
+    The old model's answers suit them about as well as any guess does.
+    """
+    job = job_of(options, EverydayOptions, feature_cache)
+    job = replace(job, overrides={**job.overrides, "backbone": backbone})
+    choice = None if data is None else data_choice(data, options)
+    return _upgrade(Path(model), Path(unlabelled), choice, job, options.get("skip_bad", False)).path
 
 
 def load(
@@ -118,7 +158,7 @@ def new(
     """Start a model in memory, as `learn` would, which knows no class yet.
 
     Args:
-        backbone: "best", "fast", or any pretrained one. The model keeps it for good.
+        backbone: "best", "fast", or any pretrained one. Only `upgrade` changes it.
         history: Whether its saves keep what `undo` needs, and a hash of each photo.
         feature_cache: A file that keeps each image's features, for quicker later runs.
         options: `device`, `precision`, and `settings` of the backbone.

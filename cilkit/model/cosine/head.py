@@ -131,6 +131,10 @@ class Cosine(Head):
     def takes_counterexamples(self) -> bool:
         return self.answers_by_cosines
 
+    @property
+    def takes_guesses(self) -> bool:
+        return self.answers_by_cosines
+
     def check_can_merge(self, model: str) -> None:
         pass
 
@@ -264,9 +268,14 @@ class Cosine(Head):
             probes = Probes.of(held, self._statistics.counts.sum())
             is_extra = np.isin(probes.photos, recent.ids[recent.is_extra_frame])
             self.probes = self.probes.plus(probes[~is_extra])
-        self._confidence = self.probes.confidence(self.constants.usual_temperature)
+        ratios = self.solution.noise_ratios if len(self.probes) else np.zeros(0)
+        self._confidence = self.probes.confidence(self.constants.usual_temperature, ratios)
         self._rivals = None
         return held
+
+    def add_probes(self, probes: Probes) -> None:
+        self.probes = self.probes.plus(probes)
+        self._confidence = self.probes.confidence(self.constants.usual_temperature)
 
     def keep(self, labels: np.ndarray) -> None:
         now = labels_now(labels, len(self._statistics.counts))
