@@ -25,6 +25,7 @@ from cilkit.api.everyday import (
     new,
     seal,
     undo,
+    upgrade,
 )
 from cilkit.api.objects import box_files, draw, find, name_boxes, scene_of
 from cilkit.api.photos import list_images, why_unreadable
@@ -40,7 +41,7 @@ from cilkit.api.stages import (
 )
 from cilkit.data.boxes import Marked, Scene, read_scenes
 from cilkit.data.regions import Region
-from cilkit.errors import DivergedError, ExportError, InputError
+from cilkit.errors import DivergedError, ExportError, InputError, NoGainError
 from cilkit.model.drift import Drift
 from cilkit.model.embeddings import Embeddings
 from cilkit.model.explanations import Explanation
@@ -64,6 +65,7 @@ __all__ = [
     "Lesson",
     "Marked",
     "Model",
+    "NoGainError",
     "Prediction",
     "Region",
     "Scene",
@@ -94,5 +96,6 @@ __all__ = [
     "train_base",
     "train_gan",
     "undo",
+    "upgrade",
     "why_unreadable",
 ]

@@ -107,7 +107,7 @@ def test_it_is_usable_while_photos_are_read_and_an_open_sheet_stays_as_it_is(pag
     may_go_on = threading.Event()
 
     def slowly(paths):
-        if paths[0].name == "cyan-8.png":  # the second batch
+        if getattr(paths[0], "name", None) == "cyan-8.png":  # the second batch
             may_go_on.wait()
         return embed(paths)
 
@@ -149,6 +149,9 @@ def test_none_of_these_and_not_this_teach_what_to_reject(page, served):
     page.click(".tools button", "None of these")
     page.has_saved("Saved 6 photos as of no known class")
     assert answer() == "red"
+    page.sees("purple-0.png", ".grid")
+    for photo in Path("camera").glob("purple-*"):  # they would take the red one into their group
+        photo.unlink()
     page.click("#sheets button", "red")
     page.sees("Are these “red”?")
     page.click(".tools button", "Not this")
