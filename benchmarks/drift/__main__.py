@@ -1,14 +1,15 @@
 """What a new look costs the classes that lack it, and how well drift is noticed.
 
 Usage: python -m benchmarks.drift FEATURES LOOKS [--only TABLE]
-FEATURES is the suite's, and LOOKS is what extract.py has kept.
+FEATURES is the suite's, and LOOKS is what extract.py has kept. A run that was cut off carries on.
 """
 
 import argparse
+import json
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -82,11 +83,20 @@ def steps(kept: Kept, folder: Path) -> Iterator[tuple[str, dict[str, float]]]:
             yield look, scores | {"found": bool(new_looks(later.state))}
 
 
+def resumed(trials: Callable[[Kept, Path], Iterator], kept: Kept, folder: Path) -> list:
+    """A set's trials are kept until the table is whole, with the seconds that they took."""
+    file = folder / f"{trials.__name__}-{kept.backbone}-{kept.name}.json"
+    if not file.exists():
+        began = time.process_time()
+        file.write_text(json.dumps([list(trials(kept, folder)), time.process_time() - began]))
+    return json.loads(file.read_text())[0]
+
+
 def looks(sets: list[Kept], folder: Path) -> tuple[list[str], list[list[str]]]:
     rows = []
     for kept in (kept for kept in sets if kept.name in CUTS[kept.backbone]):
         trials = defaultdict(list)
-        for look, scores in steps(kept, folder):
+        for look, scores in resumed(steps, kept, folder):
             trials[look].append(scores)
 
         def mean(key: str, *looks: str, trials: dict = trials) -> float:
@@ -129,7 +139,7 @@ def batches(kept: Kept, folder: Path) -> Iterator[tuple[str, bool]]:
 def alarms(sets: list[Kept], folder: Path) -> tuple[list[str], list[list[str]]]:
     by_set: dict[str, list[tuple[str, bool]]] = defaultdict(list)
     for kept in sets:
-        by_set[kept.name] += batches(kept, folder)
+        by_set[kept.name] += resumed(batches, kept, folder)
     by_set["all"] = [trial for trials in by_set.values() for trial in trials]
     rows = []
     for name, trials in by_set.items():
@@ -152,9 +162,12 @@ def main() -> None:
     logging.getLogger("cilkit").setLevel(logging.ERROR)
     every = [Kept(given.features, backbone, name) for name in SETS for backbone in CUTS]
     for name in [given.only] if given.only else tables:
-        began = time.perf_counter()
         header, rows = tables[name]([kept for kept in every if kept.has(0)], given.looks)
-        record(f"drift-{name}", "cpu", header, rows, time.perf_counter() - began)
+        files = list(given.looks.glob(f"{'steps' if name == 'looks' else 'batches'}-*.json"))
+        seconds = sum(json.loads(file.read_text())[1] for file in files)
+        record(f"drift-{name}", "cpu", header, rows, seconds)
+        for file in files:
+            file.unlink()
 
 
 if __name__ == "__main__":

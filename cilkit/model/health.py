@@ -119,7 +119,7 @@ def new_looks(state: State) -> list[NewLook]:
     judge, statistics = state.head.judge, state.head.statistics
     if not len(state.recent) or statistics is None or not state.history.width:
         return []
-    known = judge.sealed_looks[:, 0] if judge else statistics.means[:0]
+    known = judge.looks.shifts[judge.looks.is_sealed] if judge else statistics.means[:0]
     is_corrected = judge is not None and judge.answers_by_cosines
     return [
         NewLook([state.classes[label] for label in look.labels], is_corrected)

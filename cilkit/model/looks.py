@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cilkit.model.cosine.look_corrections import LookCorrections
 from cilkit.model.cosine.solution import whitening_of
 from cilkit.model.history.groups import Group
 from cilkit.model.history.history import History
@@ -28,16 +29,16 @@ _CHANCE_DEVIATIONS = 4  # narrow vectors are alike by chance, so they must beat 
 _RIDGE = 0.3
 _MOST_COMPARED = 64
 _MOST_LOOKS = 16
-# A look also washes out what tells classes apart. So a shift that was measured on a few classes
-# leads away from them, and a photo that was moved back along it would come to resemble them.
+_FEATURES_A_CORRECTION = 16  # more corrections would add more noise than they take away
+# A look also washes out what tells a class from the others, so its shift leads away from the class.
+# A photo of another class that was only moved back along it would come to resemble that class.
 _WASHED_OUT = 0.8
 
 
 @dataclass(frozen=True, eq=False)
 class Look:
-    shift: np.ndarray  # what it added to the features of the classes that were seen both ways
-    correction: np.ndarray  # what to take from a photo of any class that has it
-    labels: list[int]  # of those classes
+    labels: list[int]  # of the classes that were seen both ways
+    corrections: LookCorrections
     is_in_last_step: bool
 
 
@@ -149,6 +150,13 @@ def _look_of(
     older = sum(len(step.classes) for step in steps[: batches.places[rows].min()])
     if (np.linalg.norm(without[:older] - start - shift, axis=1) < np.linalg.norm(shift) / 2).any():
         return None
-    correction = shift + _WASHED_OUT * (start - without[statistics.counts > 0].mean(0))
+    totals = np.bincount(labels, weights)
+    most = max(2, statistics.width // _FEATURES_A_CORRECTION)
+    chosen = np.argsort(-totals, kind="stable")[: min(most, np.count_nonzero(totals))]
+    own_shifts = ((labels == chosen[:, None]) * weights / totals[chosen, None]) @ shifts
+    taken = own_shifts + _WASHED_OUT * (without[chosen] - without[statistics.counts > 0].mean(0))
+    corrections = LookCorrections(
+        chosen, own_shifts.astype(np.float32), taken.astype(np.float32), np.zeros(len(chosen), bool)
+    )
     is_in_last_step = bool(batches.places[rows].max() == len(steps) - 1)
-    return Look(shift, correction, np.unique(labels).tolist(), is_in_last_step)
+    return Look(np.unique(labels).tolist(), corrections, is_in_last_step)

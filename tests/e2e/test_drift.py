@@ -94,7 +94,7 @@ def test_undo_leaves_no_trace_in_the_correction(model, undone):
     after = api.undo(model.save("both"), step=numbers[undone])
     without = api.load("first")
     teach(without, *steps[1 - undone])
-    assert ("looks" in load_file(after / "head.safetensors")) == (undone == 0)
+    assert ("looks.shifts" in load_file(after / "head.safetensors")) == (undone == 0)
     np.testing.assert_allclose(
         scores(api.load(after), OTHERS[0]), scores(without, OTHERS[0]), atol=1e-4
     )
@@ -110,6 +110,9 @@ def test_the_correction_outlives_the_history(model):
     np.testing.assert_allclose(scores(sealed, OTHERS[0]), scores(model, OTHERS[0]), atol=0.02)
     site.merge(sealed)
     assert top1(site, *OTHERS) > top1(model, *OTHERS) - 3
+    site.edit_classes(remove="b")
+    labels = load_file(site.save("fewer") / "head.safetensors")["looks.labels"]
+    assert sorted(site.classes[label] for label in labels) == ["a", "c"]
 
 
 def test_a_head_that_cannot_correct_it_says_so():

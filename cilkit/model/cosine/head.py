@@ -12,6 +12,7 @@ from cilkit.data.samples import NO_ID
 from cilkit.model.calibration import Confidence
 from cilkit.model.cosine.constants import Constants
 from cilkit.model.cosine.held_out import HeldOut, score_held_out
+from cilkit.model.cosine.look_corrections import LookCorrections
 from cilkit.model.cosine.probes import Probes
 from cilkit.model.cosine.rivals import Rivals
 from cilkit.model.cosine.solution import Solution, solve
@@ -52,8 +53,7 @@ class Cosine(Head):
         self._words: Mapping[int, np.ndarray] = {}
         # By label, what a second view adds to the features of a class's only photo, a cut-out.
         self._views: Mapping[int, np.ndarray] = {}
-        # Each new look's shift and correction. No history can give the sealed ones again.
-        self._looks = self.sealed_looks = _no_looks(statistics.width)
+        self.looks = LookCorrections.none(statistics.width)
         self._confidence: Confidence | None = None
         self._solution: Solution | None = None
         self._rivals: Rivals | None = None
@@ -67,7 +67,7 @@ class Cosine(Head):
         head.restore(file.tensors(), lambda: file.tensors()[_SCATTER])
         if artifact.lost and not artifact.has("history"):  # which alone could follow these ids
             head.probes = head.probes.without_ids()
-            head.sealed_looks = head._looks
+            head.looks = head.looks.sealed()
         head._confidence = Confidence(**model.confidence) if model.confidence else None
         return head
 
@@ -77,8 +77,7 @@ class Cosine(Head):
         words = arrays["words"]
         self.coarse_width = words.shape[1]
         self.probes = Probes.stored_in(arrays)
-        self._looks = arrays.get("looks", _no_looks(means.shape[1]))
-        self.sealed_looks = arrays.get("sealed_looks", self._looks[:0])
+        self.looks = LookCorrections.stored_in(arrays, means.shape[1])
         self.ruled_out = RuledOut.stored_in(arrays)
         self._set(
             Statistics(counts, means, scatter or arrays[_SCATTER]),
@@ -100,13 +99,11 @@ class Cosine(Head):
             "words": words,
             **{f"probes.{name}": column for name, column in vars(probes).items()},
             **self.ruled_out.arrays(),
+            **(self.looks if with_photo_ids else self.looks.sealed()).arrays(),
         }
         if self._views:
             arrays["viewed"] = np.array(list(self._views), np.int64)
             arrays["views"] = np.stack(list(self._views.values()))
-        if len(self._looks):
-            arrays["looks"] = self._looks
-            arrays["sealed_looks"] = self.sealed_looks if with_photo_ids else self._looks
         return arrays
 
     def stored(self, with_photo_ids: bool) -> StoredHead:
@@ -181,10 +178,10 @@ class Cosine(Head):
     @property
     def solution(self) -> Solution:
         if self._solution is None:
-            self._solution = self._solution_with(self._looks)
+            self._solution = self._solution_with(self.looks)
         return self._solution
 
-    def _solution_with(self, looks: np.ndarray | None) -> Solution:
+    def _solution_with(self, looks: LookCorrections | None) -> Solution:
         learnt = (self._statistics, self._words, self._views)
         return solve(*learnt, self.coarse_width, self.constants, looks)
 
@@ -214,7 +211,7 @@ class Cosine(Head):
     def held_out(self, photos: Recent) -> HeldOut:
         """What these photos, which it has learnt, would score if it had not."""
         # Holding out needs the scatter's own whitening, and so goes without the corrections.
-        solution = self._solution_with(None) if len(self._looks) else self.solution
+        solution = self._solution_with(None) if self.looks else self.solution
         return score_held_out(self._statistics, solution, photos)
 
     def has_few_photos(self, fewest: np.ndarray | int) -> np.ndarray:
@@ -249,15 +246,15 @@ class Cosine(Head):
         self._set(self._statistics.plus(Parts.of_samples(features, labels)))
 
     def follow(self, totals: Totals) -> None:
-        probes = self.probes.renumbered(labels_now(totals.places, len(self._statistics.counts)))
+        now = labels_now(totals.places, len(self._statistics.counts))
+        probes = self.probes.renumbered(now)
         today = totals.history.labels_of(probes.photos, totals.classes)
         labels = np.where(probes.photos == NO_ID, probes.labels, today)
         self.probes = probes.relabelled(labels, labels != probes.labels)
         if self.answers_by_cosines:
-            known = self.sealed_looks[:, 0]
-            found = find_looks(totals.history, totals.steps, totals.statistics, known)
-            pairs = [[(look.shift, look.correction)] for look in found]
-            self._looks = np.concatenate([self.sealed_looks, *pairs], dtype=np.float32)
+            sealed = self.looks[self.looks.is_sealed].renumbered(now)
+            found = find_looks(totals.history, totals.steps, totals.statistics, sealed.shifts)
+            self.looks = sealed.plus(*(look.corrections for look in found))
         standing = totals.history.standing_counterexamples
         self.ruled_out = counterexamples.for_head(standing, totals.classes)
         self._set(totals.statistics, totals.words, totals.views)
@@ -285,6 +282,7 @@ class Cosine(Head):
         probes = self.probes.renumbered(now)
         self.probes = probes[probes.labels >= 0]
         self.ruled_out = self.ruled_out.renumbered(now, len(labels))
+        self.looks = self.looks.renumbered(now)
         self._set(self._statistics.only(labels), _moved(self._words, now), _moved(self._views, now))
 
     def join(self, source: int, target: int) -> None:
@@ -293,6 +291,7 @@ class Cosine(Head):
         probes = self.probes.renumbered(now)
         self.probes = probes.relabelled(probes.labels, probes.labels == target)
         self.ruled_out = self.ruled_out.renumbered(now, len(now))
+        self.looks = self.looks.renumbered(now)
         statistics = self._statistics.joined(source, target)
         self._set(statistics, _moved(self._words, now), _moved(self._views, now))
 
@@ -301,8 +300,7 @@ class Cosine(Head):
         for label, row in _moved(other.words, places).items():
             words[label] = unit(words.get(label, 0) + row)
         self.probes = self.probes.merged(other.probes, places)
-        self._looks = np.unique(np.vstack([self._looks, other._looks]), axis=0)
-        self.sealed_looks = np.unique(np.vstack([self.sealed_looks, other.sealed_looks]), axis=0)
+        self.looks = self.looks.plus(other.looks.renumbered(places))
         statistics = self._statistics.merged(other.statistics, places)
         if len(statistics.counts) > max(len(self._statistics.counts), len(places)):
             self.probes = self.probes.outdated()  # neither side's have met the other's classes
@@ -331,10 +329,6 @@ def labels_now(places: np.ndarray, classes_before: int) -> np.ndarray:
     now = np.full(classes_before, -1)
     now[places[places >= 0]] = np.flatnonzero(places >= 0)
     return now
-
-
-def _no_looks(width: int) -> np.ndarray:
-    return np.zeros((0, 2, width), np.float32)
 
 
 def _moved(rows: Mapping[int, np.ndarray], now: np.ndarray) -> dict[int, np.ndarray]:

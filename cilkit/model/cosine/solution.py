@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cilkit.model.cosine.constants import Constants
+from cilkit.model.cosine.look_corrections import LookCorrections
 from cilkit.model.statistics import Statistics, unit
 
 _CLASSES_AT_ONCE = 1024
@@ -73,7 +74,7 @@ def solve(
     views: Mapping[int, np.ndarray],
     coarse_width: int,
     constants: Constants,
-    looks: np.ndarray | None = None,
+    looks: LookCorrections | None = None,
 ) -> Solution:
     """A live model solves after every photo. The ridges keep that sound in float32."""
     counts = statistics.counts.astype(np.float32)
@@ -92,8 +93,8 @@ def solve(
     offsets = means - centre
 
     fine_whitening, coarse_whitening, noise = _whitenings(statistics, coarse_width, constants)
-    if looks is not None and len(looks):
-        fine_whitening = _correcting(fine_whitening, looks)
+    if looks:
+        fine_whitening = looks.applied_to(fine_whitening)
     fine_offsets = offsets @ fine_whitening
     fine_lengths = np.linalg.norm(fine_offsets, axis=1)
     directions = unit(fine_offsets)
@@ -198,12 +199,6 @@ def _noise_ratios(counts: np.ndarray, lengths: np.ndarray, noise: float) -> np.n
     ratios = np.zeros(len(counts))
     ratios[is_measured] = noise * squares / np.square(_signals(counts[is_measured], squares, noise))
     return ratios
-
-
-def _correcting(whitening: np.ndarray, looks: np.ndarray) -> np.ndarray:
-    """It also takes each look's correction from a photo, as often as the photo has its shift."""
-    shifts, corrections = (looks @ whitening).swapaxes(0, 1)
-    return whitening - whitening @ np.linalg.pinv(shifts, 1e-4) @ corrections
 
 
 def _usual_cosine(counts: np.ndarray, lengths: np.ndarray, noise: float) -> float:
