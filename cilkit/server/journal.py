@@ -123,7 +123,7 @@ class Journal:
             return entry.shown
 
     def _tab(self, name: str) -> _Tab:
-        tab = self._tabs[name] = self._tabs.pop(name, None) or _Tab()
+        tab = self._tabs[name] = self._tabs.pop(name, _Tab())
         if len(self._tabs) > _MOST_TABS:
             del self._tabs[next(iter(self._tabs))]
         return tab

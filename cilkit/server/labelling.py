@@ -138,7 +138,9 @@ class Labelling:
         predictions = self._predictions(model, photos, moment)
         ruled_out = self.answers.ruled_out(model)
 
-        now, later, labelled = [], [], []
+        now: list[Waiting] = []
+        later: list[Waiting] = []
+        labelled = []
         for id, photo in photos.items():
             mark = marks.get(photo.hash)
             if labels.get(id) and mark != "checked" and predictions[id].top:
