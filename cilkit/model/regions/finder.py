@@ -91,7 +91,9 @@ def _solve(scenes: SceneHistory) -> Finder:
     votes = _ridge(_total(own.gram for own in sums.values()), patch_sums, constants.box_ridge)
     zoom = 2 ** math.ceil(zooms.max() / math.log(2) - _RARE_ZOOM)
     return Finder(
-        *(np.stack(part, 1).astype(np.float32) for part in (centres, edges, boxes)),
+        centres=np.stack(centres, 1, dtype=np.float32),
+        edges=np.stack(edges, 1, dtype=np.float32),
+        boxes=np.stack(boxes, 1, dtype=np.float32),
         votes=votes.astype(np.float32),
         finest=np.array([math.exp(sides.min()), zoom]),
     )
@@ -106,7 +108,7 @@ def _maps_by_class(scenes: SceneHistory, sums: Mapping[str, ObjectSums]) -> np.n
     alike = defaultdict(list)
     for label in sums:
         alike[tuple(at for at, own in enumerate(boxed) if own & {label, EVERY_CLASS})].append(label)
-    weights = {}
+    weights: dict[str, np.ndarray] = {}
     for places, labels in alike.items():
         gram = _total(scenes.groups[place].scenes.sums.rows[0] for place in places)
         products = np.concatenate([sums[label].maps for label in labels], 1)

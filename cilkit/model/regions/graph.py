@@ -41,7 +41,7 @@ class FinderGraph:
     def probabilities(self, logits: str, votes: str, columns: np.ndarray) -> str:
         """`columns` has a row for each of the votes' classes, with a 1 at its label."""
         add = self._add
-        is_boxed = columns.any(0)
+        is_boxed = columns.sum(0) > 0
         plain = add("Softmax", logits)
         voted = add("Add", logits, add("MatMul", votes, self._describer.vote_gain * columns))
         shares = add("Softmax", add("Where", is_boxed, voted, -1e30))

@@ -99,7 +99,7 @@ def forget(state: State, given: Sequence[SceneSample], describer: Describer) -> 
     before = state.history.scenes
     scenes = {scene.id: scene for scene in given}
     groups = []
-    changed = defaultdict(list)
+    changed: dict[str, list[int]] = defaultdict(list)
     for group in before.groups:
         if own := [scenes[i] for i in group.scenes.ids.tolist() if i in scenes]:
             for step in {claim.step for claim in group.scenes.claims}:

@@ -37,7 +37,7 @@ class _StoredSums(Vectors):
         self.place = (file.sha256, place, parts)
 
     @property
-    def rows(self) -> np.ndarray:  # type: ignore[override]
+    def rows(self) -> np.ndarray:
         return self._read()
 
 

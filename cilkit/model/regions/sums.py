@@ -123,7 +123,7 @@ class Summer(Generic[Key]):
         grid = self._constants.grid
         own = tile.in_patches(np.reshape(boxes, (-1, 4)), grid)
         own = own[(own[:, 2:] > own[:, :2]).all(1)]
-        return (_insets(own, patch_centres(grid)) > -0.5).all(2).any(0)
+        return _insets(own, patch_centres(grid)).min(2).max(0, initial=-1) > -0.5
 
     def _add_objects(
         self, photo_size: Size, tile: Tile, vectors: np.ndarray, keys: Mapping[Box, Key]
