@@ -1,6 +1,6 @@
 """How well objects are found in the test scenes, and at what cost.
 
-    python -m benchmarks.finding DATA WORK [--rows best:cards fast:blood]
+    python -m benchmarks.finding DATA WORK [--cases best:cards fast:blood]
 
 DATA holds boxes/cards and boxes/blood. WORK keeps the networks' outputs and each figure, so a run
 goes on where another stopped. The times are taken without those outputs. It takes half an hour on
@@ -11,10 +11,13 @@ import argparse
 import hashlib
 import json
 import os
+import shutil
 import time
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
 from unittest import mock
 
 import numpy as np
@@ -25,18 +28,22 @@ from cilkit.data.boxes import Marked, Scene, read_scenes
 from cilkit.features.engine import Engine
 from cilkit.model.regions.scoring import Precisions, precisions
 
-ROWS = ["best:cards", "fast:cards", "best:blood", "fast:blood"]
+CASES = ["best:cards", "fast:cards", "best:blood", "fast:blood"]
 FIRST_STEP = {"cards": {"ace", "jack", "king"}, "blood": {"RBC"}}
-COLUMNS = {
+MEASURES = {
     "any": "AP50, ignoring classes",
-    "all": "mAP50",
-    "steps": "in two steps",
-    "ten": "from ten scenes",
+    "all": "mAP50, all scenes",
+    "steps": "mAP50, in two steps",
+    "ten": "mAP50, ten scenes",
+    "tens": "mAP50, mean of two other tens",
     "large": "AP50, nine scenes in one photo",
     "plain": "mAP50, from plain photos",
     "learn": "Core-seconds to learn a scene",
-    "find": "to search one",
+    "find": "Core-seconds to search one",
+    "few": "Peak GiB, learning 5 scenes",
+    "many": "Peak GiB, learning 50",
 }
+COSTS = ("learn", "find", "few", "many")
 TIMED_SCENES = 4
 SIDE_BY_SIDE = 3
 
@@ -70,7 +77,7 @@ def learnt(backbone: str, *steps: list[Scene]) -> api.Model:
 
 def scored(model: api.Model, scenes: list[Scene]) -> Precisions:
     rows = model.find([scene.photo for scene in scenes], min_confidence=0)
-    return precisions(scenes, [row.objects for row in rows])
+    return precisions(scenes, [case.objects for case in rows])
 
 
 def with_boxes_of(scenes: list[Scene], names: set[str]) -> list[Scene]:
@@ -91,10 +98,21 @@ def side_by_side(scenes: list[Scene]) -> Scene:
     return Scene(photo, photo.size, tuple(objects))
 
 
+def peak_gib(backbone: str, scenes: list[Scene]) -> float:
+    from benchmarks.measuring import cilkit  # which loads torch
+
+    with TemporaryDirectory() as folder:
+        (photos := Path(folder, "photos")).mkdir()
+        for scene in scenes:
+            shutil.copy(scene.photo, photos)
+            shutil.copy(scene.photo.with_suffix(".xml"), photos)
+        return cilkit(f"learn --data {photos} --boxes --backbone {backbone} --out {folder}/m").gib
+
+
 def figures(data: Path, work: Path, backbone: str, name: str, wanted: list[str]):
-    """Yield each wanted column's key and value."""
+    """Yield each wanted measure's key and value."""
     train, test = (read_scenes(data / "boxes" / name / split) for split in ("train", "test"))
-    ten = train[:: len(train) // 10][:10]
+    ten, *other_tens = (train[start :: len(train) // 10][:10] for start in (0, 3, 6))
     others = {label for scene in train for label in scene.labels} - FIRST_STEP[name]
     steps = [with_boxes_of(train, FIRST_STEP[name]), with_boxes_of(train, others)]
     at_once = cache(lambda: learnt(backbone, train))
@@ -116,6 +134,7 @@ def figures(data: Path, work: Path, backbone: str, name: str, wanted: list[str])
         "all": lambda: of_all().map50,
         "steps": lambda: scored(learnt(backbone, *steps), test).map50,
         "ten": lambda: scored(learnt(backbone, ten), test).map50,
+        "tens": lambda: fmean(scored(learnt(backbone, own), test).map50 for own in other_tens),
         "large": lambda: scored(at_once(), [side_by_side(test)]).any_ap50,
         "plain": from_plain_photos,
     }
@@ -125,6 +144,8 @@ def figures(data: Path, work: Path, backbone: str, name: str, wanted: list[str])
             model = at_once() if key == "find" else None
         if key == "learn":
             value = core_seconds(learnt(backbone).learn_scenes, ten)
+        if key in ("few", "many"):
+            value = peak_gib(backbone, train[-50:][: 5 if key == "few" else 50])
         if model:
             value = core_seconds(model.find, [scene.photo for scene in test[:: len(test) // 5]])
         yield key, value
@@ -134,37 +155,37 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--rows", nargs="*", default=ROWS, choices=ROWS)
-    parser.add_argument("--columns", nargs="*", default=list(COLUMNS), choices=list(COLUMNS))
+    parser.add_argument("--cases", nargs="*", default=CASES, choices=CASES)
+    parser.add_argument("--measures", nargs="*", default=list(MEASURES), choices=list(MEASURES))
     parser.add_argument("--no-table", action="store_true", help="only measure")
     asked = parser.parse_args()
     folder = asked.work / "figures"
     folder.mkdir(parents=True, exist_ok=True)
 
-    def file_of(row: str, key: str) -> Path:
-        return folder / f"{row.replace(':', '-')}-{key}.json"
+    def file_of(case: str, key: str) -> Path:
+        return folder / f"{case.replace(':', '-')}-{key}.json"
 
-    for row in asked.rows:
-        wanted = [key for key in asked.columns if not file_of(row, key).exists()]
+    for case in asked.cases:
+        wanted = [key for key in asked.measures if not file_of(case, key).exists()]
         start = time.process_time()
-        for key, value in figures(asked.data, asked.work, *row.split(":"), wanted):
-            file_of(row, key).write_text(json.dumps([value, time.process_time() - start]))
-            print(row, key, f"{value:.3f}", flush=True)
+        for key, value in figures(asked.data, asked.work, *case.split(":"), wanted):
+            file_of(case, key).write_text(json.dumps([value, time.process_time() - start]))
+            print(case, key, f"{value:.3f}", flush=True)
             start = time.process_time()
     if asked.no_table:
         return
 
     from benchmarks.measuring import record  # which loads torch
 
-    def cell(row: str, key: str) -> str:
-        if not file_of(row, key).exists():
+    def cell(case: str, key: str) -> str:
+        if not file_of(case, key).exists():
             return "not run"
-        value, _ = json.loads(file_of(row, key).read_text())
-        return f"{value:.1f}" if key in ("learn", "find") else f"{value:.3f}"
+        value, _ = json.loads(file_of(case, key).read_text())
+        return f"{value:.2f}" if key in COSTS else f"{value:.3f}"
 
-    rows = [[row.replace(":", ", "), *(cell(row, key) for key in COLUMNS)] for row in ROWS]
+    rows = [[title, *(cell(case, key) for case in CASES)] for key, title in MEASURES.items()]
     seconds = sum(json.loads(file.read_text())[1] for file in folder.iterdir())
-    record("finding", "cpu", ["Backbone and set", *COLUMNS.values()], rows, seconds)
+    record("finding", "cpu", ["", *(case.replace(":", ", ") for case in CASES)], rows, seconds)
 
 
 if __name__ == "__main__":
