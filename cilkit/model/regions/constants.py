@@ -39,6 +39,10 @@ class FinderConstants:
     even_score: float = 0.4  # at which a box is as likely to be an object as not
     score_gain: float = 10
     doubt_gain: float = 4  # log-odds lost as the familiarity falls from the threshold to 0
+    # A segment may be any patch of background, so it counts by how familiar it is.
+    segment_score_gain: float = 3
+    segment_familiarity_gain: float = 15
+    least_segment_familiarity: float = 0.55
     # From the patches' votes for a class, which sum to about 1, to its logit.
     dinov2_vote_gain: float = 8
     siglip_vote_gain: float = 0  # its head names objects far better than its early blocks do

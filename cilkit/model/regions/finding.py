@@ -65,7 +65,8 @@ class Search:
         answer = self._answer(photo, boxes)
         probabilities = self._with_votes(answer.logits, votes)
         labels = probabilities.argmax(1)
-        confidences = self._chances(scores, answer.familiarity) * probabilities.max(1)
+        by_way = (way(scores, answer.familiarity) for way in (self._segment_chances, self._chances))
+        confidences = np.where(is_segment, *by_way) * probabilities.max(1)
         # Of a class that scenes have shown, the finder knows better where its objects are.
         is_listed = (confidences >= self._line) & ~(is_segment & np.isin(labels, self._boxed))
         overlap = overlaps(boxes, boxes)
@@ -116,8 +117,10 @@ class Search:
         boxes = tile.in_pixels(in_patches, constants.grid)
         kept = strongest(overlaps(boxes, boxes) > constants.most_overlap, scores)
         is_own = tile.has_in_core(boxes) & (boxes[:, 2:] - boxes[:, :2] >= 1).all(1)
-        is_own &= self._chances(scores, np.inf) >= self._line  # naming can only lower it
-        kept = kept[:_SEGMENTS_A_TILE] if is_segment else kept
+        if is_segment:
+            kept = kept[:_SEGMENTS_A_TILE]
+        else:
+            is_own &= self._chances(scores, np.inf) >= self._line  # naming can only lower it
         kept = kept[is_own[kept]]
         votes = np.zeros((len(kept), 0))
         if finder:
@@ -149,6 +152,13 @@ class Search:
         doubt = (1 - familiarity / usual_threshold(self._state)) * np.ones_like(scores)
         log_odds = constants.score_gain * (scores - constants.even_score)
         return 1 / (1 + np.exp(constants.doubt_gain * doubt.clip(0, 2) - log_odds))
+
+    def _segment_chances(self, scores: np.ndarray, familiarity: np.ndarray) -> np.ndarray:
+        constants = self._constants
+        least = max(usual_threshold(self._state), constants.least_segment_familiarity)
+        log_odds = constants.segment_score_gain * (scores - constants.even_score)
+        log_odds += constants.segment_familiarity_gain * (familiarity - least).clip(-2, 2)
+        return 1 / (1 + np.exp(-log_odds))
 
 
 def boxed_labels(state: State) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 
 _CLUSTER_COUNTS = (2, 3, 4, 6, 8, 12, 16, 24)
 _FEWEST_PATCHES = 3
+_BLUR = 0.7  # in patches. Without it, textures fall apart into specks that stand out more.
 
 
 def segment_boxes(tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -16,7 +17,8 @@ def segment_boxes(tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     from scipy.spatial.distance import squareform
 
     rows, columns, width = tokens.shape
-    flat = tokens.reshape(-1, width) - tokens.mean((0, 1))
+    smooth = ndimage.gaussian_filter(tokens, (_BLUR, _BLUR, 0))
+    flat = smooth.reshape(-1, width) - smooth.mean((0, 1))
     flat /= np.linalg.norm(flat, axis=1, keepdims=True) + 1e-9
     cosines = flat @ flat.T
     tree = linkage(np.sqrt(squareform(2 - 2 * cosines, checks=False).clip(0)), "ward")
