@@ -141,7 +141,7 @@ def figures(data: Path, work: Path, backbone: str, name: str, wanted: list[str])
     for key in wanted:
         with keeping_outputs(work / "cache"):
             value = accuracies[key]() if key in accuracies else None
-            model = at_once() if key == "find" else None
+            model = learnt(backbone, ten) if key == "find" else None
         if key == "learn":
             value = core_seconds(learnt(backbone).learn_scenes, ten)
         if key in ("few", "many"):
