@@ -9,6 +9,7 @@ import argparse
 import logging
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from scipy.stats import binom
@@ -43,6 +44,7 @@ def parts(name: str, photos: Photos, checks: Checks) -> np.ndarray:
     return joined(checks.bursts, tiles)
 
 
+@mock.patch("cilkit.model.bounds._why_no_error_rate", lambda *_: "")  # its advice is slow
 def cell(model: Model, checks: Checks, whole: np.ndarray, limits: Limits) -> str:
     """The share that is sure, then that of the draws with a promise, over the limit, and broken."""
     threshold = model.state.head.confidence.threshold
@@ -90,6 +92,9 @@ def main() -> None:
             whole = parts(name, test, checks)
             cells = [cell(model, checks, whole, Limits(error, {})) for error in ERRORS]
             rows.append([f"{name}, `{kept.backbone}`", checks.burst_count // 2, *cells])
+            if name == "retail":  # a visit to a shop is looser than a burst
+                cells = [cell(model, checks, checks.groups, Limits(e, {})) for e in ERRORS]
+                rows.append(["the same, split by loose group", "", *cells])
             if name == "tiles":
                 passes = [Limits(None, {model.classes.index("good"): e}) for e in ERRORS]
                 cells = [cell(model, checks, whole, limits) for limits in passes]

@@ -259,15 +259,19 @@ class Model:
         embedded = self._pass(with_views=True).whole(inputs, "Reading")
         return arguments.embeddings_of(inputs, embedded, self.extractor)
 
-    def group(self, images: Images) -> list[int]:
+    def group(self, images: Images, *, distance: float | None = None) -> list[int]:
         """Each image's group of look-alikes. They count from 0, and the largest comes first.
+
+        Args:
+            images: One image or several. A folder stands for the images in it.
+            distance: Join them up to this Ward's distance, however many groups that leaves.
 
         >>> photos = ["checks/aster/0.png", "autumn/weed/0.png", "checks/weed/0.png"]
         >>> api.load("learnt-v1").group(photos)
         [1, 0, 0]
         """
         features = self._pass().whole(self.read(images), "Reading").features
-        return look_alikes.group(self.state.head.statistics, features)
+        return look_alikes.group(self.state.head.statistics, features, distance)
 
     def preview(self, image: str | PathLike[str] | bytes, side: int) -> Image:
         """A file's picture, upright, in the model's greys, and at most `side` pixels long.
@@ -519,13 +523,13 @@ class Model:
     # Looking back, and correcting
 
     def learnt_as(self, images: Images) -> list[str | None]:
-        """The label that each image has in the model, or None for one that its history lacks.
+        """The label that each image has in the model, or None for one that it lacks or guessed.
 
         >>> api.load("learnt-v2").learnt_as(["autumn/weed/0.png", "photo.jpg"])
         ['weed', None]
         """
         ids = self.read(images).ids()
-        return list(map(self.state.history.names_of(ids).get, ids))
+        return list(map(self.state.history.real_names_of(ids).get, ids))
 
     @property
     def unknown_photos(self) -> set[int]:
@@ -910,8 +914,10 @@ class Model:
         if not state.classes:
             return Health()
         if judge := state.head.judge:
-            return health.check_up(judge, state.held_out, *among, state.extra_frames)
-        return health.check_up_other_head(state.head.statistics, photos_at_hand(state), *among)
+            found = health.check_up(judge, state.held_out, *among, state.extra_frames)
+        else:
+            found = health.check_up_other_head(state.head.statistics, photos_at_hand(state), *among)
+        return replace(found, new_looks=health.new_looks(state))
 
     def check_takes(self, catalog: Catalog) -> None:
         own_width = None if self.extractor.preprocessing else self.extractor.spec["width"]
@@ -936,6 +942,12 @@ class Model:
                 features = self._pass().whole(unlabelled, "Labelling").features
                 head.take_unlabelled(features, self.state.steps[-1].record.id)
             self._become(replace(self.state, head=head))
+
+    def take_guesses(self, state: State) -> None:
+        """Become this state, which has learnt unlabelled photos through its extractor."""
+        with self._lock:
+            self._become(state)
+            self._has_embedded = True
 
     def make_promise(self, promise: Promise) -> None:
         """One that was measured on the model as it is now."""

@@ -30,6 +30,7 @@ class StepRecord:
     unknown: int = 0  # how many photos it marked as of no class, beside its `images`
     ruled_out: dict[str, int] = field(default_factory=dict)  # and how many as not of each class
     is_burst: bool = False  # its photos are frames of one recording
+    guessed: bool = False  # its photos came without labels, and the model gave them some
 
     @property
     def id(self) -> str:
@@ -109,6 +110,7 @@ def listed(steps: Sequence[Step]) -> list[dict[str, Any]]:
             "burst": step.record.is_burst,
             "method": step.method,
             "score_before": step.record.score_before and dict(step.record.score_before),
+            "guessed": step.record.guessed,
         }
         for step in steps
     ]

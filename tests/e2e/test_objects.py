@@ -1,6 +1,7 @@
 """The commands on photos with several objects."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -58,11 +59,53 @@ def test_scenes_are_learnt_once_and_taken_back():
     assert api.load("less").counts == api.load("second").counts
 
 
+def test_a_box_that_was_redrawn_is_pointed_out_and_a_further_class_is_not():
+    command = "learn --model first --data trays --boxes"
+    assert "other boxes" not in cilkit(command).err
+    file = Path("trays/2.xml")
+    file.write_text(file.read_text().replace("</xmax>", ".9</xmax>", 1))
+    assert "learnt 'trays/2.png' with other boxes" in cilkit(command).err
+
+
 def test_a_model_with_no_history_knows_its_scenes_as_a_set():
     cilkit("learn --data trays --boxes --backbone fast --no-history --out once")
     cilkit("learn --data trays --boxes --model once --out twice")
     assert api.load("twice").counts["red"] == 6
     assert cilkit("eval --model once --data trays --boxes --json").json["learnt"]["in_scores"]
+
+
+def test_a_promise_is_for_given_boxes_and_counts_a_scene_as_one():
+    write_trays("many", ["red", "green"], 12, seed=2)
+    command = "calibrate --model first --boxes --max-error 0.45 --json --data"
+    made = cilkit(f"{command} many --out promised").json
+    assert made["images"] == 24 and made["bursts"] <= 12
+    rows = cilkit("predict --model promised --boxes many many --json").lines
+    assert sum(found["sure"] for row in rows for found in row["objects"]) == pytest.approx(
+        24 * made["sure_share"]
+    )
+    assert "very photos" in refused(f"{command} trays")
+
+
+def test_found_objects_are_sure_only_by_a_promise_that_counts_false_boxes():
+    def sure_ones(model):
+        rows = cilkit(f"predict --model {model} --find many --min-confidence 0 --json").lines
+        return [found for row in rows for found in row["objects"] if found["sure"]]
+
+    write_trays("many", ["red", "green"], 12, seed=2)
+    command = "calibrate --model first --max-error 0.8 --json --data many --out"
+    cilkit("predict --model first --find many --coco own.json")
+    found = cilkit(f"{command} promised --boxes own.json").json["found"]
+    assert 0 < len(sure_ones("promised")) == round(found["images"] * found["sure_share"])
+
+    model = api.load("promised")
+    model.learn_scenes(api.scene_of(Image.new("RGB", (80, 64), "grey"), []))
+    assert model.promise is None
+
+    for file in Path("many").glob("*.xml"):  # the names stay right, but no found box fits
+        narrowed = re.sub(r"<xmax>(\d+)", lambda x: f"<xmax>{int(x[1]) - 19}", file.read_text())
+        file.write_text(narrowed)
+    assert cilkit(f"{command} unfit --boxes").json["found"] is None
+    assert sure_ones("unfit") == []
 
 
 def test_held_out_scenes_are_scored_and_not_learnt():

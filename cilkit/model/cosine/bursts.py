@@ -27,10 +27,14 @@ _ONE_BURST = 0.1  # of a learnt class's variance: photos that vary less are shot
 LEAST_EIGENVALUE = 1e-5  # a smaller one is a rounding error
 
 
-def find_bursts(photos: Recent, residuals: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """For each photo, the row of one photo that stands for its burst. A clip is one burst.
+def find_bursts(
+    photos: Recent, residuals: np.ndarray, counts: np.ndarray, group_share: float = 0
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each photo, the row of one that stands for its burst, and for its group. A clip is both.
 
     `residuals` are the photos less their class's mean, whitened by a scatter that holds them.
+    A group is looser, as the photos of one visit are: its correlation need only be `group_share`
+    of a burst's, and more than chance.
     """
     bursts = np.arange(len(photos))
     in_clip = np.flatnonzero(photos.clips != NO_CLIP)
@@ -45,19 +49,22 @@ def find_bursts(photos: Recent, residuals: np.ndarray, counts: np.ndarray) -> np
     share = sum(each > _TWIN_CORRELATION for each in nearest) / max(len(nearest), 1)
     by_chance = math.tanh(_CHANCE_DEVIATIONS / math.sqrt(residuals.shape[1]))
     least = max(float(np.interp(share, _SHARES_WITH_A_TWIN, _LEAST_CORRELATIONS)), by_chance)
+    loosest = max(group_share * least, by_chance)
 
+    groups = bursts.copy()
     for rows, correlations in compared:
-        if correlations.max() >= least:
+        if correlations.max() >= loosest:
             from scipy.cluster.hierarchy import fcluster, linkage  # it takes a while to load
 
             tree = linkage(np.maximum(1 - correlations, 0), "average")
             bursts[rows] = rows[_first_of_each(fcluster(tree, 1 - least, "distance"))]
-    return bursts
+            groups[rows] = rows[_first_of_each(fcluster(tree, 1 - loosest, "distance"))]
+    return bursts, groups
 
 
 def bursts_among(
     features: np.ndarray, labels: np.ndarray, ids: np.ndarray, learnt: Statistics | None = None
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
     """`find_bursts` for photos that no model holds. `learnt` says how much a class varies."""
     _, labels = np.unique(labels, return_inverse=True)
     width = features.shape[1]
@@ -65,12 +72,12 @@ def bursts_among(
     residuals = (features - statistics.means[labels]).astype(np.float32)
     whitened = residuals @ solve(statistics, {}, {}, width, Constants()).fine_whitening
     photos = Recent.of(ids.tolist(), features, [None] * len(ids)).labelled(labels)
-    bursts = find_bursts(photos, whitened, statistics.counts)
+    bursts, groups = find_bursts(photos, whitened, statistics.counts)
     if learnt is None:
-        return bursts
+        return bursts, groups
     variances = np.bincount(labels, np.square(residuals).sum(1)) / (statistics.counts - 1).clip(1)
     is_one_burst = variances < _ONE_BURST * learnt.variances()[0]
-    return np.where(is_one_burst[labels], _first_of_each(labels), bursts)
+    return np.where(is_one_burst[labels], _first_of_each(labels), bursts), groups
 
 
 def _compared_together(photos: Recent) -> list[np.ndarray]:
