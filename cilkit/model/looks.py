@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cilkit.model.cosine.look_corrections import LookCorrections
 from cilkit.model.cosine.solution import whitening_of
 from cilkit.model.history.groups import Group
 from cilkit.model.history.history import History
@@ -28,16 +29,16 @@ _CHANCE_DEVIATIONS = 4  # narrow vectors are alike by chance, so they must beat 
 _RIDGE = 0.3
 _MOST_COMPARED = 64
 _MOST_LOOKS = 16
-# A look also washes out what tells classes apart. So a shift that was measured on a few classes
-# leads away from them, and a photo that was moved back along it would come to resemble them.
+_FEATURES_A_CORRECTION = 16  # more corrections would add more noise than they take away
+# A look also washes out what tells a class from the others, so its shift leads away from the class.
+# A photo of another class that was only moved back along it would come to resemble that class.
 _WASHED_OUT = 0.8
 
 
 @dataclass(frozen=True, eq=False)
 class Look:
-    shift: np.ndarray  # what it added to the features of the classes that were seen both ways
-    correction: np.ndarray  # what to take from a photo of any class that has it
-    labels: list[int]  # of those classes
+    labels: list[int]  # of the classes that were seen both ways
+    corrections: LookCorrections
     is_in_last_step: bool
 
 
@@ -99,10 +100,10 @@ def _later_batches(history: History, steps: Sequence[Step], statistics: Statisti
         count = statistics.counts[label]
         total = count * statistics.means[label]
         for place, groups in reversed(_small_steps_joined(by_class[name])[1:]):
-            size = sum(group.count for group in groups)
-            own = sum(group.count * group.vectors.first_row.astype(float) for group in groups)
+            size = sum(group.weight for group in groups)
+            own = sum(group.weight * group.vectors.first_row.astype(float) for group in groups)
             count, total = count - size, total - own
-            if size >= _FEWEST_PHOTOS:
+            if size >= _FEWEST_PHOTOS and not any(group.is_guessed for group in groups):
                 rows.append((label, place, size, size / (size + count), own / size - total / count))
     return _Batches(*(np.array([row[column] for row in rows]) for column in range(5)))
 
@@ -111,7 +112,7 @@ def _small_steps_joined(by_place: dict[int, list[Group]]) -> list[tuple[int, lis
     """A class's batches, each with its last step's place. A lesson may be of one photo."""
     batches: list[tuple[int, list[Group]]] = []
     for place, groups in sorted(by_place.items()):
-        is_short = batches and sum(group.count for group in batches[-1][1]) < _FEWEST_PHOTOS
+        is_short = batches and sum(group.weight for group in batches[-1][1]) < _FEWEST_PHOTOS
         earlier = batches.pop()[1] if is_short else []
         batches.append((place, earlier + groups))
     return batches
@@ -149,6 +150,13 @@ def _look_of(
     older = sum(len(step.classes) for step in steps[: batches.places[rows].min()])
     if (np.linalg.norm(without[:older] - start - shift, axis=1) < np.linalg.norm(shift) / 2).any():
         return None
-    correction = shift + _WASHED_OUT * (start - without[statistics.counts > 0].mean(0))
+    totals = np.bincount(labels, weights)
+    most = max(2, statistics.width // _FEATURES_A_CORRECTION)
+    chosen = np.argsort(-totals, kind="stable")[: min(most, np.count_nonzero(totals))]
+    own_shifts = ((labels == chosen[:, None]) * weights / totals[chosen, None]) @ shifts
+    taken = own_shifts + _WASHED_OUT * (without[chosen] - without[statistics.counts > 0].mean(0))
+    corrections = LookCorrections(
+        chosen, own_shifts.astype(np.float32), taken.astype(np.float32), np.zeros(len(chosen), bool)
+    )
     is_in_last_step = bool(batches.places[rows].max() == len(steps) - 1)
-    return Look(shift, correction, np.unique(labels).tolist(), is_in_last_step)
+    return Look(np.unique(labels).tolist(), corrections, is_in_last_step)

@@ -523,13 +523,13 @@ class Model:
     # Looking back, and correcting
 
     def learnt_as(self, images: Images) -> list[str | None]:
-        """The label that each image has in the model, or None for one that its history lacks.
+        """The label that each image has in the model, or None for one that it lacks or guessed.
 
         >>> api.load("learnt-v2").learnt_as(["autumn/weed/0.png", "photo.jpg"])
         ['weed', None]
         """
         ids = self.read(images).ids()
-        return list(map(self.state.history.names_of(ids).get, ids))
+        return list(map(self.state.history.real_names_of(ids).get, ids))
 
     @property
     def unknown_photos(self) -> set[int]:
@@ -942,6 +942,12 @@ class Model:
                 features = self._pass().whole(unlabelled, "Labelling").features
                 head.take_unlabelled(features, self.state.steps[-1].record.id)
             self._become(replace(self.state, head=head))
+
+    def take_guesses(self, state: State) -> None:
+        """Become this state, which has learnt unlabelled photos through its extractor."""
+        with self._lock:
+            self._become(state)
+            self._has_embedded = True
 
     def make_promise(self, promise: Promise) -> None:
         """One that was measured on the model as it is now."""

@@ -13,7 +13,7 @@ from cilkit.data.names import UNKNOWN
 from cilkit.data.regions import Region, whole_pixels
 from cilkit.errors import InputError
 from cilkit.model.head import Answer
-from cilkit.model.predictions import softmax, sure_answers
+from cilkit.model.predictions import softmax
 from cilkit.model.regions.describing import Describer
 from cilkit.model.regions.finder import finder_of
 from cilkit.model.regions.found import Findings, Found
@@ -65,7 +65,8 @@ class Search:
         answer = self._answer(photo, boxes)
         probabilities = self._with_votes(answer.logits, votes)
         labels = probabilities.argmax(1)
-        confidences = self._chances(scores, answer.familiarity) * probabilities.max(1)
+        by_way = (way(scores, answer.familiarity) for way in (self._segment_chances, self._chances))
+        confidences = np.where(is_segment, *by_way) * probabilities.max(1)
         # Of a class that scenes have shown, the finder knows better where its objects are.
         is_listed = (confidences >= self._line) & ~(is_segment & np.isin(labels, self._boxed))
         overlap = overlaps(boxes, boxes)
@@ -73,9 +74,11 @@ class Search:
         are_rivals |= _are_nested(boxes, overlap) & (labels[:, None] == labels)
         is_unknown = answer.familiarity < self._threshold
         sure = [None] * len(boxes)
-        if promise := self._state.promise:  # it is of the head's own answers
-            is_its_own = (labels == answer.logits.argmax(1)) & ~is_unknown
-            sure = (sure_answers(answer, promise) & is_its_own).tolist()
+        if promise := self._state.promise:
+            is_sure = np.zeros(len(boxes), bool)  # a promise for names says nothing of false boxes
+            if promise.found:
+                is_sure = promise.found.is_sure(labels, confidences, confidences) & ~is_unknown
+            sure = is_sure.tolist()
         return [
             Found(
                 UNKNOWN if is_unknown[at] else self._state.classes[labels[at]],
@@ -116,8 +119,10 @@ class Search:
         boxes = tile.in_pixels(in_patches, constants.grid)
         kept = strongest(overlaps(boxes, boxes) > constants.most_overlap, scores)
         is_own = tile.has_in_core(boxes) & (boxes[:, 2:] - boxes[:, :2] >= 1).all(1)
-        is_own &= self._chances(scores, np.inf) >= self._line  # naming can only lower it
-        kept = kept[:_SEGMENTS_A_TILE] if is_segment else kept
+        if is_segment:
+            kept = kept[:_SEGMENTS_A_TILE]
+        else:
+            is_own &= self._chances(scores, np.inf) >= self._line  # naming can only lower it
         kept = kept[is_own[kept]]
         votes = np.zeros((len(kept), 0))
         if finder:
@@ -149,6 +154,13 @@ class Search:
         doubt = (1 - familiarity / usual_threshold(self._state)) * np.ones_like(scores)
         log_odds = constants.score_gain * (scores - constants.even_score)
         return 1 / (1 + np.exp(constants.doubt_gain * doubt.clip(0, 2) - log_odds))
+
+    def _segment_chances(self, scores: np.ndarray, familiarity: np.ndarray) -> np.ndarray:
+        constants = self._constants
+        least = max(usual_threshold(self._state), constants.least_segment_familiarity)
+        log_odds = constants.segment_score_gain * (scores - constants.even_score)
+        log_odds += constants.segment_familiarity_gain * (familiarity - least).clip(-2, 2)
+        return 1 / (1 + np.exp(-log_odds))
 
 
 def boxed_labels(state: State) -> np.ndarray:
