@@ -13,6 +13,7 @@ from PIL.Image import Image
 from cilkit.data.catalog import Catalog, digest_of_array
 from cilkit.data.decoding import Source, readable
 from cilkit.data.folders import find_images
+from cilkit.data.pixels import MAX_PIXELS
 from cilkit.data.regions import Region
 from cilkit.data.samples import Sample
 from cilkit.data.vectors import read_vectors
@@ -70,6 +71,15 @@ class Inputs:
             paths=[self.paths[position] for position in positions],
             clips=None if self.clips is None else self.clips[np.array(positions, np.int64)],
         )
+
+    def image(self, row: int, extractor: Extractor) -> Source | np.ndarray:
+        """That row's image, which for a region is cut from its photo."""
+        image = self.images[row]
+        if not isinstance(image, Region):
+            return image
+        assert extractor.preprocessing is not None
+        name = image.photo if isinstance(image.photo, Path) else "an image"
+        return image.cut_from(extractor.preprocessing.decode(image.photo, MAX_PIXELS), name)
 
     def ids(self) -> list[int]:
         return [self.sample_at(row).id for row in self.rows]

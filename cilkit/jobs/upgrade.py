@@ -56,9 +56,9 @@ def upgrade(
     past = Past.of(old)
     data = data and replace(data, is_for_learn=True)
     catalog, chosen = data.training(past, for_classifier=False) if data else (None, [])
-    if strangers := [name for name in chosen if name not in old.classes]:
+    if others := [name for name in chosen if name not in old.classes]:
         raise InputError(
-            f"--data is for photos of the model's own classes, and it has no {listing(strangers)}. "
+            f"--data is for photos of the model's own classes, and it has no {listing(others)}. "
             "Make the names agree, or add new classes afterwards with cilkit learn."
         )
     if data and catalog:
@@ -71,7 +71,7 @@ def upgrade(
         return Upgraded(finished, None, None)
 
     words = names_as_words(new, old.classes)
-    labelled = catalog and Inputs.of_catalog(catalog, new.extractor)
+    labelled = Inputs.of_catalog(catalog, new.extractor) if catalog else None
     labels = dict(zip(labelled.ids(), catalog.names(), strict=True)) if catalog and labelled else {}
     photos = pool.embedded(old, new, labelled)
     with work.leaving_nothing_if_declined():

@@ -238,7 +238,7 @@ class Model:
         label = None if label is None else self.class_for(label)
         explanations.check_request(self.classes, inputs, label, side)
         return [
-            self.explanation(inputs.images[row], path, features, label, side)
+            self.explanation(inputs.image(row, self.extractor), path, features, label, side)
             for batch, embedded in self._pass().batches(inputs, "Explaining")
             for row, path, features in zip(batch.rows, batch.paths, embedded.features, strict=True)
         ]

@@ -60,10 +60,11 @@ def _input(model: Model, inputs: Inputs, row: int, is_whole: bool) -> np.ndarray
     """One image, as a client would give it."""
     if inputs.ready is not None:
         return inputs.ready.features[row]
+    image = inputs.image(row, model.extractor)
     if not is_whole:
-        return model.extractor.frame(inputs.images[row])
+        return model.extractor.frame(image)
     assert model.extractor.preprocessing is not None
-    return np.asarray(model.extractor.preprocessing.decode(inputs.images[row], MAX_PIXELS))
+    return np.asarray(model.extractor.preprocessing.decode(image, MAX_PIXELS))
 
 
 def _announce(check: Check) -> None:

@@ -31,7 +31,8 @@ class Sightings:
         np.add.at(sums, position, features)
         means = (sums / counts[:, None]).astype(np.float32)
         later = (present, np.full_like(present, int(step_id, 16)), counts, means)
-        return Sightings(*map(np.concatenate, zip(vars(self).values(), later, strict=True)))
+        columns = zip(vars(self).values(), later, strict=True)
+        return Sightings(*(np.concatenate(pair) for pair in columns))
 
     def pooled_with(self, statistics: Statistics) -> Statistics:
         """Statistics whose counts and means include these photos. The covariance is as it was."""
