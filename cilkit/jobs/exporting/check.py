@@ -64,6 +64,7 @@ def _input(model: Model, inputs: Inputs, row: int, is_whole: bool) -> np.ndarray
     if not is_whole:
         return model.extractor.frame(image)
     assert model.extractor.preprocessing is not None
+    assert not isinstance(image, np.ndarray)
     return np.asarray(model.extractor.preprocessing.decode(image, MAX_PIXELS))
 
 
