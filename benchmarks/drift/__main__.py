@@ -44,6 +44,13 @@ def both_ways(kept: Kept, folder: Path, split: str) -> dict[str, tuple[Photos, P
     return found
 
 
+def after(model: Model, step: Photos) -> Model:
+    """The step stays open, since no figure here needs it calibrated."""
+    model = model.copy()
+    model.learn(step.inputs(), step.labels.tolist())
+    return model
+
+
 def answers(model: Model, photos: Photos) -> np.ndarray:
     return np.array(model.classes)[model.state.head.answer(photos.features).logits.argmax(1)]
 
@@ -54,11 +61,6 @@ def steps(kept: Kept, folder: Path) -> Iterator[tuple[str, dict[str, float]]]:
     spare = lessons["blur"][0]
     train = kept.train.of_classes(spare.classes)
     train = train[~np.isin(train.ids, spare.ids)]
-
-    def after(model: Model, step: Photos) -> Model:
-        model = model.copy()
-        model.learn(step.inputs(), step.labels.tolist())
-        return model
 
     for seed in range(2 * DRAWS):
         first = train.draw(ALL if seed % 2 else 10, seed)
@@ -119,7 +121,7 @@ def batches(kept: Kept, folder: Path) -> Iterator[tuple[str, bool]]:
     test, exams = kept.photos("test"), both_ways(kept, folder, "test")
     random = np.random.default_rng(0)
     for seed, size in enumerate([ALL, *[5] * DRAWS]):
-        model = kept.model(kept.train.draw(size, seed))
+        model = after(kept.model(), kept.train.draw(size, seed))
 
         def alarm(photos: Photos, model: Model = model) -> bool:
             rows = random.permutation(photos.features)[:WINDOW]
