@@ -113,13 +113,14 @@ def read_alias(network: Network) -> tuple[dict[str, Any], Preprocessing, Tower]:
             f"patches. Give an --image-size of {patch} or more, or leave it out."
         )
 
+    readouts = alias.read_with(network.peaks)
     spec = {
         "name": network.backbone,
-        "width": vision["hidden_size"] * len(alias.readouts),
+        "width": vision["hidden_size"] * len(readouts),
         "config": config,
         "pooler": True,
         "resolved": alias.checkpoint,
-        "readouts": [asdict(readout) for readout in alias.readouts],
+        "readouts": [asdict(readout) for readout in readouts],
         "mirror": False,
     }
     if has_towers and side // patch != vision["image_size"] // patch:

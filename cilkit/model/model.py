@@ -42,6 +42,7 @@ from cilkit.model import (
 )
 from cilkit.model.arguments import Images, Labels
 from cilkit.model.backbone_rules import check_same_backbone, mixing_refusal, would_mix_precisions
+from cilkit.model.cosine.constants import Constants
 from cilkit.model.cosine.head import Cosine
 from cilkit.model.drift import Drift, drift_of, watched
 from cilkit.model.embeddings import Embeddings
@@ -58,6 +59,7 @@ from cilkit.model.storing import Store, new_state
 from cilkit.model.taking_up import holds_all_of, taken_up
 from cilkit.model.window import Window
 from cilkit.runtime import ranks
+from cilkit.settings.backbones import Readout
 from cilkit.settings.run_options import RunOptions
 from cilkit.storage import prepared
 from cilkit.storage.artifact import MODEL_KINDS, Artifact
@@ -869,7 +871,8 @@ def start(
 ) -> Model:
     """A model that has never been saved. By default it has the cosine head, and no class."""
     spec = extractor.spec
-    # The first readout is the network's own output.
-    coarse_width = spec["width"] // len(spec.get("readouts", [None]))
-    head = head or Cosine(Statistics.empty(spec["width"]), coarse_width)
+    readouts = [Readout(**stored) for stored in spec.get("readouts", ())]
+    each = spec["width"] // max(len(readouts), 1)  # the first is the network's own output
+    constants = Constants(peak_width=each * sum(readout.is_peak for readout in readouts))
+    head = head or Cosine(Statistics.empty(spec["width"]), each, constants)
     return Model(extractor, new_state(head, spec["width"], DataRecord(), steps), Store(), options)

@@ -41,9 +41,14 @@ class Family:
 class Readout:
     """One part of a transformer's features."""
 
-    source: Literal["pooled", "class token", "patch mean"]
+    source: Literal["pooled", "class token", "patch mean", "patch max", "patch min"]
     block: int | None = None  # counted from 1; the pooled output has none
     weight: float = 1
+
+    @property
+    def is_peak(self) -> bool:
+        """A peak is a feature's extreme over the patches, which one small defect can move."""
+        return self.source in ("patch max", "patch min")
 
 
 @dataclass(frozen=True)
@@ -52,8 +57,11 @@ class Alias:
 
     checkpoint: str  # with its revision, so that every site gets the same weights
     fit: Literal["crop", "pad", "squash"]
-    readouts: tuple[Readout, ...]
+    readouts: tuple[Readout, ...]  # peaks last, and so faint that only a head that asks sees them
     cost: str  # as users are told before the download
+
+    def read_with(self, peaks: bool | None) -> list[Readout]:
+        return [readout for readout in self.readouts if peaks or not readout.is_peak]
 
 
 DEFAULT_ALIAS = "best"
@@ -61,7 +69,7 @@ ALIASES = {
     "best": Alias(
         checkpoint="hf:google/siglip-base-patch16-224@7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
         fit="squash",
-        readouts=(Readout("pooled"), Readout("patch mean", 8, 1.3)),
+        readouts=(Readout("pooled"), Readout("patch mean", 8, 1.3), Readout("patch max", 9, 0.1)),
         cost="an 813 MB download, 390 MB a model and about 8 photos a second on two cores",
     ),
     "fast": Alias(
@@ -72,6 +80,8 @@ ALIASES = {
             Readout("patch mean", 12),
             Readout("patch mean", 8, 1.5),
             Readout("patch mean", 4, 2),
+            Readout("patch max", 12, 0.1),
+            Readout("patch min", 12, 0.1),
         ),
         cost="an 88 MB download, 110 MB a model and about 18 photos a second on two cores",
     ),

@@ -97,6 +97,7 @@ class Network:
         ),
     ] = None
     mirror: bool = False  # score the mean features of each image and its mirror image
+    peaks: bool | None = None  # also read what shows a small defect, from best or fast
     ground: Annotated[
         Literal["white", "contrast"] | None,
         Flag("Behind transparent pixels: white or contrast. Default: contrast for learn."),
@@ -104,7 +105,8 @@ class Network:
 
     def seeing_everything(self) -> "Network":
         """With the defaults of a model that `learn` starts, in which no part of a photo is lost."""
-        return replace(self, fit=self.fit or "squash", ground=self.ground or "contrast")
+        fit, ground = self.fit or "squash", self.ground or "contrast"
+        return replace(self, fit=fit, ground=ground, peaks=self.peaks is not False)
 
 
 @settings

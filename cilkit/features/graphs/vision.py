@@ -14,6 +14,7 @@ from cilkit.features.graphs.transformer import Int8Transformer, Transformer
 from cilkit.settings.backbones import Readout
 
 _CLASS_TOKEN = "embeddings.cls_token"  # DINOv2 has one, and SigLIP has none
+_PEAKS = {"patch max": "ReduceMax", "patch min": "ReduceMin"}
 
 
 def vision_graph(
@@ -130,7 +131,7 @@ def _read(network: Transformer, tokens: str, readout: Readout) -> str:
         tokens = add("Gather", tokens, integers(0), axis=1)
     else:
         tokens = _patches(network, tokens)
-    return add("ReduceMean", tokens, integers(1), keepdims=0)
+    return add(_PEAKS.get(readout.source, "ReduceMean"), tokens, integers(1), keepdims=0)
 
 
 def _normed(network: Transformer, tokens: str) -> str:

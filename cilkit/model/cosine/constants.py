@@ -30,5 +30,13 @@ class Constants:
         0.55  # they suit photos that score this much, and shrink where those do not
     )
 
+    # See peaks.py. Variances are shares of a feature vector's mean squared length.
+    peak_width: int = 0  # the last so many features are peaks
+    peak_share: float = 0.9  # of the variance within a class, once they are fully switched on
+    alike_variance: float = 0.14  # photos that vary less switch them fully on
+    varied_variance: float = 0.18  # and photos that vary more, off
+    alike_origin: float = 0.1  # how much of the origin's pull on the centre is then left
+    peak_freedom: int = 10  # they are off up to so many degrees of freedom, and on from twice that
+
     off_span_weight: float = 0.1  # for familiarity, of a direction in which no two classes differ
     usual_temperature: float = 0.03  # it gives a model with no probes a fair confidence

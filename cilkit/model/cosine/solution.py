@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cilkit.model.cosine.constants import Constants
+from cilkit.model.cosine.peaks import Emphasis
 from cilkit.model.statistics import Statistics, unit
 
 _CLASSES_AT_ONCE = 1024
@@ -83,13 +84,20 @@ def solve(
         means[label] += view
 
     # Lone pictures place the centre only when there is nothing better. Half a class at the origin
-    # leaves a lone class a direction from it.
+    # leaves a lone class a direction from it, but would drown what tells alike photos apart.
+    emphasis = Emphasis.of(statistics, constants)
     weights = (trust + 0.01) * has_photos
-    centre_shares = weights / max(weights.sum() + weights.max() / 2, 1e-9)
+    at_origin = weights.max() / 2
+    if np.count_nonzero(trust) > 1:
+        at_origin *= 1 - emphasis.strength * (1 - constants.alike_origin)
+    centre_shares = weights / max(weights.sum() + at_origin, 1e-9)
     centre = centre_shares @ means
     offsets = means - centre
 
-    fine_whitening, coarse_whitening, noise = _whitenings(statistics, coarse_width, constants)
+    fine_whitening, coarse_whitening, noise = _whitenings(
+        emphasis.statistics, coarse_width, constants
+    )
+    fine_whitening = emphasis.for_all_features(fine_whitening, statistics.width)
     fine_offsets = offsets @ fine_whitening
     fine_lengths = np.linalg.norm(fine_offsets, axis=1)
     directions = unit(fine_offsets)

@@ -27,7 +27,7 @@ def create(model: str, options: Network, data_size: int) -> Backbone:
     if options.fit is None:
         backbone.preprocessing = backbone.preprocessing.with_options(fit=alias.fit)
     backbone.spec["resolved"] = alias.checkpoint
-    backbone.spec["readouts"] = [asdict(readout) for readout in alias.readouts]
+    backbone.spec["readouts"] = [asdict(readout) for readout in alias.read_with(options.peaks)]
     return backbone
 
 

@@ -1,5 +1,6 @@
 """Features from several blocks of a vision transformer, side by side."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -9,6 +10,11 @@ from torch.nn.functional import normalize
 from cilkit.settings.backbones import Readout
 
 _FINAL_NORMS = ("layernorm", "post_layernorm")  # DINOv2's name, and SigLIP's
+_POOLINGS: dict[str, Callable[[Tensor, int], Tensor]] = {
+    "patch mean": torch.mean,
+    "patch max": torch.amax,
+    "patch min": torch.amin,
+}
 
 
 def read_out(network: Any, output: Any, readouts: list[Readout]) -> Tensor:
@@ -31,7 +37,8 @@ def _read(network: Any, output: Any, readout: Readout) -> Tensor:
     if readout.source == "class token":
         return tokens[:, 0]
     has_class_token = any("cls_token" in name for name, _ in network.named_parameters())
-    return (tokens[:, 1:] if has_class_token else tokens).mean(1)
+    patches = tokens[:, 1:] if has_class_token else tokens
+    return _POOLINGS[readout.source](patches, 1)
 
 
 def _final_norm(network: Any) -> nn.Module:
