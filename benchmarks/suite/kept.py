@@ -20,6 +20,7 @@ from cilkit.model.statistics import Statistics, unit
 from cilkit.settings.run_options import RunOptions
 
 OWN_OUTPUT = {"best": 768, "fast": 384, "siglip2": 768, "joined": 768}  # the first so many features
+BEFORE_PEAKS = 1536  # a backbone's further features are peaks
 FOLDS = 4
 _SAME_TILE = 600  # the numbers in the names of one tile's exposures are no further apart
 
@@ -94,7 +95,8 @@ class Kept:
     def photos(self, split: str) -> Photos:
         if self.backbone == "joined":
             one, other = (replace(self, backbone=name).photos(split) for name in ("best", "fast"))
-            return replace(one, features=unit(np.hstack([one.features, other.features])))
+            plain = [photos.features[:, :BEFORE_PEAKS] for photos in (one, other)]
+            return replace(one, features=unit(np.hstack(plain)))
         kept = np.load(self.file(split))
         samples = zip(kept["sha256"].tolist(), kept["boxes"].tolist(), strict=True)
         ids = np.array([Sample(sha, tuple(box) if any(box) else None).id for sha, box in samples])
@@ -117,14 +119,22 @@ class Kept:
         """Photos to learn and to score: so many folds of the training photos, or else the test."""
         if not folds:
             return [(self.train, self.photos("test"))]
-        fold_of = _folds(self.name, self.train)
+        fold_of = folds_of(self.name, self.train)
         return [(self.train[fold_of != fold], self.train[fold_of == fold]) for fold in range(folds)]
+
+    def head(self, photos: Photos) -> Cosine:
+        """One that has learnt these photos, without the cost of calibrating it."""
+        width = photos.features.shape[1]
+        peak_width = 0 if self.backbone == "joined" else width - BEFORE_PEAKS
+        constants = replace(self.constants, peak_width=peak_width)
+        head = Cosine(Statistics.empty(width), OWN_OUTPUT[self.backbone], constants)
+        head.add(photos.features, np.unique(photos.labels, return_inverse=True)[1])
+        return head
 
     def model(self, *steps: Photos | Mapping[str, np.ndarray]) -> Model:
         """It has learnt each of these, photos or words, after the earlier photos were gone."""
-        width = self.train.features.shape[1]
-        head = Cosine(Statistics.empty(width), OWN_OUTPUT[self.backbone], self.constants)
-        model = start(for_vectors(width), RunOptions(), head)
+        head = self.head(self.train[:0])
+        model = start(for_vectors(head.statistics.width), RunOptions(), head)
         for step in steps:
             model.state = replace(model.state, recent=model.state.recent[:0])
             if isinstance(step, Photos):
@@ -136,15 +146,11 @@ class Kept:
         return model
 
     def answers(self, photos: Photos, scored: Photos) -> np.ndarray:
-        """What a model of these photos calls the others, without the cost of calibrating it."""
-        classes, labels = np.unique(photos.labels, return_inverse=True)
-        statistics = Statistics.empty(photos.features.shape[1])
-        head = Cosine(statistics, OWN_OUTPUT[self.backbone], self.constants)
-        head.add(photos.features, labels)
-        return classes[head.answer(scored.features).logits.argmax(1)]
+        """What a model of these photos calls the others."""
+        return photos.classes[self.head(photos).answer(scored.features).logits.argmax(1)]
 
 
-def _folds(name: str, photos: Photos) -> np.ndarray:
+def folds_of(name: str, photos: Photos) -> np.ndarray:
     """They part the photos as the set's own test split does: by tile, scene, object or visit."""
     random = np.random.default_rng(0)
     if name == "cards":

@@ -87,8 +87,8 @@ def warn_of_single_class(classes: Collection[str]) -> None:
     """`classes` are all that a model knows."""
     if len(classes) == 1:
         log.warning(
-            "With %s as its only class, the model can give no other answer. Teach it another "
-            "before you rely on it.",
+            "With %s as its only class, the model can give no other answer, unless --reject "
+            "turns away the photos that are unlike it. Use that, or teach it another class.",
             listing(classes),
         )
 

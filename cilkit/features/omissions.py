@@ -6,7 +6,7 @@ does a class token.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -35,7 +35,7 @@ class Omissions:
         without = np.tile(features, (len(joined), 1))
         for number, (readout, block) in enumerate(zip(self._readouts, self._blocks, strict=True)):
             if readout.source != "class token":
-                pool = self._attention.pooled if readout.source == "pooled" else _means
+                pool = _POOLINGS.get(readout.source) or self._attention.pooled
                 directions = pool(tokens[block])
                 directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(1e-12)
                 own = slice(number * width, (number + 1) * width)
@@ -53,6 +53,20 @@ def _means(tokens: np.ndarray) -> np.ndarray:
     """That of all the tokens, and then that without each."""
     total = tokens.sum(0)
     return np.vstack([total / len(tokens), (total - tokens) / max(len(tokens) - 1, 1)])
+
+
+def _maxima(tokens: np.ndarray) -> np.ndarray:
+    """As `_means`."""
+    highest = tokens.max(0)
+    second = np.sort(tokens, 0)[-2:][0]
+    return np.vstack([highest, np.where(tokens == highest, second, highest)])
+
+
+_POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "patch mean": _means,
+    "patch max": _maxima,
+    "patch min": lambda tokens: -_maxima(-tokens),
+}
 
 
 class _AttentionPool:

@@ -7,6 +7,7 @@ from cilkit.features.engine import PRECISION, recorded_fingerprint
 from cilkit.features.extractor import Extractor
 from cilkit.features.inputs import check_input_width
 from cilkit.model.head import Head
+from cilkit.settings.backbones import peak_width
 from cilkit.settings.schemas import Network, Values, build
 from cilkit.storage.artifact import Artifact
 
@@ -45,6 +46,9 @@ def check_backbone_is_kept(parent: Artifact, overrides: Values) -> None:
         )
     if asked.mirror != model.mirror:
         raise InputError(f"{parent.path} was made with mirror = {model.mirror}. Drop that setting.")
+    if asked.peaks not in (None, peak_width(model.backbone) > 0):
+        flag = "--peaks" if asked.peaks else "--no-peaks"
+        raise InputError(f"{parent.path} keeps the features that it began with. Drop {flag}.")
     own = Preprocessing.from_json(model.preprocessing) if model.preprocessing else None
     if own and own.with_options(asked.fit, asked.pixel_range, asked.ground) != own:
         raise InputError(
@@ -55,6 +59,13 @@ def check_backbone_is_kept(parent: Artifact, overrides: Values) -> None:
 
 def check_same_backbone(first: str, one: Extractor, second: str, other: Extractor) -> None:
     """For the models with these names, which are to be merged."""
+    if one.spec["name"] == other.spec["name"] and peak_width(one.spec) != peak_width(other.spec):
+        newer, older = (first, second) if peak_width(one.spec) else (second, first)
+        raise InputError(
+            f"{newer} has features for small defects, which {older} lacks, as do all models of "
+            f"release 0.3. Add the photos of {newer} to {older} with learn --model, or learn them "
+            "with --no-peaks."
+        )
     if not same_backbone(one, other):
         raise InputError(
             f"{first} and {second} have different {_difference(one, other)}. Their features cannot "

@@ -59,7 +59,7 @@ from cilkit.model.storing import Store, new_state
 from cilkit.model.taking_up import holds_all_of, taken_up
 from cilkit.model.window import Window
 from cilkit.runtime import ranks
-from cilkit.settings.backbones import Readout
+from cilkit.settings.backbones import peak_width
 from cilkit.settings.run_options import RunOptions
 from cilkit.storage import prepared
 from cilkit.storage.artifact import MODEL_KINDS, Artifact
@@ -724,7 +724,8 @@ class Model:
         threshold = question.threshold_for(state.head.confidence, self.name)
         if self._must_warn:
             self._must_warn = False
-            warn_of_single_class(state.classes)
+            if threshold == -np.inf:
+                warn_of_single_class(state.classes)
             if state.head.confidence is None:
                 log.warning("%s is not calibrated: do not trust its confidence.", self.name)
         inputs = self.read(images, skip_bad)
@@ -871,8 +872,8 @@ def start(
 ) -> Model:
     """A model that has never been saved. By default it has the cosine head, and no class."""
     spec = extractor.spec
-    readouts = [Readout(**stored) for stored in spec.get("readouts", ())]
-    each = spec["width"] // max(len(readouts), 1)  # the first is the network's own output
-    constants = Constants(peak_width=each * sum(readout.is_peak for readout in readouts))
-    head = head or Cosine(Statistics.empty(spec["width"]), each, constants)
+    # The first readout is the network's own output.
+    coarse_width = spec["width"] // len(spec.get("readouts", [None]))
+    constants = Constants(peak_width=peak_width(spec))
+    head = head or Cosine(Statistics.empty(spec["width"]), coarse_width, constants)
     return Model(extractor, new_state(head, spec["width"], DataRecord(), steps), Store(), options)

@@ -1,8 +1,9 @@
 """The families of backbones, and what each one is. `cilkit.networks` builds them in torch."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from cilkit.errors import unknown
 
@@ -49,6 +50,12 @@ class Readout:
     def is_peak(self) -> bool:
         """A peak is a feature's extreme over the patches, which one small defect can move."""
         return self.source in ("patch max", "patch min")
+
+
+def peak_width(spec: Mapping[str, Any]) -> int:
+    """How many of a stored backbone's features are peaks. They are the last."""
+    are_peaks = [Readout(**stored).is_peak for stored in spec.get("readouts", ())]
+    return int(spec["width"] * sum(are_peaks) // max(len(are_peaks), 1))
 
 
 @dataclass(frozen=True)

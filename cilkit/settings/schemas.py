@@ -97,7 +97,14 @@ class Network:
         ),
     ] = None
     mirror: bool = False  # score the mean features of each image and its mirror image
-    peaks: bool | None = None  # also read what shows a small defect, from best or fast
+    peaks: Annotated[
+        bool | None,
+        Flag(
+            "Whether best or fast also gives the features that show a small defect. Default: only "
+            "for learn.",
+            name="--peaks/--no-peaks",
+        ),
+    ] = None
     ground: Annotated[
         Literal["white", "contrast"] | None,
         Flag("Behind transparent pixels: white or contrast. Default: contrast for learn."),
