@@ -12,6 +12,7 @@ from cilkit.api.options import (
     StartingOptions,
     UndoingOptions,
     Where,
+    boxes_of,
     data_choice,
     job_of,
     many,
@@ -20,9 +21,12 @@ from cilkit.api.options import (
 )
 from cilkit.data.descriptions import Described, as_descriptions
 from cilkit.jobs import editing
+from cilkit.jobs.calibrate import calibrate as _calibrate
 from cilkit.jobs.evaluate import evaluate as _evaluate
 from cilkit.jobs.learn import Request, new_model
 from cilkit.jobs.learn import learn as _learn
+from cilkit.jobs.scenes.choice import SceneChoice
+from cilkit.jobs.scenes.evaluate import evaluate_scenes
 from cilkit.jobs.undo import Mistake
 from cilkit.jobs.undo import undo as _undo
 from cilkit.model.history.damage import steps_of
@@ -37,6 +41,7 @@ from cilkit.storage.steps import listed
 def learn(
     data: Where | None = None,
     *,
+    boxes: Where | bool = False,
     model: Where | None = None,
     describe: Described = (),
     backbone: str | None = None,
@@ -53,6 +58,7 @@ def learn(
 
     Args:
         data: Class folders, a table, an .npz file, or a named set. It may be left out for words.
+        boxes: The file of the photos' boxes, or True if they lie beside the photos.
         model: The model to add to, or "hf:..." or "timm:..." to import. By default, a new one.
         describe: Classes from words: a text for each name, or names, or "NAME=TEXT".
         backbone: For a new model: "best", which is the default, "fast", or any pretrained one.
@@ -76,7 +82,8 @@ def learn(
         job = replace(job, overrides={**job.overrides, "backbone": backbone})
     choice = None if data is None else data_choice(data, options)
     words = as_descriptions(describe)
-    request = Request(choice, path_of(model), words, history, relearn, path_of(unlabelled), balance)
+    asked = (choice, path_of(model), words, history, relearn, path_of(unlabelled), balance)
+    request = Request(*asked, boxes=boxes_of(boxes))
     return _learn(request, job).path
 
 
@@ -152,6 +159,7 @@ def undo(
     step: int | None = None,
     relabel_as: str | None = None,
     data: Where | None = None,
+    boxes: Where | bool = False,
     feature_cache: Where | None = None,
     **options: Unpack[UndoingOptions],
 ) -> Path:
@@ -162,6 +170,7 @@ def undo(
         step: The step's number. With `names`, only its photos of those classes.
         relabel_as: Move the photos of `names` to this class, instead of taking them out.
         data: Instead of a step, the very photos, under the labels that they were learnt with.
+        boxes: As `learn` was given it.
         feature_cache: A file that keeps each image's features, for quicker later runs.
         options: `names`, the data options that say how to read `data`, `out`, `force`, `device`
             and `precision`.
@@ -175,9 +184,8 @@ def undo(
     """
     job = job_of(options, UndoingOptions, feature_cache)
     choice = None if data is None else data_choice(data, options)
-    return _undo(
-        Path(model), job, Mistake(step, many(options.get("names", ())), relabel_as, choice)
-    )
+    names = many(options.get("names", ()))
+    return _undo(Path(model), job, Mistake(step, names, relabel_as, choice, boxes_of(boxes)))
 
 
 def seal(model: Where, *, out: Where | None = None, force: bool = False) -> Path:
@@ -201,6 +209,7 @@ def evaluate(
     model: Where,
     data: Where,
     *,
+    boxes: Where | bool = False,
     split: str | None = None,
     baseline: Where | None = None,
     report: Where | None = None,
@@ -213,6 +222,7 @@ def evaluate(
     Args:
         model: The model's folder.
         data: The images, as `slda_stream` takes them.
+        boxes: Score the objects that it finds against these, as `learn` takes them.
         split: "test", "val", "holdout" or "train". The default is the first that exists.
         baseline: An earlier model, to see what the update gained and broke.
         report: An .html file to write, which shows the mistakes.
@@ -229,10 +239,52 @@ def evaluate(
     """
     job = replace(job_of(options, ScoringOptions, feature_cache), force=force)
     choice = data_choice(data, options)
+    if boxed := SceneChoice.asked(choice, boxes_of(boxes)):
+        return evaluate_scenes(Path(model), boxed, job, split, path_of(baseline), path_of(report))
     scored = _evaluate(
         Path(model), choice, job, split, baseline=path_of(baseline), report=path_of(report)
     )
     return scored.summary
+
+
+def calibrate(
+    model: Where,
+    data: Where,
+    *,
+    max_error: float | None = None,
+    max_pass: Mapping[str, float] | None = None,
+    split: str | None = None,
+    out: Where | None = None,
+    force: bool = False,
+    feature_cache: Where | None = None,
+    **options: Unpack[ScoringOptions],
+) -> Path:
+    """Write a copy whose predictions say whether they are `sure`, under a promised error rate.
+
+    Args:
+        model: The model's folder.
+        data: Labelled photos that it has not learnt, like those that it will get.
+        max_error: At most this share of the sure answers is wrong.
+        max_pass: By class: at most this share of the other photos is surely called so.
+        split: As for `evaluate`.
+        out: The copy's folder. The default is a new one under runs/.
+        force: Replace an existing result.
+        feature_cache: A file that keeps each image's features, for quicker later runs.
+        options: Data options, `device` and `precision`.
+
+    Returns:
+        The copy's folder. Once loaded, its `promise` has the figures.
+
+    Raises:
+        InputError: The photos cannot support the promise. It says how many more would.
+
+    >>> checked = api.load(api.calibrate("shop-v2", "checks", max_error=0.8))
+    >>> checked.promise["bound"] <= 0.8, checked.predict("photo.jpg")[0].sure
+    (True, True)
+    """
+    job = replace(job_of(options, ScoringOptions, feature_cache), out=path_of(out), force=force)
+    choice = data_choice(data, options)
+    return _calibrate(Path(model), choice, job, max_error, max_pass or {}, split).path
 
 
 def edit_classes(
@@ -292,6 +344,7 @@ def export(
     precision: str = "fp32",
     resize_inside: bool = False,
     data: Where | None = None,
+    find: bool = False,
 ) -> Path:
     """Write a model for ONNX, transformers or timm, and check it by loading it there.
 
@@ -303,6 +356,7 @@ def export(
         precision: For ONNX: "fp32", or "int8" for a quarter of the size, which needs `data`.
         resize_inside: For ONNX: let the graph take photos of any size.
         data: For ONNX: photos on which to compare the file with the model. The result is logged.
+        find: For ONNX: let the graph find objects, as `Model.find` does.
 
     Returns:
         The path of the file or the folder.
@@ -316,5 +370,5 @@ def export(
     from cilkit.jobs.exporting.export import export as _export  # onnx takes a while to load
     from cilkit.jobs.exporting.onnx_file import OnnxOptions
 
-    options = OnnxOptions(precision, resize_inside, path_of(data))
+    options = OnnxOptions(precision, resize_inside, path_of(data), find)
     return _export(Path(model), path_of(out), force, format, options).path
