@@ -269,7 +269,9 @@ class Model:
         [1, 0, 0]
         """
         features = self._pass().whole(self.read(images), "Reading").features
-        return look_alikes.group(self.state.head.statistics, features)
+        width = features.shape[1] - peak_width(self.extractor.spec)
+        statistics = self.state.head.statistics
+        return look_alikes.group(statistics and statistics.of_first(width), features[:, :width])
 
     def preview(self, image: str | PathLike[str] | bytes, side: int) -> Image:
         """A file's picture, upright, in the model's greys, and at most `side` pixels long.

@@ -81,6 +81,10 @@ class Statistics:
         moved = Parts(np.array([source]), self.counts[[source]], self.means[[source]])
         return self.minus(moved).plus(moved._replace(labels=np.array([target])))
 
+    def of_first(self, width: int) -> Statistics:
+        """Those of the first so many features."""
+        return Statistics(self.counts, self.means[:, :width], self.scatter[:width, :width])
+
     def reordered(self, places: np.ndarray) -> Statistics:
         """Class i is our `places[i]`, or empty for −1. Any class that is left out must be empty."""
         return Statistics(rows_at(self.counts, places), rows_at(self.means, places), self._scatter)

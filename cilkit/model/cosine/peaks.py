@@ -25,7 +25,7 @@ class Emphasis:
     def of(cls, statistics: Statistics, constants: Constants) -> Emphasis:
         counts, means, scatter = statistics.counts, statistics.means, statistics.scatter
         width = statistics.width - constants.peak_width
-        plain = Statistics(counts, means[:, :width], scatter[:width, :width])
+        plain = Statistics(counts, means, scatter).of_first(width)  # a stored scatter is read once
         of_plain, of_peaks = plain.scatter.trace(), scatter.diagonal()[width:].sum()
         strength = _strength(plain, constants) if min(of_plain, of_peaks) > 0 else 0
         if not strength:
