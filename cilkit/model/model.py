@@ -268,10 +268,7 @@ class Model:
         >>> api.load("learnt-v1").group(photos)
         [1, 0, 0]
         """
-        features = self._pass().whole(self.read(images), "Reading").features
-        width = features.shape[1] - peak_width(self.extractor.spec)
-        statistics = self.state.head.statistics
-        return look_alikes.group(statistics and statistics.of_first(width), features[:, :width])
+        return self.group_features(self._pass().whole(self.read(images), "Reading").features)
 
     def preview(self, image: str | PathLike[str] | bytes, side: int) -> Image:
         """A file's picture, upright, in the model's greys, and at most `side` pixels long.
@@ -917,6 +914,11 @@ class Model:
         if judge := state.head.judge:
             return health.check_up(judge, state.held_out, *among, state.extra_frames)
         return health.check_up_other_head(state.head.statistics, photos_at_hand(state), *among)
+
+    def group_features(self, features: np.ndarray) -> list[int]:
+        width = features.shape[1] - peak_width(self.extractor.spec)
+        statistics = self.state.head.statistics
+        return look_alikes.group(statistics and statistics.of_first(width), features[:, :width])
 
     def check_takes(self, catalog: Catalog) -> None:
         own_width = None if self.extractor.preprocessing else self.extractor.spec["width"]

@@ -1,6 +1,7 @@
 """Heat maps: their maths, where they lie on the photo, and their files."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from support import cilkit, refused
 from cilkit import api
 from cilkit.features.omissions import Omissions
 from cilkit.features.patches import PatchReader, block_count
+from cilkit.settings.backbones import Readout
 
 pytestmark = pytest.mark.usefixtures("tiny_aliases")
 
@@ -49,16 +51,17 @@ def test_features_without_a_patch_are_those_that_transformers_pools_from_the_res
         tokens = torch.tensor(PatchReader(extractor, [block]).read([frame])).flatten(1, 2)
         modules = dict(extractor.backbone.network.named_modules())
         pool = modules.get("head") or modules.get("vision_model.head")
+        if readout["source"] != "pooled":
+            pooling = {"patch mean": torch.mean, "patch max": torch.amax, "patch min": torch.amin}
+            pool = partial(pooling[readout["source"]], dim=1)
         with torch.no_grad():
             whole, less = (
-                torch.nn.functional.normalize(
-                    pool(t) if readout["source"] == "pooled" else t.mean(1)
-                )
+                torch.nn.functional.normalize(pool(t))
                 for t in (tokens, tokens[:, np.arange(tokens.shape[1]) != 1])
             )
         expected = np.linalg.norm(own) * (less - whole)[0].numpy()
         assert rest - own == pytest.approx(expected, abs=1e-5)
-        assert abs(expected).max() > 1e-4
+        assert abs(expected).max() > 1e-4 or Readout(**readout).is_peak  # which few patches hold
 
 
 @pytest.mark.parametrize("fit", ["squash", "pad", "crop"])

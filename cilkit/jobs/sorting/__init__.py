@@ -11,7 +11,6 @@ import numpy as np
 from cilkit.data.sorted_folders import UNSURE, folder_names, group_name
 from cilkit.errors import InputError
 from cilkit.jobs.sorting import folders, table
-from cilkit.model import look_alikes
 from cilkit.model.drift import watched
 from cilkit.model.model import Model
 from cilkit.model.predictions import Prediction, Question
@@ -81,7 +80,7 @@ class Sorting:
             return {}
         features = np.frombuffer(unknown, np.float32).reshape(len(positions), -1)
         first = folders.next_group_number(self.folder) if self.folder else 1
-        groups = look_alikes.group(model.state.head.statistics, features)
+        groups = model.group_features(features)
         return {at: group_name(first + group) for at, group in zip(positions, groups, strict=True)}
 
     def _write(self, answers: list[Prediction], groups: dict[int, str], classes: list[str]) -> None:
