@@ -78,6 +78,13 @@ def test_peaks_change_no_score_where_photos_are_varied_or_few(count, variance):
         np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
+def test_shots_of_one_thing_are_a_burst_though_their_peaks_differ():
+    features, labels = parts(120, 0)
+    features[60:, :PLAIN] = features[:60, :PLAIN] + 1e-3
+    bursts = model_of((features, labels)).state.held_out.bursts
+    assert (bursts[:60] == bursts[60:]).mean() > 0.9
+
+
 def test_the_switch_follows_order_undo_merge_and_saving():
     alike, more, varied = parts(30, 0), parts(30, 1), parts(60, 2, 0.6)
     tests, _ = parts(30, 3)

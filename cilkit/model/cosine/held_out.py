@@ -15,7 +15,8 @@ from functools import cached_property
 import numpy as np
 
 from cilkit.model.cosine.bursts import LEAST_EIGENVALUE, find_bursts
-from cilkit.model.cosine.solution import Solution
+from cilkit.model.cosine.constants import Constants
+from cilkit.model.cosine.solution import Solution, solve
 from cilkit.model.recent import Recent
 from cilkit.model.statistics import Statistics, unit
 from cilkit.progress import track
@@ -62,7 +63,7 @@ def score_held_out(statistics: Statistics, solution: Solution, photos: Recent) -
     """`statistics` must hold the photos."""
     scorer = _Scorer(statistics, solution, photos)
     labels = photos.labels
-    bursts = find_bursts(photos, scorer.residuals, statistics.counts)
+    bursts = find_bursts(photos, scorer.residuals_without_peaks(statistics), statistics.counts)
     sizes = np.bincount(bursts)[bursts]
     shares = sizes / statistics.counts[labels]
     rows = np.flatnonzero((shares < 1) & (sizes <= _LARGEST_BURST))
@@ -165,6 +166,15 @@ class _Scorer:
         self._offsets = solution.directions * solution.fine_lengths[:, None]
         self._coarse_lengths = np.linalg.norm(solution.coarse_weight, axis=1)
         self.residuals = self._raw_residuals(np.arange(len(photos))) @ solution.fine_whitening
+
+    def residuals_without_peaks(self, statistics: Statistics) -> np.ndarray:
+        """Peaks change from one shot of a thing to the next, which would hide its burst."""
+        if not self._solution.peak_width:
+            return self.residuals
+        width = statistics.width - self._solution.peak_width
+        coarse_width = len(self._solution.coarse_whitening)
+        plain = solve(statistics.of_first(width), {}, {}, coarse_width, Constants())
+        return self._raw_residuals(np.arange(len(self._photos)))[:, :width] @ plain.fine_whitening
 
     def batches(self, rows: np.ndarray, bursts: np.ndarray) -> Iterator[np.ndarray]:
         """These rows as arrays of (bursts, photos), so with bursts of one size in each."""

@@ -35,6 +35,7 @@ class Solution:
     picture_weights: np.ndarray  # in each row of it, the length of the part that is its picture
     coarse_bias: np.ndarray  # −∞ for a class with no photo and no words
     off_span_weight: float
+    peak_width: int  # how many of the last features are peaks that count
 
     def similarities(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The scores, which are about 1 at a class's mean, and each image's familiarity."""
@@ -151,6 +152,7 @@ def solve(
         picture_weights=of_pictures * gains,
         coarse_bias=np.where(has_photos | is_described, levels, np.float32(-np.inf)),
         off_span_weight=constants.off_span_weight,
+        peak_width=constants.peak_width if emphasis.strength else 0,
     )
 
 
