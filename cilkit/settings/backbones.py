@@ -77,7 +77,7 @@ ALIASES = {
         checkpoint="hf:google/siglip-base-patch16-224@7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
         fit="squash",
         readouts=(Readout("pooled"), Readout("patch mean", 8, 1.3), Readout("patch max", 9, 0.1)),
-        cost="an 813 MB download, 390 MB a model and about 8 photos a second on two cores",
+        cost="an 813 MB download, 415 MB a model and about 8 photos a second on two cores",
     ),
     "fast": Alias(
         checkpoint="hf:facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056",
@@ -90,7 +90,7 @@ ALIASES = {
             Readout("patch max", 12, 0.1),
             Readout("patch min", 12, 0.1),
         ),
-        cost="an 88 MB download, 110 MB a model and about 18 photos a second on two cores",
+        cost="an 88 MB download, 135 MB a model and about 18 photos a second on two cores",
     ),
 }
 
