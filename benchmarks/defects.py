@@ -24,7 +24,7 @@ from cilkit.model.cosine.constants import Constants
 
 BACKBONES = ("best", "fast")
 GOOD = "good"
-FAMILIES = ("Apple", "Milk", "Pear", "Tomato")
+FAMILIES = ("Milk", "Pear", "Tomato")
 WAYS = {"off": Constants(peak_freedom=10**9), "default": Constants()}
 
 
