@@ -1,7 +1,7 @@
 """Small defects on tiles, with and without the peaks, and what the peaks do to other sets.
 
 Usage: python -m benchmarks.defects DATA FEATURES [--only TABLE]
-FEATURES is the suite's folder. What it lacks is extracted first.
+FEATURES is not the suite's folder, as that has no peaks. What it lacks is extracted first.
 """
 
 import argparse
@@ -51,7 +51,7 @@ def inspection(kept: Kept, train: Photos, scored: Photos) -> list[float]:
 def tiles(data: Path, features: Path) -> None:
     for backbone, split in product(BACKBONES, ("train", "test")):
         if not (file := Kept(features, backbone, "tiles").file(split)).exists():
-            keep(extractor_of(backbone), "tiles", split, data, file)
+            keep(extractor_of(backbone, peaks=True), "tiles", split, data, file)
     start = time.process_time()
     rows = []
     for backbone in BACKBONES:
@@ -99,7 +99,7 @@ def relatives(data: Path, features: Path) -> None:
     for backbone, family in product(BACKBONES, FAMILIES):
         if not (file := Kept(features, backbone, "retail").file(family)).exists():
             photos = [photo for photo in every if family == photo.path.parent.parent.name]
-            np.savez(file, **arrays_of(extractor_of(backbone), photos, data))
+            np.savez(file, **arrays_of(extractor_of(backbone, peaks=True), photos, data))
     start = time.process_time()
     rows = []
     for backbone, (peaks, constants) in product(BACKBONES, WAYS.items()):

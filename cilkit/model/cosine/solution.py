@@ -74,6 +74,7 @@ def solve(
     views: Mapping[int, np.ndarray],
     coarse_width: int,
     constants: Constants,
+    looks: np.ndarray | None = None,
 ) -> Solution:
     """A live model solves after every photo. The ridges keep that sound in float32."""
     counts = statistics.counts.astype(np.float32)
@@ -99,6 +100,8 @@ def solve(
         emphasis.statistics, coarse_width, constants
     )
     fine_whitening = emphasis.for_all_features(fine_whitening, statistics.width)
+    if looks is not None and len(looks):
+        fine_whitening = _correcting(fine_whitening, looks)
     fine_offsets = offsets @ fine_whitening
     fine_lengths = np.linalg.norm(fine_offsets, axis=1)
     directions = unit(fine_offsets)
@@ -184,6 +187,12 @@ def _whitenings(
     explained = len(fine) - added @ np.square(fine).sum(1, dtype=float)
     leverage = np.clip(explained / statistics.freedom, 0, 1 - 1e-4) if statistics.freedom else 0
     return fine, coarse, float(leverage / (1 - leverage))
+
+
+def _correcting(whitening: np.ndarray, looks: np.ndarray) -> np.ndarray:
+    """It also takes each look's correction from a photo, as often as the photo has its shift."""
+    shifts, corrections = (looks @ whitening).swapaxes(0, 1)
+    return whitening - whitening @ np.linalg.pinv(shifts, 1e-4) @ corrections
 
 
 def _usual_cosine(counts: np.ndarray, lengths: np.ndarray, noise: float) -> float:
