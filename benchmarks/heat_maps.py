@@ -40,7 +40,7 @@ def distance(mask: np.ndarray, point: tuple[float, float]) -> float:
 
 def tiles(data: Path, features: Path, backbone: str) -> Iterator[Case]:
     kept = Kept(features, backbone, "tiles")
-    model = api.new(backbone)
+    model = api.new(backbone, settings={"peaks": False})  # as the kept features
     model.learn(kept.train.inputs(), kept.train.labels.tolist())
     test = kept.photos("test")
     for path, label, row in zip(test.paths, test.labels, test.features, strict=True):
