@@ -414,6 +414,18 @@ def confidence_with_no_probes(constants):
     return 1 - calibration_error(softmax(logits).max(1), logits.argmax(1) == truth)
 
 
+def with_peaks(constants, counts, in_plain=0.0, in_peaks=0.0, level=3):
+    """The classes differ by so much in each kind of feature. A low level makes photos vary."""
+    means = np.hstack([level + in_plain * normal(3, 64), 10 + in_peaks * normal(3, 64)])
+
+    def draw(labels):
+        return (means[labels] + normal(len(labels), 128)) * np.repeat([1, 0.001], 64)
+
+    labels, truth = np.arange(3).repeat(counts), np.arange(3).repeat(100)
+    head = Cosine(statistics_of(draw(labels), labels), 64, replace(constants, peak_width=64))
+    return top1(head, draw(truth), truth)
+
+
 JOBS = {
     "fine_ridge": (1e-6, few_photos_in_many_dimensions),
     "noise_power": (0, classes_that_hardly_stand_out),
@@ -427,12 +439,19 @@ JOBS = {
     "words_gain": (1, faint_words),
     "words_level": (0, faint_words),
     "high_cosine": (0, words_beside_varied_photos),
+    "peak_share": (0, lambda c: with_peaks(c, 20, in_peaks=0.4)),
+    "alike_variance": (-1e4, lambda c: with_peaks(c, 20, in_peaks=0.4)),
+    "varied_variance": (1e4, lambda c: with_peaks(c, 20, in_plain=0.3, level=1)),
+    "alike_origin": (1, lambda c: with_peaks(c, [200, 12, 12], in_peaks=0.2)),
+    "peak_freedom": (1, lambda c: with_peaks(c, 4, in_plain=0.4)),
     "off_span_weight": (1, unknown_classes_on_odd_backgrounds),
     "usual_temperature": (1, confidence_with_no_probes),
 }
 
 
-@pytest.mark.parametrize("name", [f.name for f in fields(Constants) if f.name != "version"])
+@pytest.mark.parametrize(
+    "name", sorted({f.name for f in fields(Constants)} - {"version", "peak_width"})
+)
 def test_each_constant_does_its_job(name):
     switched_off, job = JOBS[name]
 
