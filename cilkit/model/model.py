@@ -261,14 +261,19 @@ class Model:
         embedded = self._pass(with_views=True).whole(inputs, "Reading")
         return arguments.embeddings_of(inputs, embedded, self.extractor)
 
-    def group(self, images: Images) -> list[int]:
+    def group(self, images: Images, *, distance: float | None = None) -> list[int]:
         """Each image's group of look-alikes. They count from 0, and the largest comes first.
+
+        Args:
+            images: One image or several. A folder stands for the images in it.
+            distance: Join them up to this Ward's distance, however many groups that leaves.
 
         >>> photos = ["checks/aster/0.png", "autumn/weed/0.png", "checks/weed/0.png"]
         >>> api.load("learnt-v1").group(photos)
         [1, 0, 0]
         """
-        return self.group_features(self._pass().whole(self.read(images), "Reading").features)
+        features = self._pass().whole(self.read(images), "Reading").features
+        return self.group_features(features, distance)
 
     def preview(self, image: str | PathLike[str] | bytes, side: int) -> Image:
         """A file's picture, upright, in the model's greys, and at most `side` pixels long.
@@ -917,10 +922,11 @@ class Model:
             found = health.check_up_other_head(state.head.statistics, photos_at_hand(state), *among)
         return replace(found, new_looks=health.new_looks(state))
 
-    def group_features(self, features: np.ndarray) -> list[int]:
+    def group_features(self, features: np.ndarray, distance: float | None = None) -> list[int]:
         width = features.shape[1] - peak_width(self.extractor.spec)
         statistics = self.state.head.statistics
-        return look_alikes.group(statistics and statistics.of_first(width), features[:, :width])
+        plain = statistics and statistics.of_first(width)
+        return look_alikes.group(plain, features[:, :width], distance)
 
     def check_takes(self, catalog: Catalog) -> None:
         own_width = None if self.extractor.preprocessing else self.extractor.spec["width"]
