@@ -150,9 +150,9 @@ class Kept:
         return photos.classes[self.head(photos).answer(scored.features).logits.argmax(1)]
 
 
-def folds_of(name: str, photos: Photos) -> np.ndarray:
+def folds_of(name: str, photos: Photos, seed: int = 0) -> np.ndarray:
     """They part the photos as the set's own test split does: by tile, scene, object or visit."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     if name == "cards":
         scenes, scene_of = np.unique(photos.instances, return_inverse=True)
         return random.permutation(len(scenes))[scene_of] % FOLDS

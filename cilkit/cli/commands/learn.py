@@ -15,7 +15,7 @@ from cilkit.settings.schemas import Network, Values
 
 _BACKBONE_HELP = " ".join(
     [
-        f"For a new model, which keeps it for good. The default is {DEFAULT_ALIAS}.",
+        f"For a new model; cilkit upgrade changes it later. The default is {DEFAULT_ALIAS}.",
         *(f"**{name}**: {alias.cost}." for name, alias in ALIASES.items()),
         "Any hf:OWNER/NAME or timm:NAME works too.",
     ]
@@ -65,9 +65,7 @@ def learn(
     ] = False,
     unlabelled: Annotated[
         Path | None,
-        Option(
-            metavar="DIR", help="For an imported model: everyday photos, of any of its classes."
-        ),
+        Option(metavar="DIR", help="Everyday photos of the model's classes, with no labels."),
     ] = None,
     balance: Annotated[
         float | None,
@@ -86,7 +84,8 @@ def learn(
 
     Example: `cilkit learn --model shop-v1 --data autumn/ --out shop-v2`
     """
-    if data is None and any(choices.values()):
+    skip_bad = bool(unlabelled and choices.get("skip_bad"))
+    if data is None and sum(map(bool, choices.values())) > skip_bad:
         raise InputError("The data options choose among photos. Add --data, or drop them.")
     from cilkit.data import descriptions
     from cilkit.jobs import learn as stage
@@ -101,6 +100,7 @@ def learn(
         settings = {**settings, "backbone": backbone}
     job = options.job(running, settings)
     asked = (choice, parent, described, history, relearn, unlabelled, balance)
-    request = stage.Request(*asked, boxes=options.boxes(boxes))
+    request = stage.Request(*asked, skip_bad=skip_bad, boxes=options.boxes(boxes))
     learnt = stage.learn(request, job)
-    announce(learnt.path, json, health=asdict(learnt.health) if learnt.health else None)
+    more = {"missing": learnt.missing} if unlabelled else {}
+    announce(learnt.path, json, health=asdict(learnt.health) if learnt.health else None, **more)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -129,6 +129,10 @@ class Cosine(Head):
 
     @property
     def takes_counterexamples(self) -> bool:
+        return self.answers_by_cosines
+
+    @property
+    def takes_guesses(self) -> bool:
         return self.answers_by_cosines
 
     def check_can_merge(self, model: str) -> None:
@@ -264,9 +268,17 @@ class Cosine(Head):
             probes = Probes.of(held, self._statistics.counts.sum())
             is_extra = np.isin(probes.photos, recent.ids[recent.is_extra_frame])
             self.probes = self.probes.plus(probes[~is_extra])
-        self._confidence = self.probes.confidence(self.constants.usual_temperature)
+        ratios = self.solution.noise_ratios if len(self.probes) else np.zeros(0)
+        self._confidence = self.probes.confidence(self.constants.usual_temperature, ratios)
         self._rivals = None
         return held
+
+    def add_probes(self, probes: Probes) -> None:
+        """Those that stand for the head as it is now, though another has scored them."""
+        ratios = self.solution.noise_ratios
+        self.probes = self.probes.plus(replace(probes, noise_ratios=ratios[probes.labels]))
+        self._confidence = self.probes.confidence(self.constants.usual_temperature, ratios)
+        self._rivals = None
 
     def keep(self, labels: np.ndarray) -> None:
         now = labels_now(labels, len(self._statistics.counts))
