@@ -47,8 +47,7 @@ def check_backbone_is_kept(parent: Artifact, overrides: Values) -> None:
     if asked.mirror != model.mirror:
         raise InputError(f"{parent.path} was made with mirror = {model.mirror}. Drop that setting.")
     if asked.peaks not in (None, peak_width(model.backbone) > 0):
-        flag = "--peaks" if asked.peaks else "--no-peaks"
-        raise InputError(f"{parent.path} keeps the features that it began with. Drop {flag}.")
+        raise InputError(f"{parent.path} keeps the features that it began with. Drop --peaks.")
     own = Preprocessing.from_json(model.preprocessing) if model.preprocessing else None
     if own and own.with_options(asked.fit, asked.pixel_range, asked.ground) != own:
         raise InputError(
@@ -59,13 +58,6 @@ def check_backbone_is_kept(parent: Artifact, overrides: Values) -> None:
 
 def check_same_backbone(first: str, one: Extractor, second: str, other: Extractor) -> None:
     """For the models with these names, which are to be merged."""
-    if one.spec["name"] == other.spec["name"] and peak_width(one.spec) != peak_width(other.spec):
-        newer, older = (first, second) if peak_width(one.spec) else (second, first)
-        raise InputError(
-            f"{newer} has features for small defects, which {older} lacks, as do all models of "
-            f"release 0.3. Add the photos of {newer} to {older} with learn --model, or learn them "
-            "with --no-peaks."
-        )
     if not same_backbone(one, other):
         raise InputError(
             f"{first} and {second} have different {_difference(one, other)}. Their features cannot "
@@ -91,6 +83,8 @@ def _difference(one: Extractor, other: Extractor) -> str:
         return f"preprocessing: {one.preprocessing} and {other.preprocessing}"
     if ours.get("mirror", False) != theirs.get("mirror", False):
         return f"settings of mirror: {ours.get('mirror', False)} and {theirs.get('mirror', False)}"
+    if peak_width(ours) != peak_width(theirs):
+        return "features: only one began with --peaks"
     if ours["width"] != theirs["width"]:
         return f"feature widths: {ours['width']} and {theirs['width']}"
     return f"backbones: both are {ours['name']}, but with other weights, or read another way"

@@ -98,12 +98,7 @@ class Network:
     ] = None
     mirror: bool = False  # score the mean features of each image and its mirror image
     peaks: Annotated[
-        bool | None,
-        Flag(
-            "Whether best or fast also gives the features that show a small defect. Default: only "
-            "for learn.",
-            name="--peaks/--no-peaks",
-        ),
+        bool | None, Flag("For learn on best or fast: add features that show a small defect.")
     ] = None
     ground: Annotated[
         Literal["white", "contrast"] | None,
@@ -112,8 +107,7 @@ class Network:
 
     def seeing_everything(self) -> "Network":
         """With the defaults of a model that `learn` starts, in which no part of a photo is lost."""
-        fit, ground = self.fit or "squash", self.ground or "contrast"
-        return replace(self, fit=fit, ground=ground, peaks=self.peaks is not False)
+        return replace(self, fit=self.fit or "squash", ground=self.ground or "contrast")
 
 
 @settings

@@ -35,7 +35,7 @@ def taught(backbone, **options):
 
 @pytest.mark.parametrize("alias", ["best", "fast"])
 def test_features_without_a_patch_are_those_that_transformers_pools_from_the_rest(alias):
-    extractor = api.new(alias, precision="fp32").extractor
+    extractor = api.new(alias, precision="fp32", settings={"peaks": True}).extractor
     frame = extractor.frame(marked((255, 0, 0), 0, 0))
     [features] = extractor.embed(frame[None])
     without = Omissions(extractor).features_without_each(frame, features)[0, 1]

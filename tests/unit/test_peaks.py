@@ -130,12 +130,14 @@ def test_peaks_are_the_extremes_of_the_patches_and_follow_the_other_features():
 
 
 @pytest.mark.usefixtures("tiny_aliases")
-def test_a_model_without_peaks_stays_so_and_merges_with_its_like():
+def test_a_model_keeps_its_peaks_and_merges_with_its_like(tiny):
     photo_tree("red", ["red"], 2), photo_tree("blue", ["blue"], 2)
-    cilkit("learn --data red --no-peaks --out old")
-    assert "--reject" in cilkit("learn --data blue --out new").err
-    assert "new has features for small defects, which old lacks" in refused("merge old new")
-    assert "Drop --peaks" in refused("learn --data blue --model old --peaks")
-    cilkit("learn --data blue --no-peaks --out plain")
-    cilkit("merge old plain --out both")
-    assert api.load("both").predict("blue/blue")[0].label == "blue"
+    assert "--reject" in cilkit("learn --data red --out plain").err
+    assert "Drop --peaks" in refused("learn --data blue --model plain --peaks")
+    assert "best or fast" in refused(f"learn --data blue --backbone {tiny} --peaks")
+    for colour in ("red", "blue"):
+        cilkit(f"learn --data {colour} --peaks --out of-{colour}")
+    assert "only one began with --peaks" in refused("merge plain of-blue")
+    cilkit("merge of-red of-blue --out both")
+    both = api.load("both")
+    assert both.predict("blue/blue")[0].label == "blue" and both.state.head.constants.peak_width

@@ -32,10 +32,9 @@ class Constants:
 
     # See peaks.py. Variances are shares of a feature vector's mean squared length.
     peak_width: int = 0  # the last so many features are peaks
-    peak_share: float = 0.9  # of the variance within a class, once they are fully switched on
+    peak_share: float = 0.5  # of the variance within a class, once they are fully switched on
     alike_variance: float = 0.14  # photos that vary less switch them fully on
     varied_variance: float = 0.18  # and photos that vary more, off
-    alike_origin: float = 0.1  # how much of the origin's pull on the centre is then left
     peak_freedom: int = 10  # they are off up to so many degrees of freedom, and on from twice that
 
     # Counterexamples. Unrelated residuals' cosines have the first variance, plus the second over

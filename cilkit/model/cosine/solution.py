@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cilkit.model.cosine.constants import Constants
+from cilkit.model.cosine.look_corrections import LookCorrections
 from cilkit.model.cosine.peaks import Emphasis
 from cilkit.model.statistics import Statistics, unit
 
@@ -75,7 +76,7 @@ def solve(
     views: Mapping[int, np.ndarray],
     coarse_width: int,
     constants: Constants,
-    looks: np.ndarray | None = None,
+    looks: LookCorrections | None = None,
 ) -> Solution:
     """A live model solves after every photo. The ridges keep that sound in float32."""
     counts = statistics.counts.astype(np.float32)
@@ -87,22 +88,19 @@ def solve(
         means[label] += view
 
     # Lone pictures place the centre only when there is nothing better. Half a class at the origin
-    # leaves a lone class a direction from it, but would drown what tells alike photos apart.
-    emphasis = Emphasis.of(statistics, constants)
+    # leaves a lone class a direction from it.
     weights = (trust + 0.01) * has_photos
-    at_origin = weights.max() / 2
-    if np.count_nonzero(trust) > 1:
-        at_origin *= 1 - emphasis.strength * (1 - constants.alike_origin)
-    centre_shares = weights / max(weights.sum() + at_origin, 1e-9)
+    centre_shares = weights / max(weights.sum() + weights.max() / 2, 1e-9)
     centre = centre_shares @ means
     offsets = means - centre
 
+    emphasis = Emphasis.of(statistics, constants)
     fine_whitening, coarse_whitening, noise = _whitenings(
         emphasis.statistics, coarse_width, constants
     )
     fine_whitening = emphasis.for_all_features(fine_whitening, statistics.width)
-    if looks is not None and len(looks):
-        fine_whitening = _correcting(fine_whitening, looks)
+    if looks:
+        fine_whitening = looks.applied_to(fine_whitening)
     fine_offsets = offsets @ fine_whitening
     fine_lengths = np.linalg.norm(fine_offsets, axis=1)
     directions = unit(fine_offsets)
@@ -208,12 +206,6 @@ def _noise_ratios(counts: np.ndarray, lengths: np.ndarray, noise: float) -> np.n
     ratios = np.zeros(len(counts))
     ratios[is_measured] = noise * squares / np.square(_signals(counts[is_measured], squares, noise))
     return ratios
-
-
-def _correcting(whitening: np.ndarray, looks: np.ndarray) -> np.ndarray:
-    """It also takes each look's correction from a photo, as often as the photo has its shift."""
-    shifts, corrections = (looks @ whitening).swapaxes(0, 1)
-    return whitening - whitening @ np.linalg.pinv(shifts, 1e-4) @ corrections
 
 
 def _usual_cosine(counts: np.ndarray, lengths: np.ndarray, noise: float) -> float:
