@@ -25,7 +25,7 @@ from cilkit.model.cosine.constants import Constants
 BACKBONES = ("best", "fast")
 GOOD = "good"
 FAMILIES = ("Milk", "Pear", "Tomato")
-WAYS = {"off": Constants(peak_freedom=10**9), "on": Constants()}
+WAYS = {"off": Constants(alike_variance=-2, varied_variance=-1), "on": Constants()}
 
 
 def inspection(kept: Kept, train: Photos, scored: Photos) -> list[float]:

@@ -98,7 +98,7 @@ class Network:
     ] = None
     mirror: bool = False  # score the mean features of each image and its mirror image
     peaks: Annotated[
-        bool | None, Flag("For learn on best or fast: add features that show a small defect.")
+        bool | None, Flag("With best or fast, add features that show a small defect.")
     ] = None
     ground: Annotated[
         Literal["white", "contrast"] | None,

@@ -466,7 +466,6 @@ JOBS = {
     "peak_share": (0, lambda c: with_peaks(c, 20, in_peaks=0.4)),
     "alike_variance": (-1e4, lambda c: with_peaks(c, 20, in_peaks=0.4)),
     "varied_variance": (1e4, lambda c: with_peaks(c, 20, in_plain=0.3, level=1)),
-    "peak_freedom": (1, lambda c: with_peaks(c, 4, in_plain=0.4)),
     "off_span_weight": (1, unknown_classes_on_odd_backgrounds),
     "usual_temperature": (1, confidence_with_no_probes),
 }

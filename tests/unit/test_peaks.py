@@ -69,10 +69,9 @@ def test_peaks_tell_alike_photos_apart_in_the_head_and_in_its_graph():
     np.testing.assert_allclose(exported[1], familiarity, atol=1e-3)
 
 
-@pytest.mark.parametrize(("count", "variance"), [(90, 0.25), (12, 0.1)])
-def test_peaks_change_no_score_where_photos_are_varied_or_few(count, variance):
-    features, labels = parts(count, 0, variance)
-    tests, _ = parts(30, 1, variance)
+def test_peaks_change_no_score_where_photos_are_varied():
+    features, labels = parts(90, 0, 0.25)
+    tests, _ = parts(30, 1, 0.25)
     without = head_of(features[:, :PLAIN], labels, Constants()).answer(tests[:, :PLAIN])
     for ours, theirs in zip(head_of(features, labels).answer(tests), without, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-4)

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from cilkit.cli import options
-from cilkit.cli.flags import setting_flags, with_flags
+from cilkit.cli.flags import setting_flags, with_flags, without
 from cilkit.cli.results import announce
 from cilkit.papers.heads import DEFAULT_HEAD, STREAMING_HEADS
 from cilkit.settings.heads import HEAD_SETTINGS
@@ -21,7 +21,7 @@ _HEAD_HELP = f"One of {', '.join(STREAMING_HEADS)}. Default: that of --model, el
 
 @with_flags(
     data=options.DATA,
-    settings=setting_flags(Network, Calibration, Stream, *HEAD_SETTINGS),
+    settings=without(setting_flags(Network, Calibration, Stream, *HEAD_SETTINGS), "peaks"),
     running=options.PRESET + options.LONG_STAGE + options.FEATURE_CACHE,
 )
 def slda_stream(

@@ -1,7 +1,7 @@
 """`cilkit train-base`."""
 
 from cilkit.cli import options
-from cilkit.cli.flags import setting_flags, with_flags
+from cilkit.cli.flags import setting_flags, with_flags, without
 from cilkit.cli.results import announce
 from cilkit.settings.schemas import (
     Calibration,
@@ -15,7 +15,7 @@ from cilkit.settings.schemas import (
 
 @with_flags(
     data=options.DATA,
-    settings=setting_flags(Network, FirstStep, Recipe, Memory, Calibration),
+    settings=without(setting_flags(Network, FirstStep, Recipe, Memory, Calibration), "peaks"),
     running=options.PRESET + options.LONG_STAGE,
 )
 def train_base(

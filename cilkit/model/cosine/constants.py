@@ -35,7 +35,6 @@ class Constants:
     peak_share: float = 0.5  # of the variance within a class, once they are fully switched on
     alike_variance: float = 0.14  # photos that vary less switch them fully on
     varied_variance: float = 0.18  # and photos that vary more, off
-    peak_freedom: int = 10  # they are off up to so many degrees of freedom, and on from twice that
 
     # Counterexamples. Unrelated residuals' cosines have the first variance, plus the second over
     # the scatter's degrees of freedom. The next three are in deviations of that.

@@ -27,7 +27,8 @@ class Emphasis:
         width = statistics.width - constants.peak_width
         plain = Statistics(counts, means, scatter).of_first(width)  # a stored scatter is read once
         of_plain, of_peaks = plain.scatter.trace(), scatter.diagonal()[width:].sum()
-        strength = _strength(plain, constants) if min(of_plain, of_peaks) > 0 else 0
+        is_measured = plain.freedom and min(of_plain, of_peaks) > 0
+        strength = _strength(plain, constants) if is_measured else 0
         if not strength:
             return cls(0, np.ones(width), plain)
 
@@ -49,11 +50,9 @@ class Emphasis:
 
 
 def _strength(plain: Statistics, constants: Constants) -> float:
-    """By how little the photos vary as a whole, once there are enough of them to tell."""
+    """By how little the photos vary as a whole."""
     shares = plain.counts / plain.counts.sum()
     squared_length = shares @ np.square(plain.means).sum(1)
     squared_length += plain.scatter.trace() / plain.counts.sum()
     variance = 1 - np.square(shares @ plain.means).sum() / squared_length
-    alike = np.interp(variance, [constants.alike_variance, constants.varied_variance], [1, 0])
-    known = np.clip(plain.freedom / constants.peak_freedom - 1, 0, 1)
-    return float(alike * known)
+    return float(np.interp(variance, [constants.alike_variance, constants.varied_variance], [1, 0]))
