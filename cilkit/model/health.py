@@ -119,7 +119,7 @@ def new_looks(state: State) -> list[NewLook]:
     judge, statistics = state.head.judge, state.head.statistics
     if not len(state.recent) or statistics is None or not state.history.width:
         return []
-    known = judge.sealed_looks[:, 0] if judge else statistics.means[:0]
+    known = judge.looks.shifts[judge.looks.is_sealed] if judge else statistics.means[:0]
     is_corrected = judge is not None and judge.answers_by_cosines
     return [
         NewLook([state.classes[label] for label in look.labels], is_corrected)
@@ -236,7 +236,7 @@ def announce(health: Health) -> None:
             "The new photos of %s share a look, as from another camera, that other classes lack. "
             "%s Learn some such photos of every class.",
             listing(look.classes),
-            "The model now disregards that look, so that it is no sign of those classes."
+            "The model corrects for it, and so differs from one that learnt everything at once."
             if look.corrected
             else "This model may take it for a sign of those classes.",
         )
