@@ -1,0 +1,109 @@
+"""Whether guesses beat the old model's answers: by real labels, or else by signs that need none."""
+
+import logging
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from cilkit.errors import NoGainError
+from cilkit.model.guessing.guesses import Guesses
+from cilkit.model.guessing.spreading import dominating
+from cilkit.model.predictions import softmax
+
+log = logging.getLogger(__name__)
+
+PHOTOS_ASKED = 36
+_FEWEST_VOTES = 8
+_BY_CHANCE = 0.1
+
+_FEWEST_OF_A_CLASS, _FEWEST_IF_LOPSIDED = 4, 15
+# These four run from 0 at chance to 1.
+_LEAST_CONFIDENCE, _LEAST_CONFIDENCE_WITH_NAMES = 0.5, 0.3
+_LEAST_AGREEMENT, _LEAST_OLD_AGREEMENT = 0.77, 0.4
+_MOST_OVERRULED = 1.5  # times the old model's mistakes. At 2, the guesses must be the worse.
+_LEAST_GAIN = 0.03  # in the agreement of neighbours, which is about that in accuracy
+_LOSS_IF_MISSING = 0.6  # of a class's photos, if nothing of the old model stays
+
+
+def check_gain(
+    guesses: Guesses, classes: Sequence[str], labels: Mapping[int, str], starts_afresh: bool
+) -> bool:
+    """Raise `NoGainError` unless there is one. Returns whether the `labels` are those it asked for.
+
+    Neither the guesses nor the old model may have seen them.
+    """
+    from scipy.special import bdtrc
+
+    photos, is_changed = guesses.photos, guesses.is_changed
+    is_labelled = np.isin(photos.ids, list(labels))
+    were_asked = (is_labelled & is_changed).sum() > max(is_labelled.sum() / 2, _FEWEST_VOTES - 1)
+    if not were_asked:  # photos from elsewhere may be those that an imported model was trained on
+        is_labelled &= ~np.isin(photos.ids, photos.from_elsewhere)
+    rows = np.flatnonzero(is_labelled & is_changed)
+    truth = np.array([labels[photo] for photo in photos.ids[rows].tolist()], str)
+    won = int((np.array(classes)[guesses.labels[rows]] == truth).sum())
+    lost = int((np.array(classes)[guesses.old_logits[rows].argmax(1)] == truth).sum())
+
+    doubt = doubt_of(guesses, starts_afresh)
+    # The ids are hashes, so these are a random sample, and the same in every run.
+    asked = np.flatnonzero(is_changed & ~is_labelled)[:PHOTOS_ASKED]
+    could_settle = len(asked) + len(rows) >= _FEWEST_VOTES
+    if won + lost >= _FEWEST_VOTES:
+        score = (
+            f"Of {len(rows)} labelled photos on which they differ, the guess is right on {won}, "
+            f"and the old model on {lost}."
+        )
+        if bdtrc(won - 1, won + lost, 0.5) <= _BY_CHANCE or (won >= lost and doubt is None):
+            log.info("%s", score)
+            return bool(were_asked)
+        doubt, could_settle = score, won > lost and len(rows) < 2 * PHOTOS_ASKED
+    if doubt is not None:
+        raise NoGainError(doubt, [photos.paths[row] for row in asked] if could_settle else [])
+    return bool(were_asked)
+
+
+def doubt_of(guesses: Guesses, starts_afresh: bool) -> str | None:
+    """Why the pool alone shows no gain, if it does not."""
+    labels, classes = guesses.labels, len(guesses.is_missing)
+    counts = np.bincount(labels, minlength=classes)
+    usual = np.quantile(counts, 0.5, method="lower")
+    if usual < (_FEWEST_IF_LOPSIDED if dominating(counts).any() else _FEWEST_OF_A_CLASS):
+        return f"Half of the classes seem to have {usual} photos or fewer, so gather more of those."
+
+    confidence = float(softmax(guesses.old_logits).max(1).mean())
+    least = _LEAST_CONFIDENCE_WITH_NAMES if guesses.named else _LEAST_CONFIDENCE
+    if _above_chance(confidence, 1 / classes) < least:
+        return (
+            f"The old model seems right on only {confidence:.0%} of them, which is too seldom to "
+            "tell whether photos that look alike share a class."
+        )
+    agreement = guesses.neighbourhoods.agreement(labels)
+    old_agreement = guesses.neighbourhoods.agreement(guesses.old_logits.argmax(1))
+    chance = float(np.square(counts / len(labels)).sum())
+    if (
+        _above_chance(agreement, chance) < _LEAST_AGREEMENT
+        or _above_chance(old_agreement, 1 / classes) < _LEAST_OLD_AGREEMENT
+    ):
+        return (
+            "Photos that look alike often seem to be of different classes, as when they share a "
+            f"background: the old model gives {1 - old_agreement:.0%} of neighbours another label."
+        )
+    overruled = 1 - guesses.is_backed.mean()
+    if overruled > _MOST_OVERRULED * (1 - confidence) + _LEAST_GAIN:
+        return (
+            f"The guesses overrule the old model on {overruled:.0%} of them, where it expects to "
+            f"be wrong on {1 - confidence:.0%}."
+        )
+    gain = agreement - old_agreement
+    if gain < _LEAST_GAIN:
+        return "The old model's answers suit them about as well as any guess does."
+    if starts_afresh and gain < _LEAST_GAIN + _LOSS_IF_MISSING * guesses.is_missing.mean():
+        return (
+            f"They seem to lack {guesses.is_missing.sum()} of the {classes} classes, which would "
+            "lose more than the others gain, so gather photos of every class."
+        )
+    return None
+
+
+def _above_chance(share: float, chance: float) -> float:
+    return (share - chance) / max(1 - chance, 1e-9)
