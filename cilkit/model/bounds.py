@@ -219,7 +219,7 @@ def _why_no_error_rate(checks: Checks, search: _Search) -> str:
     else:
         remedy = (
             "Even its surest answers are wrong too often, so more check photos would not help "
-            "unless they do better. Look at the mistakes with eval --report, and teach it more photos"
+            "unless they do better. See the mistakes with eval --report, and teach it more"
         )
     for percent in range(math.floor(100 * search.limit) + 1, 50):
         if replace(search, limit=percent / 100).loosest():
