@@ -79,7 +79,9 @@ def test_a_promise_is_for_given_boxes_and_counts_a_scene_as_one():
     command = "calibrate --model first --boxes --max-error 0.45 --json --data"
     made = cilkit(f"{command} many --out promised").json
     assert made["images"] == 24 and made["bursts"] <= 12
-    rows = cilkit("predict --model promised --boxes many many --json").lines
+    rows = cilkit("predict --model promised --boxes many many --json --csv a.csv").lines
+    assert Path("a.csv").read_text("utf-8").count('"true"') == round(24 * made["sure_share"])
+    assert len(drawn("many", "a.csv")) == 12
     assert sum(found["sure"] for row in rows for found in row["objects"]) == pytest.approx(
         24 * made["sure_share"]
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cilkit.data.pixels import MAX_PIXELS
+from cilkit.data.regions import Region
 from cilkit.features.engine import open_session
 from cilkit.features.graphs.framing import WHOLE_PHOTOS
 from cilkit.features.inputs import Inputs
@@ -60,10 +61,12 @@ def _input(model: Model, inputs: Inputs, row: int, is_whole: bool) -> np.ndarray
     """One image, as a client would give it."""
     if inputs.ready is not None:
         return inputs.ready.features[row]
+    image = inputs.images[row]
+    assert not isinstance(image, Region)  # `--data` gives whole photos
     if not is_whole:
-        return model.extractor.frame(inputs.images[row])
+        return model.extractor.frame(image)
     assert model.extractor.preprocessing is not None
-    return np.asarray(model.extractor.preprocessing.decode(inputs.images[row], MAX_PIXELS))
+    return np.asarray(model.extractor.preprocessing.decode(image, MAX_PIXELS))
 
 
 def _announce(check: Check) -> None:

@@ -86,16 +86,19 @@ def as_csv(rows: Sequence[Findings], file: Path, decimal_comma: bool) -> bytes:
     """A photo with no object has a row with no box. Paths count from the file's folder."""
     delimiter, number = (";", WithDecimalComma) if decimal_comma else (",", float)
     text = io.StringIO(newline="")
-    text.write(delimiter.join(_COLUMNS) + "\r\n")
+    has_promise = any(found.sure is not None for row in rows for found in row.objects)
+    columns = (*_COLUMNS, "sure") if has_promise else _COLUMNS
+    text.write(delimiter.join(columns) + "\r\n")
     writer = csv.writer(text, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
     for row in rows:
         path = path_from(file.parent.resolve(), str(row.path))
         for found in row.objects:
             edges = (number(round(edge, 2)) for edge in found.box)
             confidence = number(round(found.confidence, _PLACES))
-            writer.writerow([path, guarded(found.label), *edges, confidence])
+            sure = ["true" if found.sure else "false"] if has_promise else []
+            writer.writerow([path, guarded(found.label), *edges, confidence, *sure])
         if not row.objects:
-            writer.writerow([path, *[""] * (len(_COLUMNS) - 1)])
+            writer.writerow([path, *[""] * (len(columns) - 1)])
     return text.getvalue().encode("utf-8-sig", errors="backslashreplace")
 
 
