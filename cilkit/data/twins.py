@@ -18,7 +18,7 @@ from cilkit.runtime.threads import thread_count
 
 _SIDE = 32
 _BLURS = (1.25, 3.5)  # in pixels of that size. The edges are the difference of the two.
-_ALIKE = 0.7  # the mean correlation within a burst. Below it, plain parts on one belt are joined.
+_ALIKE = 0.55  # the mean correlation within a burst. Joining too many is the safe mistake.
 _COPY = 0.95  # such a pair is never parted, so a slow video stays whole
 _SMALLEST_SIDE = 16  # a smaller picture is alike by chance, so it has only copies, as a vector has
 _NARROWEST = 16  # in a shorter vector, even a copy can be chance
