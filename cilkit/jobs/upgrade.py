@@ -71,7 +71,7 @@ def upgrade(
         return Upgraded(finished, None, None)
 
     words = names_as_words(new, old.classes)
-    labelled = catalog and Inputs.of_catalog(catalog, new.extractor)
+    labelled = Inputs.of_catalog(catalog, new.extractor) if catalog else None
     labels = dict(zip(labelled.ids(), catalog.names(), strict=True)) if catalog and labelled else {}
     photos = pool.embedded(old, new, labelled)
     with work.leaving_nothing_if_declined():
