@@ -7,6 +7,7 @@ from cilkit.features.engine import PRECISION, recorded_fingerprint
 from cilkit.features.extractor import Extractor
 from cilkit.features.inputs import check_input_width
 from cilkit.model.head import Head
+from cilkit.settings.backbones import peak_width
 from cilkit.settings.schemas import Network, Values, build
 from cilkit.storage.artifact import Artifact
 
@@ -45,6 +46,8 @@ def check_backbone_is_kept(parent: Artifact, overrides: Values) -> None:
         )
     if asked.mirror != model.mirror:
         raise InputError(f"{parent.path} was made with mirror = {model.mirror}. Drop that setting.")
+    if asked.peaks not in (None, peak_width(model.backbone) > 0):
+        raise InputError(f"{parent.path} keeps the features that it began with. Drop --peaks.")
     own = Preprocessing.from_json(model.preprocessing) if model.preprocessing else None
     if own and own.with_options(asked.fit, asked.pixel_range, asked.ground) != own:
         raise InputError(
@@ -80,6 +83,8 @@ def _difference(one: Extractor, other: Extractor) -> str:
         return f"preprocessing: {one.preprocessing} and {other.preprocessing}"
     if ours.get("mirror", False) != theirs.get("mirror", False):
         return f"settings of mirror: {ours.get('mirror', False)} and {theirs.get('mirror', False)}"
+    if peak_width(ours) != peak_width(theirs):
+        return "features: only one began with --peaks"
     if ours["width"] != theirs["width"]:
         return f"feature widths: {ours['width']} and {theirs['width']}"
     return f"backbones: both are {ours['name']}, but with other weights, or read another way"
