@@ -23,7 +23,7 @@ from cilkit.jobs.work import ModelWork
 from cilkit.model import health, lessons
 from cilkit.model.backbone_rules import check_backbone_is_kept
 from cilkit.model.model import Model, load, start
-from cilkit.settings.backbones import DEFAULT_ALIAS, check_name, family_of
+from cilkit.settings.backbones import ALIASES, DEFAULT_ALIAS, check_name, family_of
 from cilkit.settings.importing import Balance, Source, is_source
 from cilkit.settings.run_options import RunOptions
 from cilkit.settings.schemas import Network, build, check_keys, keys
@@ -156,6 +156,8 @@ def new_model(job: RunOptions, catalog: Catalog | None = None) -> Model:
     check_keys(job.overrides, keys(Network), "learn")
     network = build(Network, {"backbone": DEFAULT_ALIAS, **job.overrides})
     check_name(network.backbone)
+    if network.peaks and (network.backbone not in ALIASES or (catalog and catalog.vector_width)):
+        raise InputError("--peaks needs photos, and --backbone best or fast. Drop it.")
     if catalog and catalog.vector_width:
         if "backbone" in job.overrides:
             raise InputError(
