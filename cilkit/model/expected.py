@@ -91,7 +91,8 @@ class Exam:
     def _bursts(self) -> np.ndarray:
         """Bursts are found within a class, which misses one that is the whole of it."""
         within, between = self._statistics.variances()
-        squared_length = np.square(self._statistics.means[self.is_tested]).sum(1).mean()
+        means = self._statistics.means[self.is_tested]
+        squared_length = np.square(means).sum(1).mean()
         if within < min(_BURST_OF_LENGTH * squared_length, _BURST_OF_BETWEEN * between):
             return self.probes.labels
         return self.probes.bursts
