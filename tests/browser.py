@@ -45,6 +45,7 @@ const event = new Event(type, {bubbles: true, cancelable: true});
 document.activeElement.dispatchEvent(
   Object.assign(event, {dataTransfer: transfer, clipboardData: transfer}));
 """
+_IS_SAVING = 'return document.querySelector("#inbox-sheet").ariaBusy === "true"'  # in any view
 
 
 def _found(*names):
@@ -167,7 +168,7 @@ class Page:
         self._hand_over("paste", paths, text)
 
     def is_ready(self):
-        until(lambda: not self.texts('[aria-busy="true"]'))
+        until(lambda: not self.texts('[aria-busy="true"]') and not self.run(_IS_SAVING))
 
     def has_saved(self, news):
         self.sees(news, "#toast")

@@ -19,6 +19,7 @@ let underWay = []; // the ids of actions that are not done yet, and that no Undo
 let next = { undo: null, redo: null };
 
 export const isBusy = () => waiting > 0;
+export const untilIdle = () => queue;
 
 export function start() {
   byId("undo").onclick = undo;

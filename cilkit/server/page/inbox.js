@@ -78,12 +78,12 @@ async function fetchState(wait) {
 }
 
 async function openNext() {
-  open = null; // so that a poll goes on from here, should this request fail
+  let next = null; // a poll goes on from there, should a request fail
   try {
     await Promise.all([fetchState(SECONDS_FOR_SORTING), refresh()]);
-    openSheet(nextSheet());
+    next = nextSheet();
   } finally {
-    draw();
+    openSheet(next);
   }
 }
 
@@ -94,10 +94,15 @@ function nextSheet() {
   return sheets.find((each) => !isPassed(each)) ?? null;
 }
 
+/** A sheet that is clicked during a lesson opens after it, less the photos that have gone since. */
 async function choose(chosen) {
   try {
-    if (isSetAside(chosen)) chosen = { ...chosen, ...(await service.get(`inbox/marked/${chosen.kind}`)) };
-    if (!actions.isBusy() && chosen.photos.length) openSheet(chosen);
+    await actions.untilIdle();
+    const listed = new Set([...state.sheets, ...state.suspects].flatMap((each) => ids(each.photos)));
+    const { photos: left } = isSetAside(chosen)
+      ? await service.get(`inbox/marked/${chosen.kind}`)
+      : { photos: chosen.photos.filter(({ id }) => listed.has(id)) };
+    if (!actions.isBusy() && left.length) openSheet({ ...chosen, photos: left });
   } catch (error) {
     showError(error);
   }

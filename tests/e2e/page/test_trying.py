@@ -47,8 +47,8 @@ def test_photos_that_come_after_others_or_during_a_lesson_are_kept(page, trying)
 
 def test_a_late_answer_does_not_overwrite_a_newer_one(page, trying):
     delay_one_answer = """
-    const usual = fetch;
-    fetch = async (path, options) => {
+    const usual = window.fetch.bind(window);
+    window.fetch = async (path, options) => {
       const response = await usual(path, options);
       if (!path.startsWith("predict") || window.release) return response;
       const answer = await response.json();
@@ -63,7 +63,7 @@ def test_a_late_answer_does_not_overwrite_a_newer_one(page, trying):
     page.press("tomato", Keys.ENTER)
     page.click("nav a", "Try")
     page.sees("tomato", "figcaption b")
-    page.run("release()")
+    page.run("window.release()")
     assert page.texts("figcaption b")[0].startswith("tomato")
 
 
