@@ -55,6 +55,7 @@ def test_naming_a_group_without_its_odd_one_and_undoing_that(page, served):
 def test_the_whole_inbox_by_keyboard(page, served):
     page.press(Keys.PAGE_DOWN)
     page.sees("purple-0.png", ".grid")
+    page.is_ready()
     page.press(Keys.RIGHT, "BLUE")
     page.press(Keys.ENTER, holding=[Keys.SHIFT])  # this one alone, under the known spelling
     page.sees("Saved 1 photo as “blue”", "#toast")
@@ -62,6 +63,7 @@ def test_the_whole_inbox_by_keyboard(page, served):
     assert "purple-1.png" not in page.texts(".grid .file") and len(page.texts(".tile")) == 3
     page.press("z", holding=[Keys.CONTROL])
     page.sees("purple-1.png", ".grid")
+    page.is_ready()
 
     page.press("plum", Keys.ENTER)
     page.sees("Are these “red”?")
