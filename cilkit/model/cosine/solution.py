@@ -14,6 +14,7 @@ import numpy as np
 
 from cilkit.model.cosine.constants import Constants
 from cilkit.model.cosine.look_corrections import LookCorrections
+from cilkit.model.cosine.peaks import Emphasis
 from cilkit.model.statistics import Statistics, unit
 
 _CLASSES_AT_ONCE = 1024
@@ -35,6 +36,7 @@ class Solution:
     picture_weights: np.ndarray  # in each row of it, the length of the part that is its picture
     coarse_bias: np.ndarray  # −∞ for a class with no photo and no words
     off_span_weight: float
+    peak_width: int  # how many of the last features are peaks that count
     noise_ratios: np.ndarray  # 1 / familiarity² − 1 of each class's typical photo; 0 if unknown
 
     def similarities(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -92,7 +94,11 @@ def solve(
     centre = centre_shares @ means
     offsets = means - centre
 
-    fine_whitening, coarse_whitening, noise = _whitenings(statistics, coarse_width, constants)
+    emphasis = Emphasis.of(statistics, constants)
+    fine_whitening, coarse_whitening, noise = _whitenings(
+        emphasis.statistics, coarse_width, constants
+    )
+    fine_whitening = emphasis.for_all_features(fine_whitening, statistics.width)
     if looks:
         fine_whitening = looks.applied_to(fine_whitening)
     fine_offsets = offsets @ fine_whitening
@@ -153,6 +159,7 @@ def solve(
         picture_weights=of_pictures * gains,
         coarse_bias=np.where(has_photos | is_described, levels, np.float32(-np.inf)),
         off_span_weight=constants.off_span_weight,
+        peak_width=constants.peak_width if emphasis.strength else 0,
         noise_ratios=(counted * _noise_ratios(counts, fine_lengths, noise)).astype(np.float32),
     )
 
