@@ -111,6 +111,12 @@ def test_it_declines_where_neighbours_share_a_background_and_not_always_a_class(
         upgrade(old, Embeddings(sharp + backgrounds[scenes], sharp.photos), blurred)
 
 
+def test_it_keeps_a_fair_model_that_has_learnt_more_photos_than_the_pool_has():
+    world = World(blur=2)
+    with pytest.raises(NoGainError, match="120 photos that it has learnt, and 90 guesses"):
+        upgrade(world.old_model(), *world.draw(15)[:2])
+
+
 def test_the_photos_that_it_asks_for_settle_a_doubt_either_way():
     world = World(blur=3.6)
     old = world.old_model()

@@ -22,6 +22,8 @@ _LEAST_CONFIDENCE, _LEAST_CONFIDENCE_WITH_NAMES = 0.5, 0.3
 _LEAST_AGREEMENT, _LEAST_OLD_AGREEMENT = 0.77, 0.4
 _MOST_OVERRULED = 1.5  # times the old model's mistakes. At 2, the guesses must be the worse.
 _LEAST_GAIN = 0.03  # in the agreement of neighbours, which is about that in accuracy
+_FAIR, _STRONG = 0.65, 0.85  # an old model's confidence, likewise from chance
+_MOST_MISSING = 0.25
 _LOSS_IF_MISSING = 0.6  # of a class's photos, if nothing of the old model stays
 
 
@@ -62,6 +64,20 @@ def check_gain(
     return bool(were_asked)
 
 
+def check_can_replace(guesses: Guesses, learnt: np.ndarray | None, labelled: int) -> None:
+    """Guesses may beat a fair model on the pool itself, and yet be too few to beat it elsewhere.
+
+    `learnt` counts the old model's photos by class.
+    """
+    confidence = float(softmax(guesses.old_logits).max(1).mean())
+    is_fair = _above_chance(confidence, 1 / len(guesses.is_missing)) > _FAIR
+    if learnt is not None and is_fair and learnt.sum() > len(guesses.labels) + labelled:
+        raise NoGainError(
+            f"The old model does well with the {learnt.sum():,} photos that it has learnt, and "
+            f"{len(guesses.labels):,} guesses cannot replace those. Gather more photos than that."
+        )
+
+
 def doubt_of(guesses: Guesses, starts_afresh: bool) -> str | None:
     """Why the pool alone shows no gain, if it does not."""
     labels, classes = guesses.labels, len(guesses.is_missing)
@@ -97,7 +113,10 @@ def doubt_of(guesses: Guesses, starts_afresh: bool) -> str | None:
     gain = agreement - old_agreement
     if gain < _LEAST_GAIN:
         return "The old model's answers suit them about as well as any guess does."
-    if starts_afresh and gain < _LEAST_GAIN + _LOSS_IF_MISSING * guesses.is_missing.mean():
+    if starts_afresh and _above_chance(confidence, 1 / classes) > _STRONG:
+        return f"The old model seems right on {confidence:.0%} of them, which leaves little to win."
+    missing = guesses.is_missing.mean()
+    if missing > _MOST_MISSING or gain < _LEAST_GAIN + starts_afresh * _LOSS_IF_MISSING * missing:
         return (
             f"They seem to lack {guesses.is_missing.sum()} of the {classes} classes, which would "
             "lose more than the others gain, so gather photos of every class."

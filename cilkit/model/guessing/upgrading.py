@@ -8,7 +8,7 @@ import numpy as np
 
 from cilkit.errors import InputError, listing
 from cilkit.model.guessing.carrying import mapped_means
-from cilkit.model.guessing.gain import check_gain
+from cilkit.model.guessing.gain import check_can_replace, check_gain
 from cilkit.model.guessing.guesses import Guesses, Photos, guess
 from cilkit.model.guessing.step import with_guesses
 from cilkit.model.history.undone import PICKED_OUT, Undone
@@ -51,6 +51,7 @@ def upgraded(
 ) -> Guessed:
     """`blank` knows no class yet. It is left to learn the photos that have `labels`, by id."""
     guesses = guess(old, photos, words, {})
+    check_can_replace(guesses, old.head.counts, len(labels))
     had_asked = check_gain(guesses, old.classes, _not_learnt(old, labels), starts_afresh=True)
     if labels:
         guesses = guess(old, photos, words, labels)
