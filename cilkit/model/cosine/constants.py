@@ -30,6 +30,12 @@ class Constants:
         0.55  # they suit photos that score this much, and shrink where those do not
     )
 
+    # See peaks.py. Variances are shares of a feature vector's mean squared length.
+    peak_width: int = 0  # the last so many features are peaks
+    peak_share: float = 0.5  # of the variance within a class, once they are fully switched on
+    alike_variance: float = 0.14  # photos that vary less switch them fully on
+    varied_variance: float = 0.18  # and photos that vary more, off
+
     # Counterexamples. Unrelated residuals' cosines have the first variance, plus the second over
     # the scatter's degrees of freedom. The next three are in deviations of that.
     chance_variance: float = 0.002
