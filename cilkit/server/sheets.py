@@ -93,6 +93,7 @@ def arrange(photos: Sequence[Waiting], group: Callable[[list[Waiting]], list[int
 
 def _guessed(photos: list[Waiting]) -> Iterator[tuple[str | None, list[Waiting]]]:
     """A group under its likeliest class, or under none. Those that cannot be so go apart."""
+    label: str | None
     while photos:
         if 2 * sum(photo.is_unknown for photo in photos) > len(photos):
             label, rest = None, _clearly_known(photos)
