@@ -24,11 +24,11 @@ from cilkit.settings.schemas import Network
 SIGLIP_2 = "hf:google/siglip2-base-patch16-224@75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
 
 
-def extractor_of(backbone: str) -> Extractor:
+def extractor_of(backbone: str, peaks: bool = False) -> Extractor:
     """SigLIP 2 has the architecture of `best`, and is read in the same way."""
     options = RunOptions(device="cpu")
     if backbone != "siglip2":
-        return new_extractor(Network(backbone=backbone).seeing_everything(), options)
+        return new_extractor(Network(backbone=backbone, peaks=peaks).seeing_everything(), options)
     best = ALIASES["best"]
     ALIASES["best"] = replace(best, checkpoint=SIGLIP_2)
     try:

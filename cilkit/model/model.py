@@ -45,6 +45,7 @@ from cilkit.model import (
 )
 from cilkit.model.arguments import Images, Labels
 from cilkit.model.backbone_rules import check_same_backbone, mixing_refusal, would_mix_precisions
+from cilkit.model.cosine.constants import Constants
 from cilkit.model.cosine.head import Cosine
 from cilkit.model.drift import Drift, drift_of, watched
 from cilkit.model.embeddings import Embeddings
@@ -68,6 +69,7 @@ from cilkit.model.storing import Store, new_state
 from cilkit.model.taking_up import holds_all_of, taken_up
 from cilkit.model.window import Window
 from cilkit.runtime import ranks
+from cilkit.settings.backbones import peak_width
 from cilkit.settings.run_options import RunOptions
 from cilkit.storage import prepared
 from cilkit.storage.artifact import MODEL_KINDS, Artifact
@@ -238,7 +240,7 @@ class Model:
         label = None if label is None else self.class_for(label)
         explanations.check_request(self.classes, inputs, label, side)
         return [
-            self.explanation(inputs.images[row], path, features, label, side)
+            self.explanation(inputs.image(row, self.extractor), path, features, label, side)
             for batch, embedded in self._pass().batches(inputs, "Explaining")
             for row, path, features in zip(batch.rows, batch.paths, embedded.features, strict=True)
         ]
@@ -271,7 +273,7 @@ class Model:
         [1, 0, 0]
         """
         features = self._pass().whole(self.read(images), "Reading").features
-        return look_alikes.group(self.state.head.statistics, features, distance)
+        return self.group_features(features, distance)
 
     def preview(self, image: str | PathLike[str] | bytes, side: int) -> Image:
         """A file's picture, upright, in the model's greys, and at most `side` pixels long.
@@ -874,7 +876,8 @@ class Model:
         threshold = question.threshold_for(state.head.confidence, self.name)
         if self._must_warn:
             self._must_warn = False
-            warn_of_single_class(state.classes)
+            if threshold == -np.inf:
+                warn_of_single_class(state.classes)
             if state.head.confidence is None:
                 log.warning("%s is not calibrated: do not trust its confidence.", self.name)
             if state.pledge and not state.promise:
@@ -918,6 +921,12 @@ class Model:
         else:
             found = health.check_up_other_head(state.head.statistics, photos_at_hand(state), *among)
         return replace(found, new_looks=health.new_looks(state))
+
+    def group_features(self, features: np.ndarray, distance: float | None = None) -> list[int]:
+        width = features.shape[1] - peak_width(self.extractor.spec)
+        statistics = self.state.head.statistics
+        plain = statistics and statistics.of_first(width)
+        return look_alikes.group(plain, features[:, :width], distance)
 
     def check_takes(self, catalog: Catalog) -> None:
         own_width = None if self.extractor.preprocessing else self.extractor.spec["width"]
@@ -1055,5 +1064,6 @@ def start(
     spec = extractor.spec
     # The first readout is the network's own output.
     coarse_width = spec["width"] // len(spec.get("readouts", [None]))
-    head = head or Cosine(Statistics.empty(spec["width"]), coarse_width)
+    constants = Constants(peak_width=peak_width(spec))
+    head = head or Cosine(Statistics.empty(spec["width"]), coarse_width, constants)
     return Model(extractor, new_state(head, spec["width"], DataRecord(), steps), Store(), options)

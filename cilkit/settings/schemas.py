@@ -97,6 +97,9 @@ class Network:
         ),
     ] = None
     mirror: bool = False  # score the mean features of each image and its mirror image
+    peaks: Annotated[
+        bool | None, Flag("With best or fast, add features that show a small defect.")
+    ] = None
     ground: Annotated[
         Literal["white", "contrast"] | None,
         Flag("Behind transparent pixels: white or contrast. Default: contrast for learn."),
