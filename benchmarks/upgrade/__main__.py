@@ -28,14 +28,14 @@ STARTS = {
     "`best`, names": ("best", 0),
 }
 RESNET = "ResNet-18"
-TARGETS = [
-    (RESNET, "", 85),
-    (RESNET, "names that mean nothing", 75),
-    (RESNET, "then ten more classes", 87),
-    ("`fast`, five", "", 83),
-    ("`best`, one", "", 72),
-    ("`best`, one", "names that mean nothing", ""),
-    ("`best`, names", "", 72),
+ON_RETAIL = [
+    (RESNET, ""),
+    (RESNET, "names that mean nothing"),
+    (RESNET, "then ten more classes"),
+    ("`fast`, five", ""),
+    ("`best`, one", ""),
+    ("`best`, one", "names that mean nothing"),
+    ("`best`, names", ""),
 ]
 POOLS = ("whole", "lopsided", "classes absent", "a quarter unknown", "with its true labels")
 Table = tuple[list[str], list[list[str]], list[dict]]
@@ -114,12 +114,12 @@ def worst(results: list[dict]) -> str:
     return f"{min(changes):+.1f}" if changes else ""
 
 
-def targets(benches: dict[str, Bench]) -> Table:
+def retail(benches: dict[str, Bench]) -> Table:
     rows, every = [], []
-    for start, variant, target in TARGETS:
+    for start, variant in ON_RETAIL:
         every += (results := draws(benches["retail"], start, variant))
-        rows.append([", ".join(filter(None, [start, variant])), gains(results), target])
-    return ["On retail, from", "Top-1", "Target"], rows, every
+        rows.append([", ".join(filter(None, [start, variant])), gains(results)])
+    return ["On retail, from", "Top-1"], rows, every
 
 
 def sets(benches: dict[str, Bench]) -> Table:
@@ -153,7 +153,7 @@ def pools(benches: dict[str, Bench]) -> Table:
 
 
 def main() -> None:
-    tables = {table.__name__: table for table in (targets, sets, pools)}
+    tables = {table.__name__: table for table in (retail, sets, pools)}
     parser = argparse.ArgumentParser(description=__doc__)
     for folder in ("data", "features", "work"):
         parser.add_argument(folder, type=Path)
