@@ -4,6 +4,7 @@ import fcntl
 import os
 import shutil
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -47,20 +48,31 @@ def undrawn():
 
 
 @pytest.fixture(scope="session")
-def made_once(tmp_path_factory):
+def in_turn(tmp_path_factory):
+    """`with in_turn(name) as path` gives all of pytest-xdist's workers one path, one at a time."""
+    common = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        common = common.parent
+
+    @contextmanager
+    def turn(name):
+        with (common / f"made-once-{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield common / f"made-once-{name}"
+
+    return turn
+
+
+@pytest.fixture(scope="session")
+def made_once(tmp_path_factory, in_turn):
     """`made_once(name, command)` gives the command's artifact, and runs it in one worker only.
 
     Each of pytest-xdist's workers gets its own copy, in one folder with its other artifacts.
     """
     own = tmp_path_factory.mktemp("artifacts")
-    common = tmp_path_factory.getbasetemp()
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        common = common.parent
 
     def make(name, command):
-        original = common / f"made-once-{name}"
-        with (common / f"made-once-{name}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with in_turn(name) as original:
             if not original.exists():
                 cilkit(f"{command} --out {original}")
         return shutil.copytree(original, own / name, dirs_exist_ok=True)

@@ -185,7 +185,8 @@ def test_a_group_dragged_into_a_class_folder_is_no_class(sort, shop):
 
 def test_neither_a_lost_space_nor_a_typed_unknown_starts_a_class(stall, camera):
     model = api.load(stall)
-    model.learn([camera / "cyan-0.png", camera / "cyan-1.png"], "cyan ")
+    model.learn([camera / "cyan-0.png", camera / "cyan-1.png"], "cyan")
+    model.edit_classes(rename={"cyan": "cyan "})
     model.save("model")
     cilkit("predict --model model camera/cyan-2.png camera/purple-0.png --csv r.csv")
     rows = rows_of("r.csv")

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import pickle
 import shutil
 import signal
 import subprocess
@@ -118,7 +119,7 @@ class Launch:
 
 
 @pytest.fixture(scope="module")
-def two(tmp_path_factory, base, weak_gan, learnt):
+def two(in_turn, base, weak_gan, learnt):
     """What two processes make of the commands that the tests below compare with one process."""
     commands = sharded_commands(base, weak_gan, learnt)
     commands["eval"] = commands["eval"].replace("--model exact", "--model -")
@@ -132,12 +133,15 @@ def two(tmp_path_factory, base, weak_gan, learnt):
         "resumed": f"{KILLED} --out resumed --resume",
         "unbroken": f"{KILLED} --out unbroken",
     }
-    folder = tmp_path_factory.mktemp("two-processes")
-    with contextlib.chdir(folder):
-        write_inputs()
-        killed = kill_the_second_process(f"{KILLED} --out resumed")
-        left_a_result = Path("resumed").exists()
-        return Launch(folder, killed, left_a_result, together(commands, stdin="exact\n"))
+    with in_turn("two-processes") as folder:
+        if not folder.exists():
+            folder.mkdir()
+            with contextlib.chdir(folder):
+                write_inputs()
+                killed = kill_the_second_process(f"{KILLED} --out resumed")
+                outcome = (killed, Path("resumed").exists(), together(commands, stdin="exact\n"))
+                Path("outcome").write_bytes(pickle.dumps(outcome))
+        return Launch(folder, *pickle.loads((folder / "outcome").read_bytes()))
 
 
 def assert_same_tensors(one, other, name):
