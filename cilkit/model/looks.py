@@ -24,6 +24,7 @@ from cilkit.storage.steps import Step
 _FEWEST_PHOTOS = 3  # of a class, on each side
 _FEWEST_FREEDOM = 8  # to know how photos vary within a batch
 _LEAST_DEVIATIONS = 2  # by which each of two classes has moved in the other's direction
+_DEVIATIONS_APART = 4  # a new look's photos and the earlier ones then overlap by only 2%
 _LEAST_COSINE = 0.45  # between their whitened shifts
 _CHANCE_DEVIATIONS = 4  # narrow vectors are alike by chance, so they must beat that too
 _RIDGE = 0.3
@@ -83,7 +84,8 @@ def find_looks(
         has_it = (along >= along[pair].min() / 2) & (
             along >= least * np.linalg.norm(shifts, axis=1)
         )
-        if _is_uneven(along, batches, len(statistics.counts)):
+        is_uneven = _is_uneven(along, batches, len(statistics.counts))
+        if is_uneven and _stands_apart(has_it, batches, statistics):
             looks.append(_look_of(has_it, batches, steps, statistics))
         shifts = off_span(shifts, shifts[has_it].mean(0)[None]) * ~has_it[:, None]
     return [look for look in looks if look]
@@ -137,6 +139,19 @@ def _is_uneven(along: np.ndarray, batches: _Batches, classes: int) -> bool:
     """Whether it has moved some class's mean less than half as far as another's."""
     moved = np.bincount(batches.labels, batches.shares * along, classes)
     return bool(moved.min() < moved.max() / 2)
+
+
+def _stands_apart(rows: np.ndarray, batches: _Batches, statistics: Statistics) -> bool:
+    """Whether these batches lie outside all other variation, that between batches included.
+
+    The page sorts photos into batches of look-alikes. Those differ too, and are no new look.
+    """
+    weights, shifts = batches.weights[rows], batches.shifts[rows]
+    direction = unit(np.average(shifts, 0, weights)[None])[0]
+    along = shifts @ direction
+    rest = direction @ statistics.scatter @ direction - weights @ np.square(along)
+    deviation = math.sqrt(max(rest, 0) / (statistics.freedom - len(along)))
+    return bool(np.average(along, weights=weights) > _DEVIATIONS_APART * deviation)
 
 
 def _look_of(
