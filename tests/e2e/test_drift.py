@@ -87,6 +87,17 @@ def test_any_other_step_is_as_if_learnt_at_once(model, step):
     np.testing.assert_allclose(scores(model, OTHERS[0]), scores(at_once, OTHERS[0]), atol=1e-4)
 
 
+def test_photos_sorted_by_a_light_that_all_classes_have_show_no_new_look():
+    def lit(classes, seed, least, most):
+        rows, labels = photos(classes, 90, seed)
+        light = np.random.default_rng(seed).uniform(least, most, (len(rows), 1))
+        return (rows + light * CAMERAS[0]).astype(np.float32), labels
+
+    model = api.load(api.learn(file_of("old", lit("ab", 1, 0, 0.2), lit("cdefgh", 2, 0, 1))))
+    teach(model, *lit("ab", 3, 0.8, 1))
+    assert model.health()["new_looks"] == []
+
+
 @pytest.mark.parametrize("undone", [0, 1])
 def test_undo_leaves_no_trace_in_the_correction(model, undone):
     steps = [photos("abd", 20, 6), NEW]
