@@ -148,6 +148,8 @@ class Page:
                     return True
 
         until(clicked)
+        if selector == "nav a":  # the view changes a moment later, and keys would go to the old one
+            self.sees(text, 'nav a[aria-current="page"]')
 
     def press(self, *keys, holding=()):
         actions = webdriver.ActionChains(self.browser)
