@@ -30,9 +30,9 @@ class Sightings:
         sums = np.zeros((len(present), features.shape[1]))
         np.add.at(sums, position, features)
         means = (sums / counts[:, None]).astype(np.float32)
-        later = (present, np.full_like(present, int(step_id, 16)), counts, means)
-        columns = zip(vars(self).values(), later, strict=True)
-        return Sightings(*(np.concatenate(pair) for pair in columns))
+        later = Sightings(present, np.full_like(present, int(step_id, 16)), counts, means)
+        columns = zip(vars(self).values(), vars(later).values(), strict=True)
+        return Sightings(*map(np.concatenate, columns))
 
     def pooled_with(self, statistics: Statistics) -> Statistics:
         """Statistics whose counts and means include these photos. The covariance is as it was."""
