@@ -86,6 +86,12 @@ def data_choice(data: Values) -> "DataChoice":
     return DataChoice(**values)
 
 
+def check_options_have_data(data: str | None, has_options: bool) -> None:
+    """For a command whose `--data` may be left out."""
+    if data is None and has_options:
+        raise InputError("The data options choose among photos. Add --data, or drop them.")
+
+
 def job(running: Values, settings: Values | None = None, config: Path | None = None) -> RunOptions:
     """A stage's job, from the values of its running flags, its setting flags and `--config`."""
     from_file = read_yaml(config) if config else {}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from PIL.Image import Image
 
@@ -31,9 +32,10 @@ class Region:
     def name(self, photo_name: object) -> str:
         return f"{photo_name} {list(self.box)}"
 
-    def cut_from(self, upright: Image, photo_name: object) -> Image:
+    def cut_from(self, upright: Image) -> Image:
         """Its pixels, from the whole of its decoded photo."""
         if self.box[2] > upright.width or self.box[3] > upright.height:
+            photo_name = self.photo if isinstance(self.photo, Path) else "an image"
             raise InputError(
                 f"The box of {self.name(photo_name)} leaves the photo, which is {upright.width} "
                 f"pixels wide and {upright.height} high. Give a box within it."

@@ -1,7 +1,6 @@
 """Framing regions, so that a photo is decoded once for all of its regions that come in a row."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 from PIL.Image import Image
@@ -31,5 +30,4 @@ class Cropper:
         return self._pool.submit(self._frame, region, self._latest[1])
 
     def _frame(self, region: Region, photo: Future[Image]) -> np.ndarray:
-        name = region.photo if isinstance(region.photo, Path) else "an image"
-        return self._extractor.frame(region.cut_from(photo.result(), name))
+        return self._extractor.frame(region.cut_from(photo.result()))

@@ -78,8 +78,7 @@ class Inputs:
         if not isinstance(image, Region):
             return image
         assert extractor.preprocessing is not None
-        name = image.photo if isinstance(image.photo, Path) else "an image"
-        return image.cut_from(extractor.preprocessing.decode(image.photo, MAX_PIXELS), name)
+        return image.cut_from(extractor.preprocessing.decode(image.photo, MAX_PIXELS))
 
     def ids(self) -> list[int]:
         return [self.sample_at(row).id for row in self.rows]

@@ -8,7 +8,6 @@ from typer import Argument, Option
 from cilkit.cli import options
 from cilkit.cli.flags import setting_flags, with_flags, without
 from cilkit.cli.results import announce
-from cilkit.errors import InputError
 from cilkit.settings.importing import Source, View, as_outputs
 from cilkit.settings.schemas import Values
 
@@ -65,8 +64,7 @@ def import_(
 
     Example: `cilkit import hf:google/vit-base-patch16-224 --out theirs`
     """
-    if data is None and any(choices.values()):
-        raise InputError("The data options choose among photos. Add --data, or drop them.")
+    options.check_options_have_data(data, any(choices.values()))
     classifier = Source(source, weights, class_names, as_outputs(outputs), transform_input)
     from cilkit.networks import importing as stage
 

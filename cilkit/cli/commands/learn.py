@@ -9,7 +9,6 @@ from typer import Option
 from cilkit.cli import options
 from cilkit.cli.flags import setting_flags, with_flags, without
 from cilkit.cli.results import announce
-from cilkit.errors import InputError
 from cilkit.settings.backbones import ALIASES, DEFAULT_ALIAS
 from cilkit.settings.schemas import Network, Values
 
@@ -85,8 +84,7 @@ def learn(
     Example: `cilkit learn --model shop-v1 --data autumn/ --out shop-v2`
     """
     skip_bad = bool(unlabelled and choices.get("skip_bad"))
-    if data is None and sum(map(bool, choices.values())) > skip_bad:
-        raise InputError("The data options choose among photos. Add --data, or drop them.")
+    options.check_options_have_data(data, sum(map(bool, choices.values())) > skip_bad)
     from cilkit.data import descriptions
     from cilkit.jobs import learn as stage
 

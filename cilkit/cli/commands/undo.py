@@ -7,7 +7,6 @@ from typer import Option
 from cilkit.cli import options
 from cilkit.cli.flags import with_flags, without
 from cilkit.cli.results import announce
-from cilkit.errors import InputError
 from cilkit.settings.schemas import Values
 
 
@@ -41,8 +40,7 @@ def undo(
 
     Example: `cilkit undo --model shop-v2 --step 2 --class weed --as aster --out fixed`
     """
-    if data is None and reading:
-        raise InputError("The data options choose among photos. Add --data, or drop them.")
+    options.check_options_have_data(data, bool(reading))
     from cilkit.jobs import undo as stage
 
     choice = None if data is None else options.data_choice({"data": data, **reading})

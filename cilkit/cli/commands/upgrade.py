@@ -9,7 +9,6 @@ from typer import Option
 from cilkit.cli import options
 from cilkit.cli.flags import setting_flags, with_flags, without
 from cilkit.cli.results import announce
-from cilkit.errors import InputError
 from cilkit.settings.backbones import DEFAULT_ALIAS
 from cilkit.settings.schemas import Network, Values
 
@@ -41,8 +40,8 @@ def upgrade(
 
     Example: `cilkit upgrade --model old-model --unlabelled camera/ --out new`
     """
-    if data is None and any(value for key, value in choices.items() if key != "skip_bad"):
-        raise InputError("The data options choose among photos. Add --data, or drop them.")
+    has_options = any(value for key, value in choices.items() if key != "skip_bad")
+    options.check_options_have_data(data, has_options)
     from cilkit.jobs import upgrade as stage
 
     choice = None if data is None else options.data_choice({"data": data, **choices})

@@ -144,7 +144,7 @@ class Search:
         for start in range(0, len(boxes), extractor.batch_size):
             own = boxes[start : start + extractor.batch_size]
             regions = [Region(photo, whole_pixels(box)) for box in own]
-            frames = [extractor.frame(region.cut_from(photo, "a photo")) for region in regions]
+            frames = [extractor.frame(region.cut_from(photo)) for region in regions]
             features.append(extractor.embed(np.stack(frames)))
         return self._state.head.answer(np.concatenate(features))
 
