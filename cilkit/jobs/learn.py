@@ -1,6 +1,7 @@
 """`cilkit learn`: start a model, or add to any model by the best way that it allows."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from cilkit import plugins
 from cilkit.data.catalog import Catalog
+from cilkit.data.decoding import ImageFile
 from cilkit.data.descriptions import Descriptions
 from cilkit.data.names import warn_of_single_class
 from cilkit.data.samples import Sample
@@ -22,6 +24,7 @@ from cilkit.jobs.unlabelled import Pool, check_is_pool, health_after_guessing, l
 from cilkit.jobs.work import ModelWork
 from cilkit.model import health, lessons
 from cilkit.model.backbone_rules import check_backbone_is_kept
+from cilkit.model.lessons import Lesson
 from cilkit.model.model import Model, load, start
 from cilkit.settings.backbones import ALIASES, DEFAULT_ALIAS, check_name, family_of
 from cilkit.settings.importing import Balance, Source, is_source
@@ -29,6 +32,7 @@ from cilkit.settings.run_options import RunOptions
 from cilkit.settings.schemas import Network, build, check_keys, keys
 from cilkit.storage.artifact import MODEL_KINDS, Artifact
 from cilkit.storage.feature_cache import FeatureCache
+from cilkit.storage.inheritance import StepData
 
 log = logging.getLogger(__name__)
 
@@ -70,40 +74,83 @@ class Learnt:
     missing: list[str] | None = None  # the classes that the unlabelled photos lack
 
 
+@dataclass(frozen=True)
+class _Labelled:
+    """The whole photos or else the scenes that `--data` gives, if it gives any."""
+
+    past: Past | None
+    classes: list[str]
+    data: DataChoice | None = None
+    catalog: Catalog | None = None
+    boxed: SceneChoice | None = None
+    scenes: Chosen | None = None
+
+    @classmethod
+    def read(cls, request: Request, boxed: SceneChoice | None, model: Model | None) -> "_Labelled":
+        past = Past.of(model) if model else None
+        if boxed:
+            scenes = boxed.training(past)
+            return cls(past, scenes.classes, boxed=boxed, scenes=scenes)
+        if request.data is None:
+            return cls(past, [])
+        has_features = not model or model.state.head.can_learn
+        data = replace(request.data, is_for_learn=True, has_features=has_features)
+        catalog, classes = data.training(past, for_classifier=False)
+        return cls(past, classes, data, catalog)
+
+    def checked(self, model: Model) -> "_Labelled":
+        """Every photo has been opened, which can take minutes."""
+        if not (self.data and self.catalog):
+            return self
+        catalog = self.data.check(self.catalog, cache=_Seen.by(model))
+        return replace(self, catalog=_in_order(catalog, self.classes))
+
+    def request(self) -> object:
+        if self.scenes:
+            return self.scenes.request()
+        return (
+            self.data and self.catalog and self.data.request(self.past, self.catalog, self.classes)
+        )
+
+    def teach(self, model: Model, relearn: bool) -> tuple[Lesson, str | StepData, Inputs | None]:
+        """What the model made of them, the source for their step, and any whole photos."""
+        if self.boxed and self.scenes:
+            source = self.boxed.step_data(self.past, self.scenes)
+            if self.scenes.is_unrecorded_repeat(model):
+                log.info("%s has learnt these very scenes.", model.name)
+                return Lesson(), source, None
+            return model.learn_scenes(self.scenes.scenes, relearn=relearn), source, None
+        if not (self.data and self.catalog):
+            return Lesson(), "words", None
+        catalog, inputs = self.data.to_learn(model, self.past, self.catalog)
+        lesson = Lesson()
+        if not _is_unrecorded_repeat(model, catalog):
+            lesson = model.teach(inputs, catalog.names(), relearn=relearn)
+        return lesson, self.data.step_data(self.past, catalog), inputs
+
+
 def learn(request: Request, job: RunOptions) -> Learnt:
     check_keys(job.overrides, keys(Network), "learn")
     work = ModelWork("learn", job)
     boxed = SceneChoice.asked(request.data, request.boxes)
-    data = replace(request.data, is_for_learn=True) if request.data and not boxed else None
     model, parent = _open(request, work)
-    past = Past.of(model) if model else None
-    data = data and replace(data, has_features=not model or model.state.head.can_learn)
-    catalog, chosen = data.training(past, for_classifier=False) if data else (None, [])
-    scenes = boxed.training(past) if boxed else None
-    model = model or new_model(job, catalog)
-    known = model.classes
-    _check(model, request, catalog, scenes.classes if scenes else chosen)
-    if scenes:
-        _check_scenes(model, scenes, request, job)
+    labelled = _Labelled.read(request, boxed, model)
+    model = model or new_model(job, labelled.catalog)
+    _check(model, request, labelled.catalog, labelled.classes)
+    if labelled.scenes:
+        _check_scenes(model, labelled.scenes)
+        _check_range(labelled.scenes.files, request, job)
 
-    # Words come first, because reading every photo can take minutes.
-    words = model.embed_words(request.descriptions)
-    if data and catalog:
-        catalog = _in_order(data.check(catalog, cache=_Seen.by(model)), chosen)
-        is_range_open = request.model is None and "pixel_range" not in job.overrides
-        if is_range_open and (fault := flat_grey_fault(catalog.files, None)):
-            raise InputError(fault)
+    words = model.embed_words(request.descriptions)  # first, since they may be refused
+    labelled = labelled.checked(model)
+    if labelled.data and labelled.catalog:
+        _check_range(labelled.catalog.files, request, job)
         if not model.state.head.can_learn:
             assert parent is not None
-            return _by_training(model, parent, data, catalog, request, work)
-    pool, unlabelled = None, None
-    if request.unlabelled and model.state.head.takes_guesses:
-        pool = Pool.read(request.unlabelled, model, request.skip_bad)
-        unlabelled = pool.inputs
-    elif request.unlabelled:
-        unlabelled = model.read([request.unlabelled], request.skip_bad)
+            return _by_training(model, parent, labelled.data, labelled.catalog, request, work)
+    pool, unlabelled = _unlabelled(model, request)
     asked = [
-        scenes.request() if scenes else data and catalog and data.request(past, catalog, chosen),
+        labelled.request(),
         request.descriptions,
         [model.keeps_history, request.relearn, request.balance, unlabelled and unlabelled.ids()],
         None if parent else [step.record.id for step in model.state.steps],
@@ -111,42 +158,31 @@ def learn(request: Request, job: RunOptions) -> Learnt:
     if finished := work.begin_with(model, [parent] if parent else [], *asked):
         return Learnt(finished, None)
 
-    learnt, inputs, before = 0, None, model.state
-    if data and catalog:
-        catalog, inputs = data.to_learn(model, past, catalog)
-        if not _is_unrecorded_repeat(model, catalog):
-            learnt = model.learn(inputs, catalog.names(), relearn=request.relearn)
-    source = data.step_data(past, catalog) if data and catalog else "words"
-    if boxed and scenes:
-        source = boxed.step_data(past, scenes)
-        if scenes.is_unrecorded_repeat(model):
-            log.info("%s has learnt these very scenes.", model.name)
-        else:
-            scenes.warn_of_redrawn(model)
-            learnt = model.learn_scenes(scenes.scenes, relearn=request.relearn).learnt
+    before = model.state
+    lesson, source, inputs = labelled.teach(model, request.relearn)
     model.learn_words(words)
     number = model.end_step(source)
     if request.weighs and not pool:
         model.weigh(unlabelled, request.balance)
-    found = None if number is None else _check_up(model, known)
-    missing = None
+    found = None if number is None else _check_up(model, before.classes)
+    learnt, missing = lesson.learnt, None
     if pool:
-        labelled = model.state
+        without_pool = model.state
         with work.leaving_nothing_if_declined():
             missing = learn_pool(model, before, pool, inputs, request.needs_gain or number is None)
-        if model.state is not labelled:
+        if model.state is not without_pool:
             learnt += model.state.steps[-1].record.images or 0
             found = health_after_guessing(model, found)
     if found is None:
-        return replace(_unchanged(model, request, work), missing=missing)
+        is_same = not (request.weighs or lesson.redrawn)
+        return replace(_without_a_step(model, work, is_same), missing=missing)
 
-    state = model.state
+    head = model.state.head
     metrics = {"images": learnt, "described": len(request.descriptions)}
     inherited = parent.manifest.run.settings if parent else {}
-    settings = {**inherited, "head": state.head.name, **state.head.settings()}
-    path = work.save(work.record(settings, metrics))
+    path = work.save(work.record({**inherited, "head": head.name, **head.settings()}, metrics))
     health.announce(found)
-    if scenes:
+    if labelled.scenes:
         log.info("That is about naming the boxes. For how well it finds them, run eval --boxes.")
     return Learnt(path, found, missing)
 
@@ -231,7 +267,7 @@ def _check_up(model: Model, known: list[str]) -> health.Health:
     return model.check_up(state.steps[-1].taught)
 
 
-def _check_scenes(model: Model, scenes: Chosen, request: Request, job: RunOptions) -> None:
+def _check_scenes(model: Model, scenes: Chosen) -> None:
     if not model.state.head.can_learn:
         raise InputError(
             f"{model.name} learns by training its network, so it cannot learn boxes. Start a new "
@@ -239,9 +275,22 @@ def _check_scenes(model: Model, scenes: Chosen, request: Request, job: RunOption
         )
     model.check_can_learn()
     model.state.head.check_fits(len({*model.classes, *scenes.classes}), len(scenes.labels))
+
+
+def _check_range(files: Sequence[ImageFile], request: Request, job: RunOptions) -> None:
     is_range_open = request.model is None and "pixel_range" not in job.overrides
-    if is_range_open and (fault := flat_grey_fault(scenes.files, None)):
+    if is_range_open and (fault := flat_grey_fault(files, None)):
         raise InputError(fault)
+
+
+def _unlabelled(model: Model, request: Request) -> tuple[Pool | None, Inputs | None]:
+    """They are a pool to guess labels for, unless the model only weighs its classes by them."""
+    if request.unlabelled is None:
+        return None, None
+    if not model.state.head.takes_guesses:
+        return None, model.read([request.unlabelled], request.skip_bad)
+    pool = Pool.read(request.unlabelled, model, request.skip_bad)
+    return pool, pool.inputs
 
 
 def _in_order(catalog: Catalog, classes: list[str]) -> Catalog:
@@ -259,9 +308,9 @@ def _is_unrecorded_repeat(model: Model, catalog: Catalog) -> bool:
     return False
 
 
-def _unchanged(model: Model, request: Request, work: ModelWork) -> Learnt:
+def _without_a_step(model: Model, work: ModelWork, is_same: bool) -> Learnt:
     """The result when there is no photo to add, so that a nightly script can go on as ever."""
-    if not request.weighs:
+    if is_same:
         log.info("There is no new photo, so the result is the same model, with no further step.")
     path = work.save_adjusted({"images": 0, "described": 0})
     state = model.state
@@ -284,7 +333,7 @@ def _by_training(
     new = lessons.sort_out(model.state, given, move=False, relearn=False).new
     if not new or _is_unrecorded_repeat(model, catalog):
         finished = work.begin_with(model, [parent], catalog.fingerprint())
-        return Learnt(finished, None) if finished else _unchanged(model, request, work)
+        return Learnt(finished, None) if finished else _without_a_step(model, work, True)
     train = plugins.with_torch("cilkit.papers.stages.further:train_further", model.name)
     chosen = replace(data, chosen=catalog.at(np.array(new)), keeps_history=model.keeps_history)
     history = model.state.history if model.keeps_history else None

@@ -112,6 +112,11 @@ def forget_scenes(state: State, history: History, ids: Mapping[str, list[int]]) 
     return _corrected(state, history, {step: sorted(own) for step, own in ids.items()})
 
 
+def redraw_scenes(state: State, history: History, ids: Mapping[str, list[int]]) -> State:
+    """`history` has other boxes for these scenes, which go by the steps that brought them."""
+    return _following(state, history, {step: ["redrawn", sorted(own)] for step, own in ids.items()})
+
+
 def _undoable_step(state: State, number: int) -> Step:
     check_can_undo(state)
     by_number = {step.record.number: step for step in state.steps}
@@ -142,6 +147,17 @@ def _corrected(
     corrections: Mapping[str, object],
     relabelled: Mapping[str, str] | None = None,
 ) -> State:
+    after = _following(state, history, corrections, relabelled)
+    _say_what_changed(state, after)
+    return after
+
+
+def _following(
+    state: State,
+    history: History,
+    corrections: Mapping[str, object],
+    relabelled: Mapping[str, str] | None = None,
+) -> State:
     """`corrections` says, by a step's id, how that step was corrected. A merge goes by it."""
     steps = [
         replace(step, record=step.record.corrected(corrections[step.record.id]))
@@ -154,7 +170,6 @@ def _corrected(
     data = data_after_correcting(state.data, ended, after.steps, relabelled)
     lapsed = {k: name for k, name in state.data.former_names.items() if k not in data.former_names}
     history = replace(after.history, undone=after.history.undone.also_under(lapsed))
-    _say_what_changed(state, after)
     checksum = after.open_checksum if after.has_open_step else 0
     changed = state.uncalibrated if _scores_alike(state, after) else max(1, len(state.recent))
     return replace(after, data=data, past=history, uncalibrated=changed, open_checksum=checksum)

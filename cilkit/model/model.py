@@ -63,6 +63,7 @@ from cilkit.model.regions import lessons as scene_lessons
 from cilkit.model.regions.arguments import Scenes, as_scenes, photos_in, samples_of
 from cilkit.model.regions.describing import Describer
 from cilkit.model.regions.found import Findings
+from cilkit.model.regions.redrawing import with_redrawn
 from cilkit.model.state import OPEN, State, calibrated, photos_at_hand
 from cilkit.model.statistics import Statistics, unit
 from cilkit.model.storing import Store, new_state
@@ -454,7 +455,8 @@ class Model:
         """Learn what is in each box, and where objects are. A known scene is skipped.
 
         Within a step, each class that has a box must have one wherever it shows. Objects of other
-        classes need none, and are not learnt as background.
+        classes need none, and are not learnt as background. Other boxes on a photo that it has
+        learnt replace those of their classes, in the step that first brought the photo.
 
         Args:
             scenes: One scene or several, as `api.read_scenes` gives them.
@@ -469,14 +471,19 @@ class Model:
             listed = as_scenes(scenes)
             self._make_room()
             photos = self._regions_in(listed)
-            state, lesson = lessons.teach(self.state, photos, False, relearn)
             if self.can_find:
                 samples = samples_of(listed, self, [photo.label for photo in photos.photos])
-                state = scene_lessons.teach(state, samples, self.describer(), complete, relearn)
+                describer = self.describer()
+                redrawn = with_redrawn(self.state, samples, complete, describer, self.photos)
+                state, lesson = lessons.teach(redrawn.state, photos, False, relearn)
+                state = scene_lessons.teach(state, samples, describer, complete, relearn)
+                lesson = redrawn.counted_in(lesson)
             else:
                 log.warning("It learns to name boxes, but only best and fast learn to find them.")
+                state, lesson = lessons.teach(self.state, photos, False, relearn)
             self._become(state)
             self._has_embedded |= lesson.learnt > 0
+            self._has_removed |= lesson.redrawn > 0
         return lesson
 
     def find(

@@ -83,7 +83,7 @@ def teach_scene(model: api.Model, *, photo: Path | bytes, name: str, boxes: Boxe
         raise api.InputError("The model has no class yet. Start with a photo that has a box.")
     objects = [api.Marked(checked_label(model, each.label), each.box) for each in boxes.objects]
     scene = api.scene_of(photo, objects)
-    if any(model.has_learnt(scene)):  # with other boxes, it would count twice
+    if any(model.has_learnt(scene)):  # a correction would be no step for the page to undo
         raise api.InputError(
             f"The model has learnt {name} with boxes already. To change them, undo that step first."
         )

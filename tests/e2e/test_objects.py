@@ -59,12 +59,18 @@ def test_scenes_are_learnt_once_and_taken_back():
     assert api.load("less").counts == api.load("second").counts
 
 
-def test_a_box_that_was_redrawn_is_pointed_out_and_a_further_class_is_not():
-    command = "learn --model first --data trays --boxes"
-    assert "other boxes" not in cilkit(command).err
+def test_a_redrawn_box_replaces_the_old_one_and_a_further_class_joins_it():
+    assert "other boxes" not in cilkit("learn --model first --data trays --boxes").err
     file = Path("trays/2.xml")
     file.write_text(file.read_text().replace("</xmax>", ".9</xmax>", 1))
-    assert "learnt 'trays/2.png' with other boxes" in cilkit(command).err
+    said = cilkit(
+        "learn --model second --data trays --boxes --class red --class green --out re"
+    ).err
+    assert "learnt 'trays/2.png' with other boxes" in said
+    assert "the same model" not in said
+    redrawn = api.load("re")
+    assert redrawn.counts == api.load("second").counts
+    assert None not in redrawn.learnt_as(api.read_scenes("trays")[2].regions)
 
 
 def test_a_model_with_no_history_knows_its_scenes_as_a_set():

@@ -141,6 +141,54 @@ def test_forgotten_scenes_and_boxes_leave_and_stay_out(new):
         model.forget_scenes(EMPTY)
 
 
+def misdrawn(scene, name, by=5):
+    """With that class's box moved, or with no number, missing."""
+    others = tuple(marked for marked in scene.objects if marked.label != name)
+    own = [Marked(name, (*m.box[:3], m.box[3] - by)) for m in scene.objects if m.label == name]
+    return replace(scene, objects=others + tuple(own if by else ()))
+
+
+def has_same_head(model, other):
+    ours, theirs = (each.state.head.statistics for each in (model, other))
+    order = [model.classes.index(name) for name in other.classes]
+    return model.counts == other.counts and (
+        np.allclose(ours.means[order], theirs.means, atol=1e-5)
+        and np.allclose(ours.scatter, theirs.scatter, atol=1e-4)
+    )
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        misdrawn(TRAYS[0], "red"),
+        misdrawn(TRAYS[0], "red", by=0),
+        replace(TRAYS[0], objects=(*TRAYS[0].objects, Marked("red", (60, 60, 78, 78)))),
+        replace(TRAYS[0], objects=()),
+        replace(TRAYS[0], objects=TRAYS[0].objects[1:], ignored=TRAYS[0].objects[:1]),
+    ],
+    ids=["moved", "missed", "false", "no box", "difficult"],
+)
+def test_redrawn_boxes_give_the_model_that_had_them_from_the_start(new, tmp_path, wrong):
+    model = api.load(new([wrong, *FIRST[1:]]).save(tmp_path / "m"), device="cpu")
+    lesson = model.learn_scenes([TRAYS[0], *SECOND])
+    model.end_step()
+    assert (lesson.redrawn, lesson.learnt + lesson.skipped) == (1, 12)
+    assert is_alike(model, right := new(TRAYS))
+    assert has_same_head(model, right)
+    model = api.load(model.save(tmp_path / "n"), device="cpu")
+    assert model.copy().learn_scenes(TRAYS).redrawn == 0
+    model.undo(2)
+    assert is_alike(model, new(FIRST))
+
+
+def test_a_redrawn_box_leaves_the_classes_that_its_lesson_does_not_box(new):
+    model = new([misdrawn(TRAYS[0], "red"), *TRAYS[1:]])
+    model.learn_scenes(boxed(TRAYS[:1], "red"))
+    assert has_same_head(model, new(TRAYS))
+    model.undo(1)
+    assert model.classes == ["red"]
+
+
 def test_a_moved_box_counts_for_its_new_class(new):
     model = new(TRAYS)
     model.teach(TRAYS[0].regions[0], "blue", move=True)

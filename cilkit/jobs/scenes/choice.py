@@ -92,19 +92,6 @@ class Chosen:
         has_region = [any(list(islice(labels, len(scene.objects)))) for scene in self.scenes]
         return list(map(or_, has_region, model.has_learnt(self.scenes)))
 
-    def warn_of_redrawn(self, model: Model) -> None:
-        """Boxes of a further class may be added to a learnt photo. Others are corrections."""
-        boxed = {objects.label for objects in model.state.history.scenes.objects}
-        known = self.where(model.has_learnt(self.scenes))
-        boxes = zip(known.regions, known.labels, model.learnt_as(known.regions), strict=True)
-        redrawn = [region.photo for region, label, own in boxes if label in boxed and own is None]
-        if redrawn:
-            log.warning(
-                "The model has learnt %s with other boxes, which stay beside these. To replace "
-                "those, undo their step first.",
-                listing(dict.fromkeys(redrawn), 5),
-            )
-
     @property
     def catalog(self) -> Catalog:
         """The photos as one class, so that all of a scene's boxes fall on one side of a holdout."""

@@ -10,9 +10,11 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from cilkit.data.samples import Box
 from cilkit.errors import InputError
 from cilkit.model.history.groups import SEALED, Claim, Vectors, holder_of
 from cilkit.model.regions.constants import FinderConstants
@@ -22,6 +24,13 @@ _NO_IDS = np.zeros(0, np.int64)
 
 Claims = tuple[Claim, ...]
 Change = Callable[[Claim], Claim | None]
+
+
+class Outline(NamedTuple):
+    """Where a scene's boxes lay. With its photo, that is enough to take them out again."""
+
+    boxes: list[Box]
+    ignored: list[Box]
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +99,7 @@ class SceneGroup:
 class SceneHistory:
     groups: Sequence[SceneGroup] = ()
     constants: FinderConstants = field(default_factory=FinderConstants)
+    outlines: dict[int, Outline] = field(default_factory=dict)  # by id; only the `ids` are stored
 
     @cached_property
     def ids(self) -> np.ndarray:
@@ -169,7 +179,8 @@ class SceneHistory:
                     break
             else:
                 groups.append(group)
-        return replace(self, groups=[group for group in groups if group.scenes.count])
+        groups = [group for group in groups if group.scenes.count]
+        return replace(self, groups=groups, outlines=self.outlines | other.outlines)
 
     def _with(self, groups: Sequence[SceneGroup]) -> SceneHistory:
         """Itself if nothing has changed, so that its finder need not be solved again."""

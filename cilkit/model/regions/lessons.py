@@ -11,14 +11,20 @@ from itertools import compress
 
 import numpy as np
 
-from cilkit.data.boxes import Corners
 from cilkit.data.decoding import Source
 from cilkit.data.regions import Region
 from cilkit.data.samples import Box, Sample
 from cilkit.errors import InputError, listing
 from cilkit.model import corrections, lessons
 from cilkit.model.history.groups import Claim
-from cilkit.model.history.scenes import EVERY_CLASS, Claims, SceneGroup, SceneHistory, Summed
+from cilkit.model.history.scenes import (
+    EVERY_CLASS,
+    Claims,
+    Outline,
+    SceneGroup,
+    SceneHistory,
+    Summed,
+)
 from cilkit.model.history.undone import PICKED_OUT, Photo
 from cilkit.model.regions.describing import Describer
 from cilkit.model.regions.sums import Summer
@@ -39,7 +45,7 @@ class SceneSample:
     name: str | int
     digest: str
     labels: Mapping[Box, str]
-    ignored: Sequence[Corners]
+    ignored: Sequence[Box]
 
     @cached_property
     def id(self) -> int:
@@ -50,11 +56,20 @@ class SceneSample:
     def regions(self) -> dict[int, Box]:
         return {Sample(self.digest, box).id: box for box in self.labels}
 
+    @property
+    def outline(self) -> Outline:
+        return Outline(sorted(self.labels), sorted(self.ignored))
+
+
+def photo_of(scene_id: int) -> int:
+    """What the ids of one photo's scenes share."""
+    return scene_id >> _BOX_BITS
+
 
 def has_photos(history: SceneHistory, ids: Sequence[int]) -> list[bool]:
     """The ids are of scenes or of whole photos."""
-    photos = set((history.ids >> _BOX_BITS).tolist())
-    return [own >> _BOX_BITS in photos for own in ids]
+    photos = set(map(photo_of, history.ids.tolist()))
+    return [photo_of(own) in photos for own in ids]
 
 
 def teach(
@@ -87,8 +102,9 @@ def teach(
         else:
             groups.append(group)
     if scenes:
-        groups.append(_summed(list(scenes.values()), brought, claim_on, describer))
-    after = replace(history.scenes, groups=_claimed_for_all_classes(groups))
+        groups.append(summed(list(scenes.values()), brought, claim_on, describer))
+    outlines = history.scenes.outlines | {scene.id: scene.outline for scene in given}
+    after = replace(history.scenes, groups=_claimed_for_all_classes(groups), outlines=outlines)
     undone = history.undone.minus([mark for mark in marks if mark.id in scenes])
     history = replace(history, scenes=after.tidied(history.ids), undone=undone)
     return lessons.with_scenes(state, history, 0 if has_boxes else sum(scenes))
@@ -107,7 +123,7 @@ def forget(state: State, given: Sequence[SceneSample], describer: Describer) -> 
         if not own:
             groups.append(group)
         elif len(own) < group.scenes.count:
-            groups.append(_parted(group, own, lambda *_: (), describer)[0])
+            groups.append(parted(group, own, lambda *_: (), describer)[0])
     known = set(before.ids.tolist())
     if never := [scene.name for scene in given if not scene.regions and scene.id not in known]:
         raise InputError(
@@ -182,14 +198,14 @@ def _claimed_again(
         )
         parts = [replace(group, objects=objects)]
     else:
-        parts = list(_parted(group, scenes, claim_on, describer))
+        parts = list(parted(group, scenes, claim_on, describer))
     parts[-1] = replace(
         parts[-1], scenes=parts[-1].scenes.with_claims(group.scenes.claims + brought)
     )
     return [part for part in parts if part.scenes.count]
 
 
-def _parted(
+def parted(
     group: SceneGroup, scenes: Sequence[SceneSample], claim_on: ClaimOn, describer: Describer
 ) -> tuple[SceneGroup, SceneGroup]:
     """The rest of the group, and these of its scenes."""
@@ -198,14 +214,14 @@ def _parted(
     def claims(scene: SceneSample, region: int) -> Claims:
         return before.get(region, ()) + claim_on(scene, region)
 
-    taken = _summed(scenes, group.scenes.claims, claims, describer, before.get)
+    taken = summed(scenes, group.scenes.claims, claims, describer, before.get)
     held = tuple(own for own in taken.objects if own.ids[0] in before)
     rest = group.without(replace(taken, objects=held))
     assert rest is not None
     return rest, taken
 
 
-def _summed(
+def summed(
     scenes: Sequence[SceneSample],
     claims: Claims,
     claim_on: ClaimOn,

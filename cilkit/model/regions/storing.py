@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from cilkit.model.history.groups import SEALED, Claim, Vectors
-from cilkit.model.history.scenes import SceneGroup, SceneHistory, Summed
+from cilkit.model.history.scenes import Outline, SceneGroup, SceneHistory, Summed
 from cilkit.model.regions.constants import FinderConstants
 from cilkit.model.regions.finder import Finder, finder_of, remember
 from cilkit.storage.artifact import Artifact
@@ -56,7 +56,9 @@ def contents(scenes: SceneHistory) -> dict[str, Content]:
         listed.append([[part.claims, part.count, len(part.ids)] for part in parts])
         ids += [part.ids for part in parts]
         files[f"{FINDER}-{number}"] = _file_of([part.sums for part in parts])
-    index = json.dumps({"constants": asdict(scenes.constants), "groups": listed})
+    outlines = {i: scenes.outlines[i] for i in scenes.ids.tolist() if i in scenes.outlines}
+    constants = asdict(scenes.constants)
+    index = json.dumps({"constants": constants, "groups": listed, "outlines": outlines})
     finder = finder_of(scenes)
     files[FINDER] = {
         "index": np.frombuffer(index.encode(), np.uint8),
@@ -94,7 +96,11 @@ def read(files: dict[str, StoredFile], undoable: Collection[str]) -> SceneHistor
         return SceneGroup(scenes, tuple(objects))
 
     groups = [group_of(files[f"{FINDER}-{n}"], own) for n, own in enumerate(index["groups"], 1)]
-    scenes = SceneHistory(groups, FinderConstants(**index["constants"]))
+    outlines = {
+        int(scene): Outline(list(map(tuple, boxes)), list(map(tuple, ignored)))
+        for scene, (boxes, ignored) in index.get("outlines", {}).items()
+    }
+    scenes = SceneHistory(groups, FinderConstants(**index["constants"]), outlines)
     remember(scenes, Finder(**arrays) if arrays else None)
     return scenes
 

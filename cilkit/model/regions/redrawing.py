@@ -1,0 +1,167 @@
+"""A learnt photo that comes again with other boxes corrects the steps that brought it.
+
+The model becomes the one that it would be if those steps had had today's boxes. A lesson speaks
+only for the classes that it boxes, so the boxes of other classes stay.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+
+from cilkit.data.regions import Region
+from cilkit.data.samples import Sample
+from cilkit.errors import listing
+from cilkit.model import corrections
+from cilkit.model.history.groups import Claim
+from cilkit.model.history.history import History
+from cilkit.model.history.scenes import EVERY_CLASS, Claims, SceneGroup
+from cilkit.model.history.undone import PICKED_OUT, Photo
+from cilkit.model.lessons import Lesson, Photos
+from cilkit.model.recent import Recent
+from cilkit.model.regions.describing import Describer
+from cilkit.model.regions.lessons import SceneSample, parted, photo_of, summed
+from cilkit.model.state import OPEN, State
+
+log = logging.getLogger(__name__)
+
+ReadRegions = Callable[[list[Region], list[str]], Photos]
+
+
+@dataclass(frozen=True)
+class Redrawn:
+    state: State
+    scenes: int = 0
+    added: int = 0  # boxes
+
+    def counted_in(self, later: Lesson) -> Lesson:
+        """The `later` lesson of the same scenes has found the added boxes learnt already."""
+        learnt, skipped = later.learnt + self.added, later.skipped - self.added
+        return replace(later, learnt=learnt, skipped=skipped, redrawn=self.scenes)
+
+
+@dataclass(frozen=True)
+class _Change:
+    before: SceneSample
+    after: SceneSample
+    added: dict[int, Claims]  # by the region's id
+    removed: set[int]
+
+
+def with_redrawn(
+    state: State,
+    given: Sequence[SceneSample],
+    complete: bool,
+    describer: Describer,
+    read: ReadRegions,
+) -> Redrawn:
+    history = state.history
+    spoken_for = set(state.classes) if complete else set()
+    spoken_for.update(label for scene in given for label in scene.labels.values())
+    spoken_for.update(label for _, label in history.claimed_by(OPEN))
+    by_photo = {photo_of(scene.id): scene for scene in given}
+    given_ids = {scene.id for scene in given}
+
+    groups: list[SceneGroup] = []
+    changes: list[_Change] = []
+    by_step: dict[str, list[int]] = defaultdict(list)
+    for group in history.scenes.groups:
+        others = [i for i in group.scenes.ids.tolist() if photo_of(i) in by_photo]
+        possible = (
+            _change(history, group, i, by_photo[photo_of(i)], spoken_for)
+            for i in others
+            if i not in given_ids and i in history.scenes.outlines
+        )
+        own = [change for change in possible if change]
+        groups += _corrected_groups(group, own, describer) if own else [group]
+        changes += own
+        for step in {claim.step for claim in group.scenes.claims} if own else ():
+            by_step[step] += [change.after.id for change in own]
+    if not changes:
+        return Redrawn(state)
+
+    outlines = history.scenes.outlines | {each.after.id: each.after.outline for each in changes}
+    scenes = replace(history.scenes, groups=groups, outlines=outlines)
+    state, history = _with_regions(state, replace(history, scenes=scenes), changes, read)
+    added = {region for change in changes for region in change.added}
+    names = dict.fromkeys(change.after.name for change in changes)
+    log.warning(
+        "The model had learnt %s with other boxes, and these replace them: %d go, and %d come. "
+        "That corrects the steps that first brought those photos.",
+        listing(names, 5),
+        len({region for change in changes for region in change.removed}),
+        len(added),
+    )
+    return Redrawn(corrections.redraw_scenes(state, history, by_step), len(names), len(added))
+
+
+def _change(
+    history: History, group: SceneGroup, scene: int, given: SceneSample, spoken_for: Collection[str]
+) -> _Change | None:
+    """What becomes of the group's `scene`, whose photo is the `given` one's."""
+    outline = history.scenes.outlines[scene]
+    regions = {Sample(given.digest, box).id: box for box in outline.boxes}
+    names = history.names_of(regions)
+    labels = {box: names.get(region, EVERY_CLASS) for region, box in regions.items()}
+    before = replace(given, labels=labels, ignored=outline.ignored)
+
+    removed = {i for i, name in names.items() if name in spoken_for and i not in given.regions}
+    new = [Photo(i, given.labels[box]) for i, box in given.regions.items() if i not in regions]
+    undone = history.undone.steps_of(new)
+    added = {
+        photo.id: claims
+        for photo in new
+        if undone.get(photo) != PICKED_OUT and (claims := _claims_for(group, photo.label))
+    }
+    staying = {box: labels[box] for region, box in regions.items() if region not in removed}
+    come = {box: given.labels[box] for region, box in given.regions.items() if region in added}
+    ignored = outline.ignored
+    if (group.boxed - {EVERY_CLASS}).issubset(spoken_for):
+        of_further_classes = [box for box in ignored if box in given.labels and box not in come]
+        ignored = [*given.ignored, *of_further_classes]
+    after = replace(given, labels=staying | come, ignored=ignored)
+    return None if after.id == before.id else _Change(before, after, added, removed)
+
+
+def _claims_for(group: SceneGroup, label: str) -> Claims:
+    """Those of the steps that said where this class is in the group's scenes, if any did."""
+    steps = [claim.step for claim in group.scenes.claims if claim.label in (label, EVERY_CLASS)]
+    return tuple(Claim(step, label) for step in dict.fromkeys(steps))
+
+
+def _corrected_groups(
+    group: SceneGroup, changes: Sequence[_Change], describer: Describer
+) -> list[SceneGroup]:
+    claims = {region: own.claims for own in group.objects for region in own.ids.tolist()}
+    claims |= {region: own for change in changes for region, own in change.added.items()}
+    after = [change.after for change in changes]
+    redrawn = summed(after, group.scenes.claims, lambda _, i: claims.get(i, ()), describer)
+    if len(changes) == group.scenes.count:
+        return [redrawn]
+    rest, _ = parted(group, [change.before for change in changes], lambda *_: (), describer)
+    return [rest, redrawn]
+
+
+def _with_regions(
+    state: State, history: History, changes: Sequence[_Change], read: ReadRegions
+) -> tuple[State, History]:
+    """The history with the head's share of the changes, and the state with the new features."""
+    added = {region: own for change in changes for region, own in change.added.items()}
+    removed = {region for change in changes for region in change.removed}
+    needed = {
+        region: (Region(scene.photo, box), scene.labels[box])
+        for change in changes
+        for scene in (change.before, change.after)
+        for region, box in scene.regions.items()
+        if region in added or region in removed
+    }
+    if not needed:
+        return state, history
+    photos = read([region for region, _ in needed.values()], [n for _, n in needed.values()])
+    features = photos.features_of(needed)
+    history = history.with_claims(added, features).without_photos(removed, features)
+    path_of = dict(zip(needed, photos.paths, strict=True))
+    new = Recent.of(list(added), features(list(added))[0], [path_of[i] for i in added], None, False)
+    return replace(state, recent=Recent.joined([state.recent, new])), history
