@@ -62,7 +62,9 @@ def test_scenes_are_learnt_once_and_taken_back():
 def test_a_redrawn_box_replaces_the_old_one_and_a_further_class_joins_it():
     assert "other boxes" not in cilkit("learn --model first --data trays --boxes").err
     file = Path("trays/2.xml")
-    file.write_text(file.read_text().replace("</xmax>", ".9</xmax>", 1))
+    file.write_text(
+        re.sub(r"\d+(?=</xmax>)", lambda x: str(int(x[0]) - 2), file.read_text(), count=1)
+    )
     said = cilkit(
         "learn --model second --data trays --boxes --class red --class green --out re"
     ).err
