@@ -114,6 +114,13 @@ def worst(results: list[dict]) -> str:
     return f"{min(changes):+.1f}" if changes else ""
 
 
+def expected(results: list[dict]) -> str:
+    told = [each for each in results if not np.isnan(each["expected"])]
+    held = sum(each["low"] <= each["top1"] <= each["high"] for each in told)
+    off = mean([each["expected"] - each["top1"] for each in told])
+    return f"{off}; {held} of {len(told)}" if told else ""
+
+
 def retail(benches: dict[str, Bench]) -> Table:
     rows, every = [], []
     for start, variant in ON_RETAIL:
@@ -129,8 +136,8 @@ def sets(benches: dict[str, Bench]) -> Table:
         results = {start: draws(bench, start) for start in starts}
         every += (own := [each for some in results.values() for each in some])
         cells = [gains(results[start]) if start in results else "" for start in STARTS]
-        rows.append([name, *cells, worst(own)])
-    return ["Set", *STARTS, "Worst draw"], rows, every
+        rows.append([name, *cells, worst(own), expected([e for e in own if "top1" in e])])
+    return ["Set", *STARTS, "Worst draw", "Expected less top-1; in range"], rows, every
 
 
 def pools(benches: dict[str, Bench]) -> Table:
@@ -145,11 +152,12 @@ def pools(benches: dict[str, Bench]) -> Table:
             too_sure = mean([each["confidence"] - each["top1"] for each in made])
             cells = [gains(results), f"{found} of {absent}; {wrongly}" if made else "", too_sure]
             rejected = mean([each["rejected"] for each in made])
+            cells.append(expected(made))
             rows.append(
                 [f"{name}, {start}" if variant == "whole" else "", variant, *cells, rejected]
             )
-    header = ["From", "Pool", "Top-1", "Missing: found; false", "Confidence less top-1", "Rejected"]
-    return header, rows, every
+    header = ["From", "Pool", "Top-1", "Missing: found; false", "Confidence less top-1"]
+    return [*header, "Expected less top-1; in range", "Rejected"], rows, every
 
 
 def main() -> None:

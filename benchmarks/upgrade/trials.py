@@ -14,7 +14,7 @@ from benchmarks.suite.kept import Kept, Photos, folds_of
 from benchmarks.suite.trials import outcome_of
 from cilkit import api
 from cilkit.errors import NoGainError
-from cilkit.jobs.unlabelled import drop_expected_score, names_as_words
+from cilkit.jobs.unlabelled import discount_asked, names_as_words
 from cilkit.model.guessing import guesses
 from cilkit.model.guessing.upgrading import upgraded, with_unlabelled
 from cilkit.model.model import Model, start
@@ -124,7 +124,7 @@ def guessed(
         found = with_unlabelled(model.state, old.model.state, photos, words, "pool")
         model.take_guesses(found.state)
     if found.had_asked:
-        drop_expected_score(model)
+        discount_asked(model, list(labels))
     return model, found.missing
 
 

@@ -120,8 +120,8 @@ def learn_pool(
         return None
     if guessed.state is not model.state:
         model.take_guesses(guessed.state)
-    if guessed.had_asked:
-        drop_expected_score(model)
+    if guessed.had_asked and labelled:
+        discount_asked(model, labelled.ids())
     return guessed.missing
 
 
@@ -139,9 +139,9 @@ def health_after_guessing(model: Model, earlier: Health | None) -> Health:
     )
 
 
-def drop_expected_score(model: Model) -> None:
+def discount_asked(model: Model, asked: Sequence[int]) -> None:
     """The photos that were asked for are the hardest, so their score is not that of new ones."""
     head = model.state.head.copy()
     assert head.judge is not None
-    head.judge.probes = head.judge.probes.outdated()
+    head.judge.outdate_probes(np.array(asked, np.int64))
     model.state = replace(model.state, head=head)

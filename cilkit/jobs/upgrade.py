@@ -8,7 +8,7 @@ from cilkit.errors import InputError, listing
 from cilkit.features.inputs import Inputs
 from cilkit.jobs import learn
 from cilkit.jobs.data_choice import DataChoice, Past
-from cilkit.jobs.unlabelled import Pool, check_is_pool, drop_expected_score, names_as_words
+from cilkit.jobs.unlabelled import Pool, check_is_pool, discount_asked, names_as_words
 from cilkit.jobs.work import ModelWork
 from cilkit.model import health
 from cilkit.model.cosine.head import Cosine
@@ -81,7 +81,7 @@ def upgrade(
         new.learn(labelled, catalog.names())
         new.end_step(data.step_data(past, catalog))
     if guessed.had_asked:
-        drop_expected_score(new)
+        discount_asked(new, list(labels))
     _warn_of_what_stays_behind(old, parent)
 
     found = new.check_up()

@@ -10,6 +10,7 @@ from cilkit.model.statistics import Statistics
 
 _DEVIATIONS = 1.645  # a range of 90%
 _NEXT_PHOTOS = 100  # the range is for the score of so many, which has its own luck
+_GUESSES_AS_TESTS = 35  # an estimate without labels is as far off as a test on so many photos
 _FEWEST_BURSTS = 12  # with fewer, the range can be half of the scale
 _MOST_UNTESTED = 0.2  # of the classes
 # Each class is taken for a single burst if its variance is below both of these shares.
@@ -33,7 +34,8 @@ class Exam:
         self.counts = counts = statistics.counts - extra_frames
         self._statistics = statistics
         self._has_outdated = bool((probes.bursts == NO_BURST).any())
-        self.probes = probes[probes.bursts != NO_BURST]
+        standing = probes.standing()
+        self.probes = standing[standing.bursts != NO_BURST]
         self.is_tested = np.bincount(self.probes.labels, minlength=len(counts)) > 0
         # Once the probes are thinned, they are a sample, which speaks for the other classes too.
         is_sampled = (counts > 1) & (len(self.probes) == MOST_PROBES)
@@ -47,9 +49,7 @@ class Exam:
         if self._untested > _MOST_UNTESTED * classes:
             cause = "words, a single photo or a single burst"
             if self._has_outdated:
-                cause = (
-                    "guessed labels, photos from before a merge or an earlier release, or too few"
-                )
+                cause = "photos from before a merge or an earlier release, or too few"
             return (
                 f"{self._untested} of the {classes} classes could not be tested: they have only "
                 f"{cause}. Add a few different photos of each."
@@ -71,6 +71,11 @@ class Exam:
     def class_shares(self) -> np.ndarray:
         return self.counts * self.is_tested / self.counts[self.is_tested].sum()
 
+    @property
+    def guessed_share(self) -> float:
+        """How much of the score rests on guessed labels."""
+        return float(self.class_shares @ self.by_class(self.weights * self.probes.is_guessed))
+
     def by_class(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.probes.labels, values, len(self.counts))
 
@@ -82,7 +87,8 @@ class Exam:
 
         shares = self.weights * self.class_shares[self.probes.labels]
         by_burst = np.bincount(self._bursts(), shares)
-        spread = _DEVIATIONS**2 * (float(by_burst @ by_burst) + 1 / _NEXT_PHOTOS)
+        of_guesses = self.guessed_share**2 / _GUESSES_AS_TESTS
+        spread = _DEVIATIONS**2 * (float(by_burst @ by_burst) + of_guesses + 1 / _NEXT_PHOTOS)
         middle = (top1 + spread / 2) / (1 + spread)
         reach = math.sqrt(spread * top1 * (1 - top1) + spread**2 / 4) / (1 + spread)
         low = (middle - reach) * (1 - self._untested / len(self.counts))

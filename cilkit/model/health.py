@@ -27,6 +27,7 @@ _LARGEST_JUDGED_BURST = 1 / 3  # of its class. Without a larger one, the class i
 _LOOK_ALIKE = 0.8
 _SAFE_MARGIN = 0.15
 _FEWEST_PHOTOS = 5
+_MOST_GUESSED = 0.5  # of the expected score. Guesses do not show what more photos would gain.
 _MOST_SHOWN = 10
 _CLASSES_AT_ONCE = 1024
 _OTHER_HEAD = (
@@ -110,7 +111,7 @@ def with_expected(
     exam = Exam(judge.probes, judge.statistics, extra_frames)
     if reason := exam.why_no_figure:
         return replace(health, expected_reason=reason)
-    advice = advise(exam, classes)
+    advice = advise(exam, classes) if exam.guessed_share < _MOST_GUESSED else None
     return replace(health, expected=exam.expected(), expected_reason=None, advice=advice)
 
 
@@ -248,14 +249,19 @@ def announce(health: Health) -> None:
 
 def announce_expected(health: Health) -> None:
     expected, advice = health.expected, health.advice
-    if expected is None or advice is None:
+    if expected is None:
         log.info("No expected score. %s", health.expected_reason)
         return
     log.info(
         "Expect about %.0f%% right on new photos like these, and most likely %.0f to %.0f%%.",
         *(100 * share for share in (expected.top1, expected.low, expected.high)),
     )
-    if advice.more_photos_pay:
+    if advice is None:
+        log.info(
+            "That is an estimate from guessed labels. To measure it, label some photos at random, "
+            "and give them to cilkit eval."
+        )
+    elif advice.more_photos_pay:
         log.info(
             "Twice the photos should gain about %.0f in every 100. These would gain most: %s.",
             100 * advice.gain_from_doubling,

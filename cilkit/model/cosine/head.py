@@ -266,15 +266,24 @@ class Cosine(Head):
             is_extra = np.isin(probes.photos, recent.ids[recent.is_extra_frame])
             self.probes = self.probes.plus(probes[~is_extra])
         ratios = self.solution.noise_ratios if len(self.probes) else np.zeros(0)
-        self._confidence = self.probes.confidence(self.constants.usual_temperature, ratios)
-        self._rivals = None
+        self._calibrate_by_probes(ratios)
         return held
 
     def add_probes(self, probes: Probes) -> None:
         """Those that stand for the head as it is now, though another has scored them."""
         ratios = self.solution.noise_ratios
         self.probes = self.probes.plus(replace(probes, noise_ratios=ratios[probes.labels]))
-        self._confidence = self.probes.confidence(self.constants.usual_temperature, ratios)
+        self._calibrate_by_probes(ratios)
+
+    def outdate_probes(self, photos: np.ndarray) -> None:
+        """For photos that were chosen for being hard, and so do not stand for new ones."""
+        is_chosen = np.isin(self.probes.photos, photos) & ~self.probes.is_guessed
+        self.probes = self.probes.outdated(is_chosen)
+        self._calibrate_by_probes(self.solution.noise_ratios)
+
+    def _calibrate_by_probes(self, noise_ratios: np.ndarray) -> None:
+        usual = self.constants.usual_temperature
+        self._confidence = self.probes.standing().confidence(usual, noise_ratios)
         self._rivals = None
 
     def keep(self, labels: np.ndarray) -> None:

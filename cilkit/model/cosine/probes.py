@@ -14,6 +14,7 @@ from cilkit.model.cosine.held_out import LARGEST_SHARE, SCORES_KEPT, HeldOut
 MOST_PROBES = 5000
 NO_BURST = -1  # of a probe that says nothing of today's accuracy, and only calibrates
 TEMPERATURES = np.logspace(-3, 0, 121)
+_GUESSES_BESIDE_REAL = 2  # a class's guessed probes count for so many, once it has real ones
 _NO_RIVAL = -1e4  # a score where the model had too few classes; stored numbers must be finite
 
 
@@ -30,6 +31,7 @@ class Probes:
     bursts: np.ndarray  # a number that the probes of a burst share
     model_sizes: np.ndarray  # how many photos the model had then
     noise_ratios: np.ndarray  # of its class then, as `Solution` has them
+    is_guessed: np.ndarray  # its label is a guess, and whether it is a hit only an estimate
 
     @classmethod
     def of(cls, held: HeldOut, model_size: int) -> Probes:
@@ -38,14 +40,16 @@ class Probes:
         top_scores[:, : unseen.top_scores.shape[1]] = np.maximum(unseen.top_scores, _NO_RIVAL)
         scored = (top_scores, held.familiarity, unseen.answers, held.learnable)
         sizes = np.full_like(held.ids, model_size)
-        probes = cls(held.labels, held.ids, *scored, held.bursts, sizes, held.noise_ratios)
+        rest = (held.bursts, sizes, held.noise_ratios, np.zeros(len(held.ids), bool))
+        probes = cls(held.labels, held.ids, *scored, *rest)
         return probes[held.burst_shares <= LARGEST_SHARE]
 
     @classmethod
     def none(cls) -> Probes:
         ids = np.zeros(0, np.int64)
         scores = np.zeros((0, SCORES_KEPT), np.float32)
-        return cls(ids, ids, scores, scores[:, 0], ids, np.zeros(0, bool), ids, ids, scores[:, 0])
+        flags = np.zeros(0, bool)
+        return cls(ids, ids, scores, scores[:, 0], ids, flags, ids, ids, scores[:, 0], flags)
 
     @classmethod
     def stored_in(cls, arrays: Mapping[str, np.ndarray]) -> Probes:
@@ -57,6 +61,7 @@ class Probes:
             columns["bursts"] = np.full_like(labels, NO_BURST)
             columns["model_sizes"] = columns["model_sizes"] * max(round(counts.mean()), 1)
         columns.setdefault("noise_ratios", np.zeros_like(columns["familiarity"]))
+        columns.setdefault("is_guessed", np.zeros_like(columns["learnable"]))
         return cls(*(columns[column.name] for column in fields(cls)))
 
     def __len__(self) -> int:
@@ -72,12 +77,33 @@ class Probes:
     @property
     def weights(self) -> np.ndarray:
         """Scores drift as a model grows, so a probe counts by the square of its model's size."""
-        return np.square(self.model_sizes / self.model_sizes.max())
+        weights = np.square(self.model_sizes / self.model_sizes.max())
+        if not self.is_guessed.any():
+            return weights
+        classes = self.labels.max() + 1
+        guessed = np.bincount(self.labels, self.is_guessed, classes)[self.labels]
+        has_real = np.isin(self.labels, self.labels[~self.is_guessed])
+        yields = self.is_guessed & has_real
+        return weights * np.where(
+            yields, _GUESSES_BESIDE_REAL / guessed.clip(_GUESSES_BESIDE_REAL), 1
+        )
+
+    def standing(self) -> Probes:
+        """Without the real ones from before a step of guesses, which made another model of it.
+
+        They stand again if that step is undone.
+        """
+        guessed = np.flatnonzero(self.is_guessed & (self.bursts != NO_BURST))
+        if not len(guessed):
+            return self
+        is_later = (np.arange(len(self)) > guessed[-1]) & (self.bursts != NO_BURST)
+        return self[self.is_guessed | is_later]
 
     def plus(self, later: Probes) -> Probes:
         """A photo that is in both keeps its later scores, if all its burst was scored again."""
         is_again = np.isin(self.photos, later.photos) & (self.photos != NO_ID)
-        is_again &= ~np.isin(self.bursts, self.bursts[~is_again]) | (self.bursts == NO_BURST)
+        stands_alone = (self.bursts == NO_BURST) | self.is_guessed
+        is_again &= ~np.isin(self.bursts, self.bursts[~is_again]) | stands_alone
         earlier = self[~is_again]
         later = later[~np.isin(later.photos, earlier.photos) | (later.photos == NO_ID)]
         earlier = earlier.numbered_from(0)
@@ -102,8 +128,8 @@ class Probes:
     def without_ids(self) -> Probes:
         return replace(self, photos=np.full_like(self.photos, NO_ID))
 
-    def outdated(self) -> Probes:
-        return replace(self, bursts=np.full_like(self.bursts, NO_BURST))
+    def outdated(self, which: np.ndarray | bool = True) -> Probes:
+        return replace(self, bursts=np.where(which, NO_BURST, self.bursts))
 
     def renumbered(self, now: np.ndarray) -> Probes:
         """For a model in which class i has become `now[i]`, which is −1 if it is gone."""

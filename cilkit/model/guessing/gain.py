@@ -7,7 +7,7 @@ import numpy as np
 
 from cilkit.errors import NoGainError
 from cilkit.model.guessing.guesses import Guesses
-from cilkit.model.guessing.spreading import dominating
+from cilkit.model.guessing.spreading import dominating, usual_size
 from cilkit.model.predictions import softmax
 
 log = logging.getLogger(__name__)
@@ -16,7 +16,7 @@ PHOTOS_ASKED = 36
 _FEWEST_VOTES = 8
 _BY_CHANCE = 0.1
 
-_FEWEST_OF_A_CLASS, _FEWEST_IF_LOPSIDED = 4, 15
+_FEWEST_OF_A_CLASS, _FEWEST_IF_LOPSIDED = 10, 15
 # These four run from 0 at chance to 1.
 _LEAST_CONFIDENCE, _LEAST_CONFIDENCE_WITH_NAMES = 0.5, 0.3
 _LEAST_AGREEMENT, _LEAST_OLD_AGREEMENT = 0.77, 0.4
@@ -24,7 +24,8 @@ _MOST_OVERRULED = 1.5  # times the old model's mistakes. At 2, the guesses must 
 _LEAST_GAIN = 0.03  # in the agreement of neighbours, which is about that in accuracy
 _FAIR, _STRONG = 0.65, 0.85  # an old model's confidence, likewise from chance
 _MOST_MISSING = 0.25
-_LOSS_IF_MISSING = 0.6  # of a class's photos, if nothing of the old model stays
+# Of a missing class's photos: if the old model stays, and if nothing of it does.
+_LOSS_IF_MISSING, _LOSS_IF_MISSING_AFRESH = 0.3, 0.6
 
 
 def check_gain(
@@ -67,7 +68,7 @@ def check_gain(
 def check_can_replace(guesses: Guesses, learnt: np.ndarray | None, labelled: int) -> None:
     """Guesses may beat a fair model on the pool itself, and yet be too few to beat it elsewhere.
 
-    `learnt` counts the old model's photos by class.
+    `learnt` counts the old model's photos by class, if that is known.
     """
     confidence = float(softmax(guesses.old_logits).max(1).mean())
     is_fair = _above_chance(confidence, 1 / len(guesses.is_missing)) > _FAIR
@@ -76,13 +77,19 @@ def check_can_replace(guesses: Guesses, learnt: np.ndarray | None, labelled: int
             f"The old model does well with the {learnt.sum():,} photos that it has learnt, and "
             f"{len(guesses.labels):,} guesses cannot replace those. Gather more photos than that."
         )
+    usual = usual_size(guesses.labels, len(guesses.support))
+    if learnt is None and is_fair and usual < _FEWEST_OF_A_CLASS:
+        raise NoGainError(
+            f"The old model does well, and half of the classes seem to have {usual} photos or "
+            "fewer, which cannot replace it. Gather more of those."
+        )
 
 
 def doubt_of(guesses: Guesses, starts_afresh: bool) -> str | None:
     """Why the pool alone shows no gain, if it does not."""
     labels, classes = guesses.labels, len(guesses.is_missing)
     counts = np.bincount(labels, minlength=classes)
-    usual = np.quantile(counts, 0.5, method="lower")
+    usual = usual_size(labels, classes)
     if usual < (_FEWEST_IF_LOPSIDED if dominating(counts).any() else _FEWEST_OF_A_CLASS):
         return f"Half of the classes seem to have {usual} photos or fewer, so gather more of those."
 
@@ -93,8 +100,7 @@ def doubt_of(guesses: Guesses, starts_afresh: bool) -> str | None:
             f"The old model seems right on only {confidence:.0%} of them, which is too seldom to "
             "tell whether photos that look alike share a class."
         )
-    agreement = guesses.neighbourhoods.agreement(labels)
-    old_agreement = guesses.neighbourhoods.agreement(guesses.old_logits.argmax(1))
+    old_agreement, agreement = guesses.agreements
     chance = float(np.square(counts / len(labels)).sum())
     if (
         _above_chance(agreement, chance) < _LEAST_AGREEMENT
@@ -116,7 +122,8 @@ def doubt_of(guesses: Guesses, starts_afresh: bool) -> str | None:
     if starts_afresh and _above_chance(confidence, 1 / classes) > _STRONG:
         return f"The old model seems right on {confidence:.0%} of them, which leaves little to win."
     missing = guesses.is_missing.mean()
-    if missing > _MOST_MISSING or gain < _LEAST_GAIN + starts_afresh * _LOSS_IF_MISSING * missing:
+    loss = missing * (_LOSS_IF_MISSING_AFRESH if starts_afresh else _LOSS_IF_MISSING)
+    if missing > _MOST_MISSING or gain < _LEAST_GAIN + loss:
         return (
             f"They seem to lack {guesses.is_missing.sum()} of the {classes} classes, which would "
             "lose more than the others gain, so gather photos of every class."

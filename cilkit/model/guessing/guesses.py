@@ -2,24 +2,31 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from cilkit.model.guessing.names import second_opinion
-from cilkit.model.guessing.spreading import NEAR_REACH, Neighbourhoods
+from cilkit.model.guessing.old_means import cosines_to_means
+from cilkit.model.guessing.spreading import NEAR_REACH, NEIGHBOURS, Neighbourhoods, usual_size
 from cilkit.model.predictions import softmax
 from cilkit.model.state import State
+from cilkit.model.statistics import Statistics
 
 NO_LABEL = -1
 _LEAST_LOGIT = -60  # below the highest. A class that was never taught has −∞.
 _MOST_TEMPERED = 1000
-_NAMES_WEIGHT = 0.75
-# The next three each have a value for few classes and one for many. Among many, an old model is
-# surer than it should be, and a true class more often has little support.
+_ANEW_SHARE = 0.7  # of the old model's say, for its means as old_means.py compares them
+# The next four each have a value for few classes and one for many. Among many, an old model is
+# surer than it should be, and a true class more often has little support. Among few, one misleading
+# name costs much.
 _FEW_AND_MANY = (10, 30)
 _OLD_WEIGHTS = (1.0, 0.55)
-_MISSING_BELOW = (0.45, 0.3)
+_NAMES_WEIGHTS = (0.4, 0.75)
+_MISSING_BELOW = (0.5, 0.25)
 _LEFT_OUT_BELOW = (0.45, 0.1)  # a class with this little support gets none of its photos
+# These estimate the error without labels. They are fitted on training photos of five sets.
+_WRONG_IF_UNBACKED, _WRONG_FOR_AGREEMENT_ADDED, _LOST_IF_UNSUPPORTED = 0.45, 0.35, 0.5
 _MOST_STRANGERS = 0.25  # of the pool, or of a class. Beyond that, it is the camera that is strange.
 _MOST_OF_A_CLASS = 200  # more would add nothing but size
 
@@ -43,12 +50,34 @@ class Guesses:
     labels: np.ndarray
     is_backed: np.ndarray  # the old model or the names give that label too
     is_taken: np.ndarray  # the photo is to be learnt under its guess
-    is_missing: np.ndarray  # by class: the pool seems to lack it
+    support: np.ndarray  # by class, from 0 to 1: whether the pool seems to have it
     named: list[str]  # the classes whose names gave a second opinion
 
     @property
     def is_changed(self) -> np.ndarray:
         return self.labels != self.old_logits.argmax(1)
+
+    @property
+    def is_missing(self) -> np.ndarray:
+        return self.support < _for_classes(len(self.support), _MISSING_BELOW)
+
+    @cached_property
+    def agreements(self) -> tuple[float, float]:
+        """The share of neighbours with one label: by the old model, and by the guesses."""
+        agreement = self.neighbourhoods.agreement
+        return agreement(self.old_logits.argmax(1)), agreement(self.labels)
+
+    @property
+    def share_wrong(self) -> float:
+        """Of the guesses. The more they had to overrule, the more of them are."""
+        before, after = self.agreements
+        unbacked, added = 1 - float(self.is_backed.mean()), max(after - before, 0)
+        return _WRONG_IF_UNBACKED * unbacked + _WRONG_FOR_AGREEMENT_ADDED * added
+
+    @property
+    def share_lost(self) -> float:
+        """Of new photos, besides, because the pool does not show their class well."""
+        return _LOST_IF_UNSUPPORTED * (1 - float(self.support.mean()))
 
 
 def guess(
@@ -57,37 +86,78 @@ def guess(
     """`words` has vectors of the classes' names, and `known` the real label of some photos."""
     logits, familiarity = old.head.answer(photos.old_features)
     logits = np.maximum(logits - logits.max(1, keepdims=True), _LEAST_LOGIT).astype(np.float32)
-    neighbourhoods = Neighbourhoods.of(photos.features)
+    pool = Neighbourhoods.of(photos.features)
     if old.head.confidence is None:
-        logits = _tempered(logits, neighbourhoods.agreement(logits.argmax(1)))
+        logits = _tempered(logits, pool.agreement(logits.argmax(1)))
     by_name, named = second_opinion(photos.features, softmax(logits), old.classes, words)
-    old_weight, missing_below, left_out_below = (
-        float(np.interp(len(old.classes), _FEW_AND_MANY, values))
-        for values in (_OLD_WEIGHTS, _MISSING_BELOW, _LEFT_OUT_BELOW)
-    )
-    prior = old_weight * logits + _NAMES_WEIGHT * by_name
     label_of = {name: label for label, name in enumerate(old.classes)}
     real = np.array([label_of.get(known.get(photo, ""), NO_LABEL) for photo in photos.ids.tolist()])
 
-    learnt = old.head.statistics if photos.old_features is photos.features else None
-    labels = neighbourhoods.guess(prior, real, learnt).argmax(1)
-    support = _support(neighbourhoods, prior, labels)
+    by_old = _for_classes(len(old.classes), _OLD_WEIGHTS) * logits
+    by_name *= _for_classes(len(old.classes), _NAMES_WEIGHTS)
+    labels = _labels(pool, photos, old.head.statistics, by_old, by_name, real)
+    support = _support(pool, softmax(by_old + by_name), labels)
     support[real[real != NO_LABEL]] = 1
 
-    familiarity = neighbourhoods.spread(familiarity, NEAR_REACH)
-    is_strange = familiarity < (old.head.confidence.threshold if old.head.confidence else -np.inf)
-    is_strange &= is_strange.mean() <= _MOST_STRANGERS
-    is_taken = np.zeros(len(labels), bool)
-    for label in np.flatnonzero(support >= left_out_below):
-        rows = np.flatnonzero((labels == label) & (real == NO_LABEL))
-        least_familiar = rows[np.argsort(familiarity[rows])[: int(_MOST_STRANGERS * len(rows))]]
-        strangers = least_familiar[is_strange[least_familiar]]
-        is_taken[np.setdiff1d(rows, strangers)[:_MOST_OF_A_CLASS]] = True
+    threshold = old.head.confidence.threshold if old.head.confidence else -np.inf
+    is_supported = support >= _for_classes(len(old.classes), _LEFT_OUT_BELOW)
+    is_candidate = is_supported[labels] & (real == NO_LABEL)
+    is_taken = _taken(labels, is_candidate, pool.spread(familiarity, NEAR_REACH), threshold)
     is_backed = labels == logits.argmax(1)
     if named:
         is_backed |= labels == by_name.argmax(1)
-    is_missing = support < missing_below
-    return Guesses(photos, neighbourhoods, logits, labels, is_backed, is_taken, is_missing, named)
+    return Guesses(photos, pool, logits, labels, is_backed, is_taken, support, named)
+
+
+def _for_classes(classes: int, values: tuple[float, float]) -> float:
+    return float(np.interp(classes, _FEW_AND_MANY, values))
+
+
+def _labels(
+    pool: Neighbourhoods,
+    photos: Photos,
+    stored: Statistics | None,
+    by_old: np.ndarray,
+    by_name: np.ndarray,
+    real: np.ndarray,
+) -> np.ndarray:
+    """From the two opinions' logits. `stored` are the old model's statistics."""
+    weights = pool.even_weights(by_old)
+    by_old, by_name = _unbiased(by_old, weights), _unbiased(by_name, weights)
+    first = (by_old + by_name).argmax(1)
+    if usual_size(first, by_old.shape[1]) <= NEIGHBOURS:  # so most must be of other classes
+        return np.where(real == NO_LABEL, first, real)
+
+    learnt = stored if photos.old_features is photos.features else None
+    probabilities = pool.guess(by_old + by_name, real, learnt)
+    if stored is not None and stored.counts.all() and stored.freedom < len(real):
+        cosines = cosines_to_means(photos.old_features, stored.means, probabilities)
+        anew = _unbiased(cosines, weights)
+        anew *= by_old.std() / max(anew.std(), 1e-9)
+        by_old += _ANEW_SHARE * (anew - by_old)
+        probabilities = pool.guess(by_old + by_name, real, learnt)
+    return probabilities.argmax(1)
+
+
+def _taken(
+    labels: np.ndarray, is_candidate: np.ndarray, familiarity: np.ndarray, threshold: float
+) -> np.ndarray:
+    """The candidates, less those that the old model would reject."""
+    is_strange = familiarity < threshold
+    is_strange &= is_strange.mean() <= _MOST_STRANGERS
+    is_taken = np.zeros(len(labels), bool)
+    for label in np.unique(labels[is_candidate]):
+        rows = np.flatnonzero((labels == label) & is_candidate)
+        least_familiar = rows[np.argsort(familiarity[rows])[: int(_MOST_STRANGERS * len(rows))]]
+        strangers = least_familiar[is_strange[least_familiar]]
+        is_taken[np.setdiff1d(rows, strangers)[:_MOST_OF_A_CLASS]] = True
+    return is_taken
+
+
+def _unbiased(logits: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """With no class that suits every photo of this pool better than the others do."""
+    logits = logits - np.average(logits, 0, weights)
+    return (logits - logits.mean(1, keepdims=True)).astype(np.float32)
 
 
 def _tempered(logits: np.ndarray, agreement: float) -> np.ndarray:
@@ -100,12 +170,12 @@ def _tempered(logits: np.ndarray, agreement: float) -> np.ndarray:
     return logits * min(factors, key=lambda f: abs(softmax(f * some).max(1).mean() - wanted))
 
 
-def _support(pool: Neighbourhoods, prior: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _support(pool: Neighbourhoods, likely: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """From 0 to 1 for each class. One that the pool lacks is apt to take photos of a relative.
     But those are few, and were likelier from the start to be of another class."""
-    likely = pool.spread(softmax(prior), NEAR_REACH)
+    likely = pool.spread(likely, NEAR_REACH)
     beside_likeliest = likely[np.arange(len(labels)), labels] / likely.max(1)
-    counts = np.bincount(labels, minlength=prior.shape[1])
+    counts = np.bincount(labels, minlength=likely.shape[1])
     support = np.bincount(labels, beside_likeliest, len(counts)) / counts.clip(1)
     size = np.minimum(counts / np.median(counts[counts > 0]), 1)
     return support * size

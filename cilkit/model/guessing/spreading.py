@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _AXES = 128
-_NEIGHBOURS = 8
+NEIGHBOURS = 6
 _TWINS = 5  # the nearest so many show how photos of one thing differ
 _TWIN_RIDGE = 0.3
 _CLASS_RIDGE = 0.5
 _ROUNDS = 8
-_TEMPERATURE = 0.07
+_TEMPERATURE = 0.05
 _PRIOR_WEIGHT = 0.5  # beside the trained classifier's opinion
-_FIRST_REACH, _LATER_REACH = 0.9, 0.3  # the share of an answer that comes from the neighbours
+_FIRST_REACH, _LATER_REACH = 0.8, 0.3  # the share of an answer that comes from the neighbours
 NEAR_REACH = 0.8
 _FIRST_EVENNESS, _LATER_EVENNESS = 0.9, 0.7  # 1 would give each class exactly its likely share
 # A pool is lopsided if classes of over so many times the usual size have this share of it.
@@ -45,14 +45,14 @@ class Neighbourhoods:
         from scipy.sparse import csr_array
 
         centre = features.mean(0)
-        axes = _main_axes(features - centre)
+        axes = main_axes(features - centre, _AXES)
         points = (features - centre) @ axes
         directions = unit(points)
         for _ in range(2):
             twins, _ = _nearest(directions, _TWINS)
             differences = (points[:, None] - points[twins]).reshape(-1, points.shape[1])
-            directions = unit(points @ _whitening(differences, _TWIN_RIDGE))
-        neighbours, cosines = _nearest(directions, _NEIGHBOURS)
+            directions = unit(points @ whitening_by(differences, _TWIN_RIDGE))
+        neighbours, cosines = _nearest(directions, NEIGHBOURS)
         count, each = neighbours.shape
         weights = np.maximum(cosines, 0) ** 3 + np.float32(_TINY)
         edges = (weights.ravel(), neighbours.ravel(), np.arange(count + 1) * each)
@@ -71,35 +71,38 @@ class Neighbourhoods:
         edges = self.graph.tocoo()
         return float(edges.data @ (labels[edges.row] == labels[edges.col])) / len(labels)
 
+    def even_weights(self, logits: np.ndarray) -> np.ndarray:
+        """For each photo, so that a mean over a lopsided pool is not that of its large classes."""
+        labels = self.spread(softmax(logits), NEAR_REACH).argmax(1)
+        sizes = np.bincount(labels, minlength=logits.shape[1])
+        is_large = dominating(sizes)
+        usual = max(sizes[~is_large].mean(), 1)
+        return np.where(is_large, usual / sizes.clip(1), 1)[labels].astype(np.float32)
+
     def guess(self, prior: np.ndarray, known: np.ndarray, learnt: Statistics | None) -> np.ndarray:
         """Probabilities, from the `prior` logits. `known` has each photo's real label, or −1.
 
         `learnt` are the statistics of other photos, if this backbone has any.
         """
-        rows = np.flatnonzero(known >= 0)
         shares = _likely_shares(self.spread(softmax(prior), NEAR_REACH))
 
-        def with_known(probabilities: np.ndarray) -> np.ndarray:
-            probabilities[rows] = 0
-            probabilities[rows, known[rows]] = 1
-            return probabilities
-
-        answers = with_known(_evened(prior, shares, _FIRST_EVENNESS))
-        probabilities = with_known(self.spread(answers, _FIRST_REACH))
+        answers = _with_known(_evened(prior, shares, _FIRST_EVENNESS), known)
+        probabilities = _with_known(self.spread(answers, _FIRST_REACH), known)
         for _ in range(_ROUNDS):
             logits = self._cosines_to_classes(probabilities, learnt) / _TEMPERATURE
-            answers = with_known(_evened(logits + _PRIOR_WEIGHT * prior, shares, _LATER_EVENNESS))
-            probabilities = with_known(self.spread(answers, _LATER_REACH, hops=4))
+            answers = _with_known(
+                _evened(logits + _PRIOR_WEIGHT * prior, shares, _LATER_EVENNESS), known
+            )
+            probabilities = _with_known(self.spread(answers, _LATER_REACH, hops=4), known)
         return probabilities
 
     def _cosines_to_classes(
         self, probabilities: np.ndarray, learnt: Statistics | None
     ) -> np.ndarray:
         """Of each photo to each class's mean without it, which would else confirm any guess."""
-        shares = np.square(probabilities)
-        shares /= shares.sum(1, keepdims=True)
+        shares = sharpened(probabilities)
         means = shares.T @ self.points / (shares.sum(0)[:, None] + _TINY)
-        whitening = _whitening(self.points - shares @ means, _CLASS_RIDGE)
+        whitening = whitening_by(self.points - shares @ means, _CLASS_RIDGE)
         directions = unit(self.points @ whitening)
         sums = shares.T @ directions
         if learnt is not None:
@@ -110,14 +113,32 @@ class Neighbourhoods:
         return (products - shares) / np.sqrt(np.maximum(squared_lengths, 0) + 1e-3)
 
 
-def _main_axes(centred: np.ndarray) -> np.ndarray:
+def _with_known(probabilities: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The same array, with certainty for each photo that has a real label."""
+    rows = np.flatnonzero(known >= 0)
+    probabilities[rows] = 0
+    probabilities[rows, known[rows]] = 1
+    return probabilities
+
+
+def usual_size(labels: np.ndarray, classes: int) -> int:
+    """Half of the classes have no more photos than this."""
+    return int(np.quantile(np.bincount(labels, minlength=classes), 0.5, method="lower"))
+
+
+def sharpened(probabilities: np.ndarray) -> np.ndarray:
+    squares = np.square(probabilities)
+    return squares / squares.sum(1, keepdims=True)
+
+
+def main_axes(centred: np.ndarray, most: int) -> np.ndarray:
     """At a scale that gives the photos a variance of about 1 along them."""
     from scipy.linalg import eigh
 
     is_wide = len(centred) < centred.shape[1]  # the smaller of the two products gives the same
     products = centred @ centred.T if is_wide else centred.T @ centred
     size = len(products)
-    values, vectors = eigh(products, subset_by_index=(max(size - _AXES, 0), size - 1))
+    values, vectors = eigh(products, subset_by_index=(max(size - most, 0), size - 1))
     axes = unit(vectors.T @ centred).T if is_wide else vectors
     axes = axes[:, values >= _TINY * values.max()]
     return axes / max(float((centred @ axes).std()), _TINY)
@@ -135,7 +156,7 @@ def _nearest(directions: np.ndarray, wanted: int) -> tuple[np.ndarray, np.ndarra
     return np.concatenate(found), np.concatenate(cosines)
 
 
-def _whitening(differences: np.ndarray, ridge: float) -> np.ndarray:
+def whitening_by(differences: np.ndarray, ridge: float) -> np.ndarray:
     return whitening_of(differences.T @ differences, ridge, _TINY)
 
 

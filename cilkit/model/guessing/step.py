@@ -7,9 +7,10 @@ import numpy as np
 
 from cilkit.model import lessons
 from cilkit.model.cosine.head import Cosine
-from cilkit.model.cosine.probes import Probes
+from cilkit.model.cosine.probes import TEMPERATURES, Probes
 from cilkit.model.guessing.guesses import Guesses
 from cilkit.model.history.groups import Claim, Group
+from cilkit.model.predictions import softmax
 from cilkit.model.recent import Recent
 from cilkit.model.state import OPEN, State, following
 from cilkit.model.statistics import Parts, Statistics
@@ -59,8 +60,8 @@ def _guessed(name: str) -> tuple[Claim]:
 
 
 def _probes(head: Cosine, guesses: Guesses) -> Probes:
-    """Guesses that are held out and confirmed may be wrong all the same. So of those that nothing
-    else backs, two in three count as wrong. They calibrate, and give no expected score."""
+    """Guesses that are held out and confirmed may be wrong all the same. So they give the scores, and
+    signs in the pool say how many count as missed."""
     rows = np.flatnonzero(guesses.is_taken)[:_MOST_PROBES]
     photos, labels = guesses.photos, guesses.labels[rows]
     features = photos.features[rows]
@@ -70,6 +71,24 @@ def _probes(head: Cosine, guesses: Guesses) -> Probes:
     )
     recent = Recent.of(photos.ids[rows].tolist(), features, [None] * len(rows))
     held = whole.held_out(recent.labelled(labels))
-    probes = Probes.of(held, int(head.statistics.counts.sum())).outdated()
-    is_doubted = np.isin(probes.photos, np.delete(photos.ids[~guesses.is_backed], np.s_[::3]))
-    return replace(probes, answers=np.where(is_doubted, -1, probes.answers))
+    probes = Probes.of(held, int(head.statistics.counts.sum()))
+    # No score shows that a whole class is amiss, so such misses set no temperature.
+    is_lost = _spread_evenly(np.full(len(probes), guesses.share_lost))
+    is_missed = _spread_evenly(_doubts(probes.top_scores, guesses.share_wrong))
+    answers = np.where(is_lost | is_missed, -1, probes.labels)
+    probes = replace(probes, answers=answers, is_guessed=np.ones(len(probes), bool))
+    return probes.relabelled(probes.labels, is_moved=is_lost)
+
+
+def _doubts(top_scores: np.ndarray, error: float) -> np.ndarray:
+    """The chance that each answer is wrong, at the temperature at which that share of them is."""
+    doubts = (1 - softmax(top_scores / temperature)[:, 0] for temperature in TEMPERATURES)
+    return min(doubts, key=lambda doubt: abs(doubt.sum() - error * len(doubt)))
+
+
+def _spread_evenly(chances: np.ndarray) -> np.ndarray:
+    """A draw with these chances and no luck: of any run of alike chances, their share comes up."""
+    order = np.argsort(chances, kind="stable")
+    is_drawn = np.zeros(len(chances), bool)
+    is_drawn[order] = np.diff(chances[order].cumsum().round(), prepend=0) > 0
+    return is_drawn

@@ -34,7 +34,8 @@ export function scoreCard(sheetOf = () => null, doubted = 0) {
     element("p.figure", {}, element("b", {}, percent(expected.top1)), " expected right", curve()),
     element("p.soft.detail", {}, `Most likely ${range}, on new photos like those learnt.`),
     findsObjects() && element("p.soft.detail", {}, "That is for naming objects, and not for finding them."),
-    canLearn() && advice(sheetOf, doubted),
+    !model.advice && element("p.soft.detail", {}, "That is an estimate from guessed labels."),
+    model.advice && canLearn() && advice(sheetOf, doubted),
   );
 }
 
