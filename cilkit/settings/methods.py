@@ -20,5 +20,7 @@ class WuSettings:
     temperature: Annotated[Rate, Flag("The distillation's temperature.")] = 2
     # Images a class that β is chosen on. With None, 5 with exemplars and 10 with replay.
     validation: PositiveInt | None = None
+    # What stands for the old classes in that choice, with replay and no exemplars.
+    beta_from: Literal["statistics", "replay"] = "statistics"
     # Whether generated images count in the cross-entropy. "auto": unless most classes starved.
     replay_labels: bool | Literal["auto"] = "auto"

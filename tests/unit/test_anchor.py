@@ -15,11 +15,11 @@ from support import (
 
 from cilkit.networks import backbones
 from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.heads.carrying import carry
 from cilkit.papers.heads.slda import Slda
 from cilkit.papers.heads.statistics import ClassStatistics
 from cilkit.papers.learner import Learner, Step
 from cilkit.papers.methods.anchor.backbone import Anchored
-from cilkit.papers.methods.anchor.drift import carry
 from cilkit.papers.methods.anchor.head import AXES, Gaussians, GaussiansSettings
 from cilkit.papers.methods.anchor.method import Anchor
 from cilkit.papers.methods.anchor.start import absorb

@@ -60,8 +60,8 @@ def _guessed(name: str) -> tuple[Claim]:
 
 
 def _probes(head: Cosine, guesses: Guesses) -> Probes:
-    """Guesses that are held out and confirmed may be wrong all the same. So they give the scores, and
-    signs in the pool say how many count as missed."""
+    """Guesses that are held out and confirmed may be wrong all the same. So they give the scores,
+    and signs in the pool say how many count as missed."""
     rows = np.flatnonzero(guesses.is_taken)[:_MOST_PROBES]
     photos, labels = guesses.photos, guesses.labels[rows]
     features = photos.features[rows]

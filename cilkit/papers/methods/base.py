@@ -83,7 +83,7 @@ class Method:
 
     def finish(self, previous: Learner, lesson: Lesson, outcome: Outcome) -> Files:
         """Complete the calibrated model, and return the `kept_files` that outlive the images."""
-        return statistics_and_exemplars(outcome.learner, lesson)
+        return statistics_and_exemplars(outcome.learner, lesson, outcome.carried)
 
     # Reading a model whose last step it made.
 

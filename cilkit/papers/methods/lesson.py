@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor
 
 from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.heads.statistics import ClassStatistics
 from cilkit.papers.learner import Learner, Step
 from cilkit.papers.training.beta import HeldOutLogits
 from cilkit.papers.training.images import ImageSet
@@ -48,6 +49,7 @@ class Lesson:
     replay: ImageSet | None = None
     replay_validation: ImageSet | None = None
     replay_is_starved: bool = False  # most of its classes had too few samples above θ
+    statistics: ClassStatistics | None = None  # of the old classes, in the teacher's features
     memory: Memory = field(default_factory=Memory)  # the exemplars to keep afterwards
     probes: ImageSet | None = None  # set aside to calibrate the confidence
     unsplit: ImageSet | None = None  # the images and the probes, in the data's order
@@ -64,6 +66,7 @@ class Outcome:
     losses: list[float]  # by epoch; none if nothing was trained
     metrics: dict[str, Any] = field(default_factory=dict)
     validation: HeldOutLogits | None = None  # to choose β by
+    carried: ClassStatistics | None = None  # the lesson's statistics, in the new features
     features: list[Tensor] = field(default_factory=list)  # of the images, if `finish` needs them
 
 

@@ -19,7 +19,9 @@ from cilkit.settings.schemas import Memory
 log = logging.getLogger(__name__)
 
 
-def statistics_and_exemplars(learner: Learner, lesson: Lesson) -> Files:
+def statistics_and_exemplars(
+    learner: Learner, lesson: Lesson, carried: ClassStatistics | None
+) -> Files:
     """Measure the earlier exemplars and the step's images with the newly trained backbone."""
     extractor = extractor_for(learner, lesson.runtime)
     images = join(lesson.exemplars, lesson.all_images)
@@ -31,7 +33,9 @@ def statistics_and_exemplars(learner: Learner, lesson: Lesson) -> Files:
         if lesson.memory.memory:
             features.append(batch.features.cpu())
 
-    if lesson.replay:  # generated images stand in only where a class has no real ones
+    if carried is not None:
+        statistics.merge(carried)
+    if lesson.replay:  # generated images stand in only where a class has nothing better
         stand_ins = lesson.replay[statistics.counts[lesson.replay.labels] == 0]
         for batch in extract(extractor, stand_ins, "Summarising replay"):
             statistics.add(batch.features.cpu(), batch.labels.cpu())

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from cilkit.errors import InputError
 from cilkit.model.exposures import Exposure
+from cilkit.papers.heads.statistics import ClassStatistics
 from cilkit.papers.learner import Learner, Step
 from cilkit.papers.methods.base import Method, Needs, teacher
 from cilkit.papers.methods.kept_files import Files, KeptFile, Tensors
@@ -17,6 +18,7 @@ from cilkit.papers.training.beta import HeldOutLogits
 from cilkit.papers.training.images import ImageSet, join
 from cilkit.papers.training.loop import train
 from cilkit.papers.training.losses import NO_LABEL, cross_entropy_among, distillation, wu_loss
+from cilkit.papers.training.old_classes import carried_to, simulated
 from cilkit.settings.methods import WuSettings
 from cilkit.settings.presets import MethodPresets
 from cilkit.settings.schemas import settings
@@ -42,7 +44,7 @@ VALIDATION = _Validation()
 @settings
 class Wu(Method, WuSettings):
     needs = Needs(exemplars=True, replay_will_do=True)
-    presets = MethodPresets(paper={"replay_labels": True})
+    presets = MethodPresets(paper={"replay_labels": True, "beta_from": "replay"})
     chooses_beta = True
     kept_files = (*Method.kept_files, VALIDATION)
 
@@ -75,12 +77,13 @@ class Wu(Method, WuSettings):
             replay = replace(replay, labels=torch.full_like(replay.labels, NO_LABEL))
             usual_lambda = 0.75
         training = join(replay, real_training)
-        held_out = join(lesson.replay_validation, real_held_out)
+        known, generated = self._stand_ins(lesson)
+        held_out = join(generated, real_held_out)
         lambdas = self.lambda_ or (usual_lambda,)
 
         is_new = held_out.labels >= len(previous.classes)
-        if is_new.any() and not is_new.all():  # β weighs old against new
-            return self._search(previous, lesson, lambdas, training, held_out)
+        if is_new.any() and (known is not None or not is_new.all()):  # β weighs old against new
+            return self._search(previous, lesson, lambdas, training, held_out, known)
         if len(lambdas) > 1:
             raise InputError(
                 "A search of λ needs validation images of old and new classes. Give one --lambda, "
@@ -102,6 +105,15 @@ class Wu(Method, WuSettings):
             )
         return files
 
+    def _stand_ins(self, lesson: Lesson) -> tuple[ClassStatistics | None, ImageSet | None]:
+        """What validates the old classes: their statistics, and generated images for the rest."""
+        known, generated = lesson.statistics, lesson.replay_validation
+        if self.beta_from == "replay" or lesson.exemplars or known is None or not known.freedom:
+            return None, generated
+        if generated:
+            generated = generated[known.counts[generated.labels] == 0]
+        return known, generated or None
+
     def _trusts_labels(self, lesson: Lesson) -> bool:
         """With a poor generator's labels, a student learns that whatever looks real is new."""
         if self.replay_labels != "auto":
@@ -119,21 +131,26 @@ class Wu(Method, WuSettings):
         lambdas: tuple[float, ...],
         training: ImageSet,
         held_out: ImageSet,
+        known: ClassStatistics | None,
     ) -> Outcome:
         """Train once for each λ, and keep the first of the best."""
         best: Outcome | None = None
         accuracies: dict[float, float] = {}
         for lambda_ in lambdas:
             outcome = self._train(previous, lesson, lambda_, training)
-            validation = HeldOutLogits.measure(outcome.learner, held_out, lesson.runtime)
+            student, runtime = outcome.learner, lesson.runtime
+            carried = known and carried_to(student, previous, known, lesson.images, runtime)
+            drawn = simulated(carried) if carried else ()
+            validation = HeldOutLogits.measure(student, held_out, runtime, drawn)
             # λ is judged at its own best β, because that is how the model will be used.
             accuracy = max(validation.curve().values())
             if best is None or accuracy > max(accuracies.values()):
-                best = replace(outcome, validation=validation)
+                best = replace(outcome, validation=validation, carried=carried)
             accuracies[lambda_] = accuracy
         assert best is not None
         search = [{"lambda": value, "accuracy": score} for value, score in accuracies.items()]
-        return replace(best, metrics={**best.metrics, "lambda_search": search})
+        metrics = {**best.metrics, "lambda_search": search}
+        return replace(best, metrics=metrics | ({"beta_from": "statistics"} if known else {}))
 
     def _train(
         self, previous: Learner, lesson: Lesson, lambda_: float, images: ImageSet

@@ -63,7 +63,8 @@ def calibrate_beta(
 
 
 def _best_beta(parent: Artifact, held_out: HeldOutLogits) -> float:
-    if parent.manifest.run.metrics.get("guided_replay"):
+    metrics = parent.manifest.run.metrics
+    if metrics.get("guided_replay") and metrics.get("beta_from") != "statistics":
         log.info("Guided samples are too easy to choose β by, so it is the usual %s.", _USUAL_BETA)
         return _USUAL_BETA
     return held_out.best_beta()

@@ -11,10 +11,12 @@ from cilkit.model.backbone_rules import check_input
 from cilkit.networks.runtime.device import Runtime
 from cilkit.papers import resolve
 from cilkit.papers.gan.stored import is_starved, load_replay
+from cilkit.papers.heads.statistics import ClassStatistics
 from cilkit.papers.learner import Learner, Step
+from cilkit.papers.methods.anchor.head import Gaussians
 from cilkit.papers.methods.base import Method
 from cilkit.papers.methods.choice import default_method, maker_of
-from cilkit.papers.methods.kept_files import load_exemplars, remembered
+from cilkit.papers.methods.kept_files import STATISTICS, load_exemplars, remembered
 from cilkit.papers.methods.lesson import Lesson, Request
 from cilkit.papers.stages.imported import is_imported, load_classifier, open_classifier
 from cilkit.papers.stages.teaching import teach
@@ -87,6 +89,7 @@ def increment(
         replay=load_replay(replays, "replay", previous),
         replay_validation=load_replay(replays, "validation", previous),
         replay_is_starved=is_starved(replays),
+        statistics=_statistics(parent) if replays else None,
         memory=settings.memory,
         recipe_is_users=any(key in job.overrides for key in keys(Recipe)),
     )
@@ -139,6 +142,12 @@ def _step(parent: Artifact, chosen: list[str], method: str) -> Step:
     if repeated := [name for name in chosen if name in known]:
         log.info("Adding images to classes that the model knows: %s.", listing(repeated))
     return Step([name for name in chosen if name not in known], method)
+
+
+def _statistics(parent: Artifact) -> ClassStatistics | None:
+    """An imported model has none, and those of `anchor` are not of one network."""
+    is_plain = parent.model.head_name != Gaussians.name and parent.has(STATISTICS.name)
+    return Method.stored_statistics(parent) if is_plain and parent.data.sound_scatter else None
 
 
 def _starting_point(method: Method, parent: Artifact, runtime: Runtime) -> Learner:

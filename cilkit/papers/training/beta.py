@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -31,13 +33,22 @@ class HeldOutLogits:
     new_classes: Tensor
 
     @classmethod
-    def measure(cls, learner: Learner, images: ImageSet, runtime: Runtime) -> HeldOutLogits:
+    def measure(
+        cls,
+        learner: Learner,
+        images: ImageSet,
+        runtime: Runtime,
+        further: Iterable[tuple[Tensor, Tensor]] = (),
+    ) -> HeldOutLogits:
+        """`further` has batches of features and labels that count like the images."""
+        batches = extract(extractor_for(learner, runtime), images, "Validating")
         columns: dict[str, list[Tensor]] = defaultdict(list)
-        for batch in extract(extractor_for(learner, runtime), images, "Validating"):
-            old, new = learner.head(batch.features).detach().tensor_split([learner.old_count], 1)
+        for features, labels in chain(((b.features, b.labels) for b in batches), further):
+            logits = learner.head(features.to(runtime.device)).detach()
+            old, new = logits.tensor_split([learner.old_count], 1)
             best_old = old.topk(min(_LOGITS_KEPT, old.shape[1]))
             best_new = new.topk(min(_LOGITS_KEPT, new.shape[1]))
-            columns["labels"].append(batch.labels)
+            columns["labels"].append(labels.to(runtime.device))
             columns["old_logits"].append(best_old.values)
             columns["old_classes"].append(best_old.indices)
             columns["new_logits"].append(best_new.values)
@@ -55,8 +66,13 @@ class HeldOutLogits:
         return round(float((hits / counts)[counts > 0].mean()), 12)
 
     def confidence(self, beta: float) -> Confidence:
-        scores = torch.cat([self.old_logits, beta * self.new_logits], 1)
-        hits = self.predictions(beta) == self.labels
+        """No class counts with more rows than the last new class has."""
+        counts = self.labels.bincount()
+        order = self.labels.argsort(stable=True)
+        places = torch.arange(len(order)) - (counts.cumsum(0) - counts)[self.labels[order]]
+        rows = order[places < counts[self.labels.max()]]
+        scores = torch.cat([self.old_logits, beta * self.new_logits], 1)[rows]
+        hits = (self.predictions(beta) == self.labels)[rows]
         return Confidence.estimate([Scored(scores, hits, scores.amax(1))])
 
     def curve(self) -> dict[float, float]:

@@ -9,10 +9,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from cilkit.networks.runtime.device import Runtime
+from cilkit.papers.heads.carrying import carry
 from cilkit.papers.heads.linear import Linear
 from cilkit.papers.learner import Learner, Step
 from cilkit.papers.methods.anchor.backbone import Anchored
-from cilkit.papers.methods.anchor.drift import carry
 from cilkit.papers.methods.anchor.head import Gaussians
 from cilkit.papers.methods.anchor.measuring import measure
 from cilkit.papers.methods.lesson import Lesson, Outcome
