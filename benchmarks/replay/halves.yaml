@@ -1,11 +1,10 @@
-# Settings were chosen on held-out training images in order 1993.
-name: CIFAR-100, 50 + 50 classes, three orders
+name: CIFAR-100, 50 + 50
 data: cifar100
 class_order: [1993, 1994, 1995]
+holdout: 0.05  # to choose λ on
+split: test
 parts: 2
 preset: quick
 methods:
-  lwf:
-  lwf-tuned: {method: lwf, lambda: 0.75}  # the λ of wu-gan-unlabelled
-  wu-gan-unlabelled: {method: wu, replay: gan, replay_labels: false}
-  wu-gan: {method: wu, replay: gan, replay_labels: true}
+  lwf: {sweep: {lambda: [0.5, 0.75, 0.9]}}
+  wu-gan: {method: wu, replay: gan, replay_labels: true, sweep: {lambda: [0.75, 0.9]}}

@@ -53,6 +53,7 @@ def test_generated_replay_beats_fine_tuning_without_a_real_image(base, finetuned
     cilkit("calibrate-beta --model biased --out final")
     assert "--method wu" in chosen.err
     assert top1("final") > max(0.8, finetuned["top1"] + 0.2)
+    assert manifest("final")["metrics"]["beta_from"] == "statistics"
     assert not any(manifest(name)["holds_real_images"] for name in (base, "gan", "replay", "final"))
     for generated in ("gan", "replay"):
         assert not cilkit(f"audit {generated} --data digits --json").json["flagged"]
@@ -66,7 +67,9 @@ def test_a_guided_generator_draws_every_class_that_it_is_asked_for(base):
     cilkit(f"sample --gan gan --model {base} --draws 400 --out replay")
     passed = manifest("replay")["metrics"]["passed"]
     assert passed.pop("0") < 5 and min(passed.values()) > 50
-    cilkit(f"increment --model {base} --replay replay {NEW} --epochs 1 --per-class 9 --out biased")
+    Path("paper.yaml").write_text("beta_from: replay")
+    brief = "--epochs 1 --per-class 9 --config paper.yaml"
+    cilkit(f"increment --model {base} --replay replay {NEW} {brief} --out biased")
     cilkit("calibrate-beta --model biased --out final")
     assert manifest("final")["steps"][-1]["beta"] == 0.7
     assert "does not know '5'" in refused(guided)

@@ -36,7 +36,7 @@ def test_an_upgrade_is_an_ordinary_model_and_the_old_one_is_kept(upgrading):
     before = top1("old")
     result = cilkit(f"{upgrading} --out old --force --json").json
     assert result["carried"] == result["classes"] == ["blue", "green", "red"]
-    assert (result["missing"], result["expected"]) == ([], None)
+    assert result["missing"] == [] and result["expected"]["low"] < result["expected"]["top1"] < 1
     assert top1("old") > before + 0.08
     assert [top1(kept) for kept in Path().glob("old.kept-*")] == [before]
     assert manifest("old")["head"]["name"] == "cosine"

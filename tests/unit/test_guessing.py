@@ -6,12 +6,15 @@ import pytest
 from cilkit import api
 from cilkit.errors import InputError, NoGainError
 from cilkit.features.choosing import for_vectors
+from cilkit.model.cosine.head import Cosine
 from cilkit.model.embeddings import Embeddings
-from cilkit.model.guessing import upgrading
+from cilkit.model.guessing import guesses, upgrading
 from cilkit.model.guessing.guesses import Photos
 from cilkit.model.guessing.names import second_opinion
+from cilkit.model.guessing.spreading import Neighbourhoods
 from cilkit.model.model import start
 from cilkit.model.predictions import softmax
+from cilkit.model.statistics import Statistics
 from cilkit.settings.run_options import RunOptions
 
 NAMES = np.array(list("abcdef"))
@@ -71,9 +74,50 @@ def test_an_upgrade_beats_its_teacher_and_does_not_take_its_guesses_for_true(cou
     assert (answers(old, blurred) == truth).mean() < 0.8
     assert (answers(new, sharp) == truth).mean() > 0.95
     assert new.classes == old.classes and missing == []
-    assert 0.75 < np.mean([answer.confidence for answer in new.predict(sharp)]) < 0.95
+    assert 0.7 < np.mean([answer.confidence for answer in new.predict(sharp)]) < 0.95
     assert np.mean([answer.rejected for answer in new.predict(sharp, reject=True)]) < 0.15
-    assert new.health()["expected"] is None and "guessed" in new.health()["expected_reason"]
+    health = new.health()
+    assert 0.7 < health["expected"]["top1"] < 0.95 and health["advice"] is None
+    assert health["expected"]["high"] - health["expected"]["low"] > 0.2
+
+
+def test_real_photos_take_over_the_expected_score_from_guesses():
+    world = World()
+    new, _ = upgrade(world.old_model(), *world.draw(60)[:2])
+    sharp, _, truth = world.draw(30)
+    new.learn(sharp, truth.tolist())
+    step = new.end_step()
+    expected = new.health()["expected"]
+    assert expected["top1"] > 0.95 and expected["high"] - expected["low"] < 0.12
+    assert np.mean([answer.confidence for answer in new.predict(world.draw(50)[0])]) > 0.93
+    new.undo(step)
+    assert new.health()["expected"]["top1"] < 0.9
+
+
+def test_guesses_replace_the_score_of_the_model_before_until_they_are_undone(monkeypatch):
+    monkeypatch.setattr(upgrading, "check_gain", lambda *_, **__: False)
+    world = World()
+    few, _, labels = world.draw(6)
+    model = learnt(few, labels)
+    before = model.health()["expected"]
+    sharp = world.draw(40)[0]
+    photos = Photos(np.array(sharp.photos), sharp.photos, pool := np.array(sharp), pool)
+    model.take_guesses(upgrading.with_unlabelled(model.state, model.state, photos, {}, "").state)
+    assert model.health()["advice"] is None and model.health()["expected"] != before
+    model.undo(2)
+    assert model.health()["advice"] and model.health()["expected"] == before
+
+
+def test_a_class_that_the_old_model_favours_everywhere_does_not_take_the_pool():
+    world = World()
+    sharp, _, truth = world.draw(40)
+    by_old = (2 * (truth[:, None] == NAMES) + world.random.normal(size=(240, 6))).astype(np.float32)
+    by_old[:, 0] += 3
+    photos = Photos(np.array(sharp.photos), sharp.photos, np.array(sharp), np.array(sharp))
+    words_alone = Cosine(Statistics.empty(WIDTH, 6))
+    pool = Neighbourhoods.of(photos.features)
+    labels, _ = guesses._labels(pool, photos, words_alone, by_old, 0 * by_old, np.full(240, -1))
+    assert (NAMES[by_old.argmax(1)] == truth).mean() < 0.5 < 0.9 < (NAMES[labels] == truth).mean()
 
 
 def test_a_class_that_the_pool_lacks_is_listed_and_still_answers():

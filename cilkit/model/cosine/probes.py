@@ -18,6 +18,14 @@ _GUESSES_BESIDE_REAL = 2  # a class's guessed probes count for so many, once it 
 _NO_RIVAL = -1e4  # a score where the model had too few classes; stored numbers must be finite
 
 
+def highest_scores(scores: np.ndarray) -> np.ndarray:
+    """Those that a probe keeps of each row, the highest first."""
+    kept = np.full((len(scores), SCORES_KEPT), _NO_RIVAL, np.float32)
+    highest = np.sort(scores, 1)[:, ::-1][:, :SCORES_KEPT]
+    kept[:, : highest.shape[1]] = np.maximum(highest, _NO_RIVAL)
+    return kept
+
+
 @dataclass(frozen=True, eq=False)
 class Probes:
     """A few numbers for each probe, and none of its features."""
@@ -36,8 +44,7 @@ class Probes:
     @classmethod
     def of(cls, held: HeldOut, model_size: int) -> Probes:
         unseen = held.unseen
-        top_scores = np.full((len(held.ids), SCORES_KEPT), _NO_RIVAL, np.float32)
-        top_scores[:, : unseen.top_scores.shape[1]] = np.maximum(unseen.top_scores, _NO_RIVAL)
+        top_scores = highest_scores(unseen.top_scores)
         scored = (top_scores, held.familiarity, unseen.answers, held.learnable)
         sizes = np.full_like(held.ids, model_size)
         rest = (held.bursts, sizes, held.noise_ratios, np.zeros(len(held.ids), bool))

@@ -68,7 +68,7 @@ def check_gain(
 def check_can_replace(guesses: Guesses, learnt: np.ndarray | None, labelled: int) -> None:
     """Guesses may beat a fair model on the pool itself, and yet be too few to beat it elsewhere.
 
-    `learnt` counts the old model's photos by class, if that is known.
+    `learnt` counts the old model's photos by class. An imported one has none to count.
     """
     confidence = float(softmax(guesses.old_logits).max(1).mean())
     is_fair = _above_chance(confidence, 1 / len(guesses.is_missing)) > _FAIR
@@ -78,7 +78,8 @@ def check_can_replace(guesses: Guesses, learnt: np.ndarray | None, labelled: int
             f"{len(guesses.labels):,} guesses cannot replace those. Gather more photos than that."
         )
     usual = usual_size(guesses.labels, len(guesses.support))
-    if learnt is None and is_fair and usual < _FEWEST_OF_A_CLASS:
+    is_counted = learnt is not None and learnt.all()
+    if not is_counted and is_fair and usual < _FEWEST_OF_A_CLASS:
         raise NoGainError(
             f"The old model does well, and half of the classes seem to have {usual} photos or "
             "fewer, which cannot replace it. Gather more of those."

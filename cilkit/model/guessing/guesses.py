@@ -9,13 +9,14 @@ import numpy as np
 from cilkit.model.guessing.names import second_opinion
 from cilkit.model.guessing.old_means import cosines_to_means
 from cilkit.model.guessing.spreading import NEAR_REACH, NEIGHBOURS, Neighbourhoods, usual_size
+from cilkit.model.head import Head
 from cilkit.model.predictions import softmax
 from cilkit.model.state import State
-from cilkit.model.statistics import Statistics
 
 NO_LABEL = -1
 _LEAST_LOGIT = -60  # below the highest. A class that was never taught has −∞.
 _MOST_TEMPERED = 1000
+_LEAST_OPINION = 0.75  # their mean confidence
 _ANEW_SHARE = 0.7  # of the old model's say, for its means as old_means.py compares them
 # The next four each have a value for few classes and one for many. Among many, an old model is
 # surer than it should be, and a true class more often has little support. Among few, one misleading
@@ -25,8 +26,9 @@ _OLD_WEIGHTS = (1.0, 0.55)
 _NAMES_WEIGHTS = (0.4, 0.75)
 _MISSING_BELOW = (0.5, 0.25)
 _LEFT_OUT_BELOW = (0.45, 0.1)  # a class with this little support gets none of its photos
-# These estimate the error without labels. They are fitted on training photos of five sets.
-_WRONG_IF_UNBACKED, _WRONG_FOR_AGREEMENT_ADDED, _LOST_IF_UNSUPPORTED = 0.45, 0.35, 0.5
+# Fitted on training photos of five sets. The signs are the share of guesses that nothing backs, the
+# agreement among neighbours that guessing had to add, and the support that the classes lack.
+_ERROR_FOR_SIGNS = (0.45, 0.35, 0.5)
 _MOST_STRANGERS = 0.25  # of the pool, or of a class. Beyond that, it is the camera that is strange.
 _MOST_OF_A_CLASS = 200  # more would add nothing but size
 
@@ -47,6 +49,8 @@ class Guesses:
     photos: Photos
     neighbourhoods: Neighbourhoods
     old_logits: np.ndarray
+    # The probabilities that the old model and the names give together. None if it has only words.
+    opinions: np.ndarray | None
     labels: np.ndarray
     is_backed: np.ndarray  # the old model or the names give that label too
     is_taken: np.ndarray  # the photo is to be learnt under its guess
@@ -68,16 +72,11 @@ class Guesses:
         return agreement(self.old_logits.argmax(1)), agreement(self.labels)
 
     @property
-    def share_wrong(self) -> float:
-        """Of the guesses. The more they had to overrule, the more of them are."""
+    def likely_error(self) -> float:
+        """The share of new photos that a model of these guesses will get wrong."""
         before, after = self.agreements
-        unbacked, added = 1 - float(self.is_backed.mean()), max(after - before, 0)
-        return _WRONG_IF_UNBACKED * unbacked + _WRONG_FOR_AGREEMENT_ADDED * added
-
-    @property
-    def share_lost(self) -> float:
-        """Of new photos, besides, because the pool does not show their class well."""
-        return _LOST_IF_UNSUPPORTED * (1 - float(self.support.mean()))
+        signs = (1 - self.is_backed.mean(), max(after - before, 0), 1 - self.support.mean())
+        return float(np.dot(_ERROR_FOR_SIGNS, signs))
 
 
 def guess(
@@ -95,7 +94,7 @@ def guess(
 
     by_old = _for_classes(len(old.classes), _OLD_WEIGHTS) * logits
     by_name *= _for_classes(len(old.classes), _NAMES_WEIGHTS)
-    labels = _labels(pool, photos, old.head.statistics, by_old, by_name, real)
+    labels, opinions = _labels(pool, photos, old.head, by_old, by_name, real)
     support = _support(pool, softmax(by_old + by_name), labels)
     support[real[real != NO_LABEL]] = 1
 
@@ -106,7 +105,9 @@ def guess(
     is_backed = labels == logits.argmax(1)
     if named:
         is_backed |= labels == by_name.argmax(1)
-    return Guesses(photos, pool, logits, labels, is_backed, is_taken, support, named)
+    has_only_words = old.head.words and not old.history.groups
+    said = None if has_only_words else opinions
+    return Guesses(photos, pool, logits, said, labels, is_backed, is_taken, support, named)
 
 
 def _for_classes(classes: int, values: tuple[float, float]) -> float:
@@ -116,27 +117,31 @@ def _for_classes(classes: int, values: tuple[float, float]) -> float:
 def _labels(
     pool: Neighbourhoods,
     photos: Photos,
-    stored: Statistics | None,
+    old: Head,
     by_old: np.ndarray,
     by_name: np.ndarray,
     real: np.ndarray,
-) -> np.ndarray:
-    """From the two opinions' logits. `stored` are the old model's statistics."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """From the two opinions' logits. Also returns the probabilities that it started from."""
+    stored = old.statistics if old.takes_guesses else None
+    # A few photos or words place a class by chance. A trained model's leanings say more.
+    few = stored if stored is not None and stored.freedom < len(real) else None
     weights = pool.even_weights(by_old)
-    by_old, by_name = _unbiased(by_old, weights), _unbiased(by_name, weights)
+    by_old = by_old if few is None else _unbiased(by_old, weights)
+    by_name = _unbiased(by_name, weights)
     first = (by_old + by_name).argmax(1)
-    if usual_size(first, by_old.shape[1]) <= NEIGHBOURS:  # so most must be of other classes
-        return np.where(real == NO_LABEL, first, real)
+    if usual_size(first, by_old.shape[1]) < NEIGHBOURS:  # so many must be of other classes
+        return np.where(real == NO_LABEL, first, real), _as_opinions(by_old + by_name)
 
     learnt = stored if photos.old_features is photos.features else None
     probabilities = pool.guess(by_old + by_name, real, learnt)
-    if stored is not None and stored.counts.all() and stored.freedom < len(real):
-        cosines = cosines_to_means(photos.old_features, stored.means, probabilities)
+    if few is not None and few.counts.all():
+        cosines = cosines_to_means(photos.old_features, few.means, probabilities)
         anew = _unbiased(cosines, weights)
         anew *= by_old.std() / max(anew.std(), 1e-9)
         by_old += _ANEW_SHARE * (anew - by_old)
         probabilities = pool.guess(by_old + by_name, real, learnt)
-    return probabilities.argmax(1)
+    return probabilities.argmax(1), _as_opinions(by_old + by_name)
 
 
 def _taken(
@@ -165,8 +170,16 @@ def _tempered(logits: np.ndarray, agreement: float) -> np.ndarray:
     often than they agree: about by the square."""
     chance = 1 / logits.shape[1]
     wanted = chance + max(agreement - chance, 0) ** 2 / (1 - chance)
+    return _with_confidence(logits, wanted, np.geomspace(0.01, 3, 30).tolist())
+
+
+def _as_opinions(logits: np.ndarray) -> np.ndarray:
+    """Vague ones are sharpened, or every class would have the same photos behind it."""
+    return softmax(_with_confidence(logits, _LEAST_OPINION, np.geomspace(1, 30, 20).tolist()))
+
+
+def _with_confidence(logits: np.ndarray, wanted: float, factors: list[float]) -> np.ndarray:
     some = logits[:_MOST_TEMPERED]
-    factors = np.geomspace(0.01, 3, 30).tolist()
     return logits * min(factors, key=lambda f: abs(softmax(f * some).max(1).mean() - wanted))
 
 

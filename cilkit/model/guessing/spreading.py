@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _AXES = 128
-NEIGHBOURS = 6
+NEIGHBOURS = 8
 _TWINS = 5  # the nearest so many show how photos of one thing differ
 _TWIN_RIDGE = 0.3
 _CLASS_RIDGE = 0.5
 _ROUNDS = 8
-_TEMPERATURE = 0.05
+_TEMPERATURE = 0.07
 _PRIOR_WEIGHT = 0.5  # beside the trained classifier's opinion
-_FIRST_REACH, _LATER_REACH = 0.8, 0.3  # the share of an answer that comes from the neighbours
+_FIRST_REACH, _LATER_REACH = 0.9, 0.3  # the share of an answer that comes from the neighbours
 NEAR_REACH = 0.8
 _FIRST_EVENNESS, _LATER_EVENNESS = 0.9, 0.7  # 1 would give each class exactly its likely share
 # A pool is lopsided if classes of over so many times the usual size have this share of it.

@@ -14,7 +14,7 @@ from cilkit.model.history.spreads import spread_of_rows, spread_without
 
 SEALED = ""  # in the place of a step's id, for what cannot be undone
 # Guesses share their mistakes, so no number of them is worth more than so many real photos.
-MOST_GUESSED_WEIGHT = 8
+MOST_GUESSED_WEIGHT = 6
 
 
 class Claim(NamedTuple):
