@@ -7,6 +7,6 @@ settings:
   memory: 2000
 methods:
   finetune:
-  lwf:
+  lwf: {lambda: 0.5}
   icarl:
   wu:

@@ -5,6 +5,6 @@ class_order: 1993
 parts: 2
 methods:
   anchor:
-  lwf:
+  lwf: {lambda: 0.5}
   wu: {memory: 2000}
   offline: {epochs: 16}  # as many images as 20 epochs of one half and 12 of the other

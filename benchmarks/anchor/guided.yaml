@@ -5,4 +5,4 @@ class_order: 1993
 parts: 2
 preset: quick
 methods:
-  wu-guided: {method: wu, replay: guided}
+  wu-guided: {method: wu, replay: guided, beta: 0.7}

@@ -68,7 +68,7 @@ def real_replay(base: Path, like: Path, out: Path) -> Path:
 def scored(base: Path, replay: Path, labelled: bool) -> str:
     """Top-1 of `wu` at the chosen β, and then in brackets at the best."""
     out = replay.with_name(f"{replay.name}-{'labelled' if labelled else 'unlabelled'}")
-    settings = {"calibration": 0, "replay_labels": labelled}
+    settings = {"calibration": 0, "replay_labels": labelled, "beta_from": "replay"}
     api.increment(
         base, "cifar100", classes="50-99", replay=[replay], settings=settings, out=out, **SHARED
     )

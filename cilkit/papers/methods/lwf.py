@@ -10,13 +10,16 @@ from cilkit.papers.methods.base import Method, teacher
 from cilkit.papers.methods.lesson import Lesson, Outcome, Request, Schedule
 from cilkit.papers.training.loop import train
 from cilkit.papers.training.losses import distillation
+from cilkit.settings.presets import MethodPresets
 from cilkit.settings.schemas import Fraction, Rate, settings
 
 
 @settings
 class Lwf(Method):
-    lambda_: Fraction = 0.5  # the distillation's weight
+    lambda_: Fraction = 0.75  # the distillation's weight
     temperature: Rate = 2
+
+    presets = MethodPresets(paper={"lambda": 0.5})
 
     def check(self, request: Request) -> None:
         if len(request.classes) < 2:
