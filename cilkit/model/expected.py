@@ -48,7 +48,9 @@ class Exam:
             return "A model of one class has nothing to tell apart. Add another class."
         if self._untested > _MOST_UNTESTED * classes:
             cause = "words, a single photo or a single burst"
-            if self._has_outdated:
+            if self.probes.is_guessed.any():
+                cause = "a few guessed labels, or none"
+            elif self._has_outdated:
                 cause = "photos from before a merge or an earlier release, or too few"
             return (
                 f"{self._untested} of the {classes} classes could not be tested: they have only "

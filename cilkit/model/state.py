@@ -14,6 +14,7 @@ from cilkit.model.calibration import warn_if_probes_at_chance
 from cilkit.model.cosine.held_out import HeldOut
 from cilkit.model.head import Head, Totals
 from cilkit.model.history import counterexamples
+from cilkit.model.history.hedges import with_hedges_following
 from cilkit.model.history.history import History
 from cilkit.model.history.lineage import Lineage
 from cilkit.model.promise import Pledge, Promise
@@ -95,6 +96,7 @@ def following(
     """
     if history.counterexamples:
         history = _with_counterexamples_among_classes(history)
+    history = with_hedges_following(state.history, history)
     steps = _steps_as_in(history, state.steps if steps is None else steps, state)
     listed = {step.record.id for step in steps}
     repeats = {key: record for key, record in history.repeats.items() if key not in listed}
@@ -177,6 +179,8 @@ def _updated_statistics(state: State, history: History, classes: list[str]) -> S
     before = state.history
     statistics = state.head.statistics
     assert statistics is not None
+    if before.has_guesses and sum(g.weight for g in before.groups) != statistics.counts.sum():
+        return None  # they were stored when guesses had another weight
     old = {(group.vectors, group.label, group.weight): group for group in before.groups}
     new = {(group.vectors, group.label, group.weight): group for group in history.groups}
     gone = [group for key, group in old.items() if key not in new]

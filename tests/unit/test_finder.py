@@ -189,6 +189,30 @@ def test_a_redrawn_box_leaves_the_classes_that_its_lesson_does_not_box(new):
     assert model.classes == ["red"]
 
 
+def test_whole_photos_in_a_step_say_nothing_of_where_their_class_is(new):
+    model = new(TRAYS)
+    model.learn(tray(7).photo, "green")
+    assert model.learn_scenes(boxed(TRAYS, "red")).redrawn == 0
+    assert model.counts["green"] == 7
+
+
+def test_a_box_that_two_steps_brought_stays_with_both_when_it_is_redrawn(new):
+    wrong = [misdrawn(TRAYS[0], "red"), *TRAYS[1:]]
+    model = new(boxed(wrong, "red", "green"), wrong)
+    model.learn_scenes(TRAYS)
+    model.end_step()
+    model.undo(2)
+    assert has_same_head(model, new(boxed(TRAYS, "red", "green")))
+
+
+def test_a_wrong_box_may_be_forgotten_before_it_is_redrawn(new):
+    wrong = misdrawn(TRAYS[0], "red")
+    model = new([wrong, *TRAYS[1:]])
+    model.forget(wrong.regions[-1], "red")
+    model.learn_scenes(TRAYS)
+    assert is_alike(model, new(TRAYS))
+
+
 def test_a_moved_box_counts_for_its_new_class(new):
     model = new(TRAYS)
     model.teach(TRAYS[0].regions[0], "blue", move=True)

@@ -201,6 +201,32 @@ def test_a_real_label_replaces_a_guess_and_outweighs_it(tmp_path):
     np.testing.assert_allclose(after.scatter, before.scatter, atol=1e-2)
 
 
+@pytest.mark.parametrize("correction", ["forget", "relabel"])
+def test_a_class_goes_with_the_last_of_its_guessed_photos(correction):
+    world = World()
+    sharp, blurred, _ = world.draw(40)
+    new, _ = upgrade(world.old_model(), sharp, blurred)
+    guessed = new.state.history.names_of(sharp.photos)
+    as_c = sharp[np.array([guessed.get(photo) == "c" for photo in sharp.photos])]
+    if correction == "forget":
+        new.forget(as_c, "c")
+        assert all(len(group.ids) for group in new.state.history.groups)  # no mean holds them
+    else:
+        new.learn(as_c, "b")
+    assert sorted(new.classes) == list("abdef")
+
+
+def test_classes_that_a_pool_lacks_keep_their_own_tests(monkeypatch):
+    monkeypatch.setattr(upgrading, "check_gain", lambda *_, **__: False)
+    world = World()
+    few, _, labels = world.draw(15)
+    model = learnt(few, labels)
+    sharp = world.draw([40, 40, 40, 40, 0, 0])[0]
+    photos = Photos(np.array(sharp.photos), sharp.photos, pool := np.array(sharp), pool)
+    model.take_guesses(upgrading.with_unlabelled(model.state, model.state, photos, {}, "").state)
+    assert model.health()["expected"] is not None
+
+
 def test_names_count_only_if_they_fit_their_classes():
     world = World()
     sharp, _, truth = world.draw(30)

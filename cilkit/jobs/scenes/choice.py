@@ -83,7 +83,8 @@ class Chosen:
     def is_unrecorded_repeat(self, model: Model) -> bool:
         """A model with no history of these scenes may still know them as a set."""
         state = model.state
-        return self.fingerprint() in state.data.fingerprints and bool(unrecorded_classes(state))
+        is_known = self.fingerprint() in state.data.fingerprints and unrecorded_classes(state)
+        return bool(is_known) and not any(model.has_learnt(self.scenes))
 
     def are_learnt_by(self, model: Model) -> list[bool]:
         if self.is_unrecorded_repeat(model):

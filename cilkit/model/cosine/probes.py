@@ -96,15 +96,16 @@ class Probes:
         )
 
     def standing(self) -> Probes:
-        """Without the real ones from before a step of guesses, which made another model of it.
+        """Without the real ones from before a step of guesses, of the classes that it changed.
 
         They stand again if that step is undone.
         """
         guessed = np.flatnonzero(self.is_guessed & (self.bursts != NO_BURST))
         if not len(guessed):
             return self
-        is_later = (np.arange(len(self)) > guessed[-1]) & (self.bursts != NO_BURST)
-        return self[self.is_guessed | is_later]
+        is_later = np.arange(len(self)) > guessed[-1]
+        is_untouched = ~np.isin(self.labels, self.labels[guessed])
+        return self[self.is_guessed | ((is_later | is_untouched) & (self.bursts != NO_BURST))]
 
     def plus(self, later: Probes) -> Probes:
         """A photo that is in both keeps its later scores, if all its burst was scored again."""

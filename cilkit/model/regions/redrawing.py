@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 from cilkit.data.regions import Region
 from cilkit.data.samples import Sample
-from cilkit.errors import listing
+from cilkit.errors import InputError, listing
 from cilkit.model import corrections
 from cilkit.model.history.groups import Claim
 from cilkit.model.history.history import History
@@ -60,7 +60,8 @@ def with_redrawn(
     history = state.history
     spoken_for = set(state.classes) if complete else set()
     spoken_for.update(label for scene in given for label in scene.labels.values())
-    spoken_for.update(label for _, label in history.claimed_by(OPEN))
+    claims = (claim for objects in history.scenes.objects for claim in objects.claims)
+    spoken_for.update(claim.label for claim in claims if claim.step == OPEN)
     by_photo = {photo_of(scene.id): scene for scene in given}
     given_ids = {scene.id for scene in given}
 
@@ -69,10 +70,12 @@ def with_redrawn(
     by_step: dict[str, list[int]] = defaultdict(list)
     for group in history.scenes.groups:
         others = [i for i in group.scenes.ids.tolist() if photo_of(i) in by_photo]
+        earlier = {i: by_photo[photo_of(i)] for i in others if i not in given_ids}
+        _check_outlines(history, group, earlier, spoken_for)
         possible = (
-            _change(history, group, i, by_photo[photo_of(i)], spoken_for)
-            for i in others
-            if i not in given_ids and i in history.scenes.outlines
+            _change(history, group, i, scene, spoken_for)
+            for i, scene in earlier.items()
+            if i in history.scenes.outlines
         )
         own = [change for change in possible if change]
         groups += _corrected_groups(group, own, describer) if own else [group]
@@ -97,6 +100,17 @@ def with_redrawn(
     return Redrawn(corrections.redraw_scenes(state, history, by_step), len(names), len(added))
 
 
+def _check_outlines(
+    history: History, group: SceneGroup, earlier: dict[int, SceneSample], spoken_for: set[str]
+) -> None:
+    lacking = [scene.name for i, scene in earlier.items() if i not in history.scenes.outlines]
+    if lacking and not spoken_for.isdisjoint(group.boxed):
+        raise InputError(
+            f"The model has learnt {listing(lacking, 5)} with other boxes, and has not kept where "
+            "those lay, so these cannot replace them. Undo their step first. Nothing was changed."
+        )
+
+
 def _change(
     history: History, group: SceneGroup, scene: int, given: SceneSample, spoken_for: Collection[str]
 ) -> _Change | None:
@@ -115,7 +129,8 @@ def _change(
         for photo in new
         if undone.get(photo) != PICKED_OUT and (claims := _claims_for(group, photo.label))
     }
-    staying = {box: labels[box] for region, box in regions.items() if region not in removed}
+    kept = (names.keys() - removed) | given.regions.keys()  # so not one that was forgotten too
+    staying = {box: labels[box] for region, box in regions.items() if region in kept}
     come = {box: given.labels[box] for region, box in given.regions.items() if region in added}
     ignored = outline.ignored
     if (group.boxed - {EVERY_CLASS}).issubset(spoken_for):
@@ -148,7 +163,11 @@ def _with_regions(
     state: State, history: History, changes: Sequence[_Change], read: ReadRegions
 ) -> tuple[State, History]:
     """The history with the head's share of the changes, and the state with the new features."""
-    added = {region: own for change in changes for region, own in change.added.items()}
+    place = {step.record.id: at for at, step in enumerate(state.steps)}
+    added: dict[int, Claims] = {}
+    for region, own in (entry for change in changes for entry in change.added.items()):
+        both = dict.fromkeys(added.get(region, ()) + own)  # a photo may be in several scenes
+        added[region] = tuple(sorted(both, key=lambda claim: place.get(claim.step, len(place))))
     removed = {region for change in changes for region in change.removed}
     needed = {
         region: (Region(scene.photo, box), scene.labels[box])

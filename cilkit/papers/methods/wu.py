@@ -150,7 +150,9 @@ class Wu(Method, WuSettings):
         assert best is not None
         search = [{"lambda": value, "accuracy": score} for value, score in accuracies.items()]
         metrics = {**best.metrics, "lambda_search": search}
-        return replace(best, metrics=metrics | ({"beta_from": "statistics"} if known else {}))
+        if known and known.counts.all():
+            metrics["beta_from"] = "statistics"
+        return replace(best, metrics=metrics)
 
     def _train(
         self, previous: Learner, lesson: Lesson, lambda_: float, images: ImageSet

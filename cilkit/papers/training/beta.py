@@ -66,11 +66,12 @@ class HeldOutLogits:
         return round(float((hits / counts)[counts > 0].mean()), 12)
 
     def confidence(self, beta: float) -> Confidence:
-        """No class counts with more rows than the last new class has."""
+        """No class counts with more rows than the largest new class has."""
         counts = self.labels.bincount()
         order = self.labels.argsort(stable=True)
         places = torch.arange(len(order)) - (counts.cumsum(0) - counts)[self.labels[order]]
-        rows = order[places < counts[self.labels.max()]]
+        first_new = min(int(self.new_classes.min()), len(counts) - 1)
+        rows = order[places < counts[first_new:].max()]
         scores = torch.cat([self.old_logits, beta * self.new_logits], 1)[rows]
         hits = (self.predictions(beta) == self.labels)[rows]
         return Confidence.estimate([Scored(scores, hits, scores.amax(1))])
