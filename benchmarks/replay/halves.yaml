@@ -8,3 +8,4 @@ preset: quick
 methods:
   lwf: {sweep: {lambda: [0.5, 0.75, 0.9]}}
   wu-gan: {method: wu, replay: gan, replay_labels: true, sweep: {lambda: [0.75, 0.9]}}
+  wu-unlabelled: {method: wu, replay: gan, replay_labels: false}
