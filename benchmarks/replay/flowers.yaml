@@ -12,5 +12,5 @@ sample: {draws: 30000}
 methods:
   finetune:
   lwf: {sweep: {lambda: [0.5, 0.9]}}
-  wu-gan: {method: wu, replay: gan, sweep: {lambda: [0.9]}}
+  wu-gan: {method: wu, replay: gan, sweep: {lambda: [0.5, 0.9]}}
   wu:

@@ -1,5 +1,5 @@
-# The paper's network, optimiser, λ, θ and K, with its schedule scaled from 70 epochs. The generator
-# is that of halves.yaml.
+# The paper's network, schedule, λ, θ and K. The generator is that of halves.yaml. Each of the four
+# trainings takes about an hour on one core.
 name: CIFAR-100, 50 + 50, ResNet-32
 data: cifar100
 class_order: 1993
@@ -7,7 +7,6 @@ holdout: 0.05
 split: test
 parts: 2
 preset: paper
-settings: {epochs: 12}
 gan: {lipschitz: r1, steps: 5000, width: 32, batch_size: 32}
 sample: {draws: 200000}
 methods:
