@@ -103,7 +103,7 @@ def replace_rows(
     blocks[title] = rows
     every = [
         [name if number == 0 else "", *row]
-        for name, block in blocks.items()
+        for name, block in sorted(blocks.items(), reverse=True)
         for number, row in enumerate(block)
     ]
     record(table, "cpu", header, every, seconds_in(out))
@@ -111,7 +111,8 @@ def replace_rows(
 
 def seconds_in(out: Path) -> float:
     """Of every stage that has run there. That of β repeats its parent's time."""
-    stages = {file.parent.name: file for file in out.glob("*/artifacts/*/manifest.json")}
+    files = (file for name in EXPERIMENTS for file in out.glob(f"{name}/artifacts/*/manifest.json"))
+    stages = {file.parent.name: file for file in files}
     own = (file for name, file in stages.items() if not name.startswith("calibrate-beta"))
     return sum(json.loads(file.read_bytes())["metrics"]["seconds"] for file in own)
 
