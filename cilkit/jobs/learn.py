@@ -26,6 +26,7 @@ from cilkit.model import health, lessons
 from cilkit.model.backbone_rules import check_backbone_is_kept
 from cilkit.model.lessons import Lesson
 from cilkit.model.model import Model, load, start
+from cilkit.model.regions.redrawing import SceneLesson
 from cilkit.settings.backbones import ALIASES, DEFAULT_ALIAS, check_name, family_of
 from cilkit.settings.importing import Balance, Source, is_source
 from cilkit.settings.run_options import RunOptions
@@ -174,7 +175,7 @@ def learn(request: Request, job: RunOptions) -> Learnt:
             learnt += model.state.steps[-1].record.images or 0
             found = health_after_guessing(model, found)
     if found is None:
-        is_same = not (request.weighs or lesson.redrawn)
+        is_same = not (request.weighs or (isinstance(lesson, SceneLesson) and lesson.redrawn))
         return replace(_without_a_step(model, work, is_same), missing=missing)
 
     head = model.state.head

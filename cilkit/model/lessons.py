@@ -50,7 +50,6 @@ class Lesson:
     moved: int = 0  # from another class
     skipped: int = 0  # the model has it already
     left_out: int = 0  # it was picked out and undone under this label
-    redrawn: int = field(default=0, repr=False)  # scenes, beside those, whose boxes were replaced
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ from cilkit.model.regions import lessons as scene_lessons
 from cilkit.model.regions.arguments import Scenes, as_scenes, photos_in, samples_of
 from cilkit.model.regions.describing import Describer
 from cilkit.model.regions.found import Findings
-from cilkit.model.regions.redrawing import with_redrawn
+from cilkit.model.regions.redrawing import Redrawn, SceneLesson, with_redrawn
 from cilkit.model.state import OPEN, State, calibrated, photos_at_hand
 from cilkit.model.statistics import Statistics, unit
 from cilkit.model.storing import Store, new_state
@@ -451,7 +451,7 @@ class Model:
 
     def learn_scenes(
         self, scenes: Scenes, *, complete: bool = False, relearn: bool = False
-    ) -> Lesson:
+    ) -> SceneLesson:
         """Learn what is in each box, and where objects are. A known scene is skipped.
 
         Within a step, each class that has a box must have one wherever it shows. Objects of other
@@ -477,10 +477,11 @@ class Model:
                 redrawn = with_redrawn(self.state, samples, complete, describer, self.photos)
                 state, lesson = lessons.teach(redrawn.state, photos, False, relearn)
                 state = scene_lessons.teach(state, samples, describer, complete, relearn)
-                lesson = redrawn.counted_in(lesson)
             else:
                 log.warning("It learns to name boxes, but only best and fast learn to find them.")
+                redrawn = Redrawn(self.state)
                 state, lesson = lessons.teach(self.state, photos, False, relearn)
+            lesson = redrawn.counted_in(lesson)
             self._become(state)
             self._has_embedded |= lesson.learnt > 0
             self._has_removed |= lesson.redrawn > 0

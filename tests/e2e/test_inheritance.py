@@ -54,11 +54,14 @@ def test_flip_false_cannot_undo_mirrored_scoring():
 
 
 @pytest.fixture(scope="module")
-def after_guided_replay(made_once, base):
+def after_guided_replay(made_once, base, tmp_path_factory):
     few = "--data digits --per-class 6 --preset smoke"
     gan = made_once("guided", f"train-gan {few} --classes 0-4 --guide {base}")
     replay = made_once("guided-replay", f"sample --gan {gan} --model {base} --draws 300 --top-k 4")
-    return made_once("on-guided", f"increment {few} --classes 5-6 --model {base} --replay {replay}")
+    config = tmp_path_factory.mktemp("guided") / "paper.yaml"
+    config.write_text("beta_from: replay")
+    step = f"increment {few} --classes 5-6 --model {base} --replay {replay} --config {config}"
+    return made_once("on-guided", step)
 
 
 @pytest.mark.parametrize(

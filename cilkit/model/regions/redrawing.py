@@ -31,15 +31,22 @@ ReadRegions = Callable[[list[Region], list[str]], Photos]
 
 
 @dataclass(frozen=True)
+class SceneLesson(Lesson):
+    """What became of the objects in some scenes."""
+
+    redrawn: int = 0  # scenes whose earlier boxes were replaced
+
+
+@dataclass(frozen=True)
 class Redrawn:
     state: State
     scenes: int = 0
     added: int = 0  # boxes
 
-    def counted_in(self, later: Lesson) -> Lesson:
+    def counted_in(self, later: Lesson) -> SceneLesson:
         """The `later` lesson of the same scenes has found the added boxes learnt already."""
         learnt, skipped = later.learnt + self.added, later.skipped - self.added
-        return replace(later, learnt=learnt, skipped=skipped, redrawn=self.scenes)
+        return SceneLesson(learnt, later.moved, skipped, later.left_out, self.scenes)
 
 
 @dataclass(frozen=True)
