@@ -65,8 +65,14 @@ def upgrade(old, sharp, blurred, labels=None):
     return new, guessed.missing
 
 
-@pytest.mark.parametrize("counts", [40, [600, 80, 80, 80, 80, 80]], ids=["even", "lopsided"])
-def test_an_upgrade_beats_its_teacher_and_does_not_take_its_guesses_for_true(counts):
+@pytest.mark.parametrize(
+    ("counts", "least_confidence"),
+    [(40, 0.75), ([600, 80, 80, 80, 80, 80], 0.7)],
+    ids=["even", "lopsided"],
+)
+def test_an_upgrade_beats_its_teacher_and_does_not_take_its_guesses_for_true(
+    counts, least_confidence
+):
     world = World()
     old = world.old_model()
     new, missing = upgrade(old, *world.draw(counts)[:2])
@@ -74,7 +80,7 @@ def test_an_upgrade_beats_its_teacher_and_does_not_take_its_guesses_for_true(cou
     assert (answers(old, blurred) == truth).mean() < 0.8
     assert (answers(new, sharp) == truth).mean() > 0.95
     assert new.classes == old.classes and missing == []
-    assert 0.7 < np.mean([answer.confidence for answer in new.predict(sharp)]) < 0.95
+    assert least_confidence < np.mean([answer.confidence for answer in new.predict(sharp)]) < 0.95
     assert np.mean([answer.rejected for answer in new.predict(sharp, reject=True)]) < 0.15
     health = new.health()
     assert 0.7 < health["expected"]["top1"] < 0.95 and health["advice"] is None

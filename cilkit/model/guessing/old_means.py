@@ -5,7 +5,7 @@ A model of few photos cannot know which differences are only those of light and 
 
 import numpy as np
 
-from cilkit.model.guessing.spreading import main_axes, sharpened, whitening_by
+from cilkit.model.guessing.spreading import class_whitening, main_axes, sharpened
 from cilkit.model.statistics import unit
 
 _AXES = 256
@@ -19,8 +19,6 @@ def cosines_to_means(
     centred = old_features - old_features.mean(0)
     axes = main_axes(centred, _AXES)
     points = centred @ axes
-    shares = sharpened(probabilities)
-    guessed_means = shares.T @ points / (shares.sum(0)[:, None] + 1e-6)
-    whitening = whitening_by(points - shares @ guessed_means, _RIDGE)
+    whitening = class_whitening(points, sharpened(probabilities), _RIDGE)
     stored = (means - means.mean(0)).astype(np.float32) @ axes
     return unit(points @ whitening) @ unit(stored @ whitening).T

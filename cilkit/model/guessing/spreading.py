@@ -51,7 +51,7 @@ class Neighbourhoods:
         for _ in range(2):
             twins, _ = _nearest(directions, _TWINS)
             differences = (points[:, None] - points[twins]).reshape(-1, points.shape[1])
-            directions = unit(points @ whitening_by(differences, _TWIN_RIDGE))
+            directions = unit(points @ _whitening(differences, _TWIN_RIDGE))
         neighbours, cosines = _nearest(directions, NEIGHBOURS)
         count, each = neighbours.shape
         weights = np.maximum(cosines, 0) ** 3 + np.float32(_TINY)
@@ -101,8 +101,7 @@ class Neighbourhoods:
     ) -> np.ndarray:
         """Of each photo to each class's mean without it, which would else confirm any guess."""
         shares = sharpened(probabilities)
-        means = shares.T @ self.points / (shares.sum(0)[:, None] + _TINY)
-        whitening = whitening_by(self.points - shares @ means, _CLASS_RIDGE)
+        whitening = class_whitening(self.points, shares, _CLASS_RIDGE)
         directions = unit(self.points @ whitening)
         sums = shares.T @ directions
         if learnt is not None:
@@ -123,7 +122,11 @@ def _with_known(probabilities: np.ndarray, known: np.ndarray) -> np.ndarray:
 
 def usual_size(labels: np.ndarray, classes: int) -> int:
     """Half of the classes have no more photos than this."""
-    return int(np.quantile(np.bincount(labels, minlength=classes), 0.5, method="lower"))
+    return int(_lower_median(np.bincount(labels, minlength=classes)))
+
+
+def _lower_median(sizes: np.ndarray) -> float:
+    return float(np.quantile(sizes, 0.5, method="lower"))
 
 
 def sharpened(probabilities: np.ndarray) -> np.ndarray:
@@ -156,13 +159,19 @@ def _nearest(directions: np.ndarray, wanted: int) -> tuple[np.ndarray, np.ndarra
     return np.concatenate(found), np.concatenate(cosines)
 
 
-def whitening_by(differences: np.ndarray, ridge: float) -> np.ndarray:
+def class_whitening(points: np.ndarray, shares: np.ndarray, ridge: float) -> np.ndarray:
+    """By how the points vary within their classes, in each of which a point has a share."""
+    means = shares.T @ points / (shares.sum(0)[:, None] + _TINY)
+    return _whitening(points - shares @ means, ridge)
+
+
+def _whitening(differences: np.ndarray, ridge: float) -> np.ndarray:
     return whitening_of(differences.T @ differences, ridge, _TINY)
 
 
 def dominating(sizes: np.ndarray) -> np.ndarray:
     """Which classes make the pool lopsided, if it is."""
-    is_large = sizes > _LARGE_CLASS * np.quantile(sizes, 0.5, method="lower")
+    is_large = sizes > _LARGE_CLASS * _lower_median(sizes)
     return is_large & (sizes[is_large].sum() >= _LOPSIDED_SHARE * sizes.sum())
 
 

@@ -29,7 +29,7 @@ def guessed_probes(
     """`whole` is what `taught` gives for these `rows` of the pool."""
     photos = guesses.photos
     tested = rows[:_MOST_PROBES]
-    folds, groups = _folds(photos.features[tested], guesses.labels[tested], photos.ids[tested])
+    folds, bursts = _folds(photos.features[tested], guesses.labels[tested], photos.ids[tested])
     if (folds < 0).all():
         return Probes.none()
     order, top_scores, familiarity = [], [], []
@@ -53,7 +53,7 @@ def guessed_probes(
         familiarity=np.concatenate(familiarity).astype(np.float32),
         answers=np.where(is_missed, -1, labels),
         learnable=np.zeros(len(labels), bool),
-        bursts=groups[places],
+        bursts=bursts[places],
         model_sizes=np.full_like(labels, whole.head.counts.sum()),
         noise_ratios=np.zeros(len(labels), np.float32),
         is_guessed=np.ones(len(labels), bool),

@@ -17,9 +17,9 @@ def with_hedges_following(before: History, after: History) -> History:
 
     No photo can be taken out of one. So if any has left the model, its step's hedges all go.
     """
-    guessed_for = _guesses_in(before) | _guesses_in(after)
-    if not guessed_for:
+    if not after.has_guesses:
         return after
+    guessed_for = _guesses_in(before) | _guesses_in(after)
     gone = before.find(np.setdiff1d(before.ids, after.ids))
     spoilt = {claim.step for group in gone for claim in group.claims if claim.is_guess}
     with_photos = [group for group in after.groups if len(group.ids)]

@@ -76,8 +76,8 @@ def with_redrawn(
     changes: list[_Change] = []
     by_step: dict[str, list[int]] = defaultdict(list)
     for group in history.scenes.groups:
-        others = [i for i in group.scenes.ids.tolist() if photo_of(i) in by_photo]
-        earlier = {i: by_photo[photo_of(i)] for i in others if i not in given_ids}
+        others = [i for i in group.scenes.ids.tolist() if i not in given_ids]
+        earlier = {i: by_photo[photo_of(i)] for i in others if photo_of(i) in by_photo}
         _check_outlines(history, group, earlier, spoken_for)
         possible = (
             _change(history, group, i, scene, spoken_for)
@@ -85,9 +85,12 @@ def with_redrawn(
             if i in history.scenes.outlines
         )
         own = [change for change in possible if change]
-        groups += _corrected_groups(group, own, describer) if own else [group]
+        if not own:
+            groups.append(group)
+            continue
+        groups += _corrected_groups(group, own, describer)
         changes += own
-        for step in {claim.step for claim in group.scenes.claims} if own else ():
+        for step in {claim.step for claim in group.scenes.claims}:
             by_step[step] += [change.after.id for change in own]
     if not changes:
         return Redrawn(state)
