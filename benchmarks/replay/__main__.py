@@ -18,9 +18,11 @@ from benchmarks.tables import RESULTS
 from cilkit.papers.experiments.runner import Run
 from cilkit.papers.experiments.spec import read
 
-EXPERIMENTS = ("flowers", "resnet32", "halves", "fifths")
+# Each experiment's table. The paper's own schedule takes as long as all the others.
+TABLES = {"flowers": "replay", "halves": "replay", "fifths": "replay", "resnet32": "replay-paper"}
 PAPERS_LAMBDA = " lambda=0.9"  # for generated replay
 HEADER = ["Experiment", "Method", "λ", "Validation", "Test", "Old", "New", "Less LwF"]
+BETA_HEADER = ["Experiment", "At the test's best β", *RULES]
 
 
 def executed(file: Path, out: Path, flags: dict, only: list[str]) -> tuple[Run, dict]:
@@ -91,7 +93,7 @@ def beta_costs(run: Run, result: dict) -> list[str]:
 
 
 def replace_rows(
-    table: str, header: list[str], title: str, rows: list[list[str]], out: Path
+    table: str, header: list[str], title: str, rows: list[list[str]], seconds: float
 ) -> None:
     file = RESULTS / f"{table}-cpu.json"
     earlier = json.loads(file.read_bytes())["rows"] if file.exists() else []
@@ -106,12 +108,13 @@ def replace_rows(
         for name, block in sorted(blocks.items(), reverse=True)
         for number, row in enumerate(block)
     ]
-    record(table, "cpu", header, every, seconds_in(out))
+    record(table, "cpu", header, every, seconds)
 
 
-def seconds_in(out: Path) -> float:
-    """Of every stage that has run there. That of β repeats its parent's time."""
-    files = (file for name in EXPERIMENTS for file in out.glob(f"{name}/artifacts/*/manifest.json"))
+def seconds_in(out: Path, table: str) -> float:
+    """Of every stage that has run there for this table. That of β repeats its parent's time."""
+    names = [name for name in TABLES if TABLES[name] == table]
+    files = (file for name in names for file in out.glob(f"{name}/artifacts/*/manifest.json"))
     stages = {file.parent.name: file for file in files}
     own = (file for name, file in stages.items() if not name.startswith("calibrate-beta"))
     return sum(json.loads(file.read_bytes())["metrics"]["seconds"] for file in own)
@@ -126,12 +129,13 @@ def measure(name: str, out: Path) -> None:
     wanted = [entry for entry in names if entry in best.values() or entry.endswith(PAPERS_LAMBDA)]
     run, methods = executed(file, out / name, {}, wanted)
 
-    title = run.experiment.protocol.name
-    replace_rows("replay", HEADER, title, comparison(names, validation, best, methods), out)
+    table, title = TABLES[name], run.experiment.protocol.name
+    seconds = seconds_in(out, table)
+    replace_rows(table, HEADER, title, comparison(names, validation, best, methods), seconds)
     costs = beta_costs(run, methods["wu-gan" + PAPERS_LAMBDA])
-    replace_rows("replay-beta", ["Experiment", "At the test's best β", *RULES], title, [costs], out)
+    replace_rows(f"{table}-beta", BETA_HEADER, title, [costs], seconds)
 
 
 if __name__ == "__main__":
-    for experiment in sys.argv[2:] or EXPERIMENTS:
+    for experiment in sys.argv[2:] or TABLES:
         measure(experiment, Path(sys.argv[1]))
