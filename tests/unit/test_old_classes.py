@@ -64,13 +64,20 @@ def test_statistics_choose_the_beta_that_real_images_would_where_replay_does_not
     assert cost_of_beta(world, Wu(validation=60, beta_from="replay")) > 0.03
 
 
-def test_the_result_keeps_the_real_classes_statistics_and_not_those_of_the_replay(world):
+@pytest.mark.parametrize(
+    "beta_from, new_images", [("statistics", None), ("replay", None), ("statistics", 1)]
+)
+def test_the_result_keeps_the_real_classes_statistics_and_not_those_of_the_replay(
+    world, beta_from, new_images
+):
     teacher, lesson, unseen = world
-    outcome = Wu().learn(teacher, lesson)
-    kept = Wu().finish(teacher, lesson, outcome)["statistics"]
+    lesson = replace(lesson, images=lesson.images[:new_images])
+    method = Wu(beta_from=beta_from)
+    outcome = method.learn(teacher, lesson)
+    kept = method.finish(teacher, lesson, outcome)["statistics"]
     features = outcome.learner.features(unseen.load(), lesson.runtime)
     truth = torch.stack([features[unseen.labels == label].mean(0) for label in range(OLD)])
-    assert kept["counts"][:OLD].tolist() == [200] * OLD
+    assert kept["counts"][:OLD].tolist() == [200] * OLD and kept["scatter"].isfinite().all()
     assert (kept["means"][:OLD] - truth).norm() < 0.2 * truth.norm()
 
 

@@ -92,6 +92,13 @@ class Wu(Method, WuSettings):
         return self._train(previous, lesson, lambdas[0], training)
 
     def finish(self, previous: Learner, lesson: Lesson, outcome: Outcome) -> Files:
+        known = _statistics_to_carry(lesson)
+        if known and not outcome.carried:  # this step had no use for them, but a later one may
+            images = lesson.images
+            if len(images) < 2:  # too few to fit a map
+                images = join(lesson.replay, images)
+            carried = carried_to(outcome.learner, previous, known, images, lesson.runtime)
+            outcome = replace(outcome, carried=carried)
         files = super().finish(previous, lesson, outcome)
         if outcome.validation:
             files[VALIDATION.name] = vars(outcome.validation)
@@ -107,8 +114,8 @@ class Wu(Method, WuSettings):
 
     def _stand_ins(self, lesson: Lesson) -> tuple[ClassStatistics | None, ImageSet | None]:
         """What validates the old classes: their statistics, and generated images for the rest."""
-        known, generated = lesson.statistics, lesson.replay_validation
-        if self.beta_from == "replay" or lesson.exemplars or known is None or not known.freedom:
+        known, generated = _statistics_to_carry(lesson), lesson.replay_validation
+        if self.beta_from == "replay" or known is None:
             return None, generated
         if generated:
             generated = generated[known.counts[generated.labels] == 0]
@@ -173,3 +180,9 @@ class Wu(Method, WuSettings):
         losses = train(student, images, loss, lesson.recipe, lesson.runtime)
         metrics = {"lambda": lambda_} | ({"replay_labels": all_labelled} if lesson.replay else {})
         return Outcome(student, losses, metrics=metrics)
+
+
+def _statistics_to_carry(lesson: Lesson) -> ClassStatistics | None:
+    """Those of the old classes' real images, unless exemplars can be measured anew."""
+    known = lesson.statistics
+    return known if known and known.freedom and not lesson.exemplars else None
