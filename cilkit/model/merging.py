@@ -52,7 +52,8 @@ def _by_step(members: Sequence[Member]) -> State:
     repeats = [record for m in members for record in m.state.history.repeats.values()]
     records = sorted([*repeats, *(step.record for step in steps)], key=lambda each: each.number)
     step_ids = [record.id for record in records]
-    histories = map(_only, [_split_where_shared(member, members) for member in members], kept)
+    histories = list(map(_only, [_split_where_shared(member, members) for member in members], kept))
+    overlap.check_boxes_agree(members, histories)
     history = reduce(lambda one, other: merged_history(one, other, step_ids), histories)
     overlap.warn_of_common_photos(members, history)
 

@@ -12,6 +12,7 @@ from cilkit.model.editing import edit
 from cilkit.model.history.history import History
 from cilkit.model.history.lineage import marks_of, steps_that_count
 from cilkit.model.lessons import unrecorded_classes
+from cilkit.model.regions.redrawing import photos_boxed_otherwise
 from cilkit.model.state import State
 from cilkit.storage.inheritance import names_today
 from cilkit.storage.steps import Step
@@ -80,6 +81,16 @@ def counted_once(members: Sequence[Member]) -> list[list[Step]]:
         _check_corrections_agree(one, ours, other, theirs)
         _check_overlap(one, ours, other, theirs)
     return kept
+
+
+def check_boxes_agree(members: Sequence[Member], histories: Sequence[History]) -> None:
+    """Otherwise a box that one model has redrawn would stay beside the new one."""
+    for (one, ours), (other, theirs) in combinations(zip(members, histories, strict=True), 2):
+        if photos := photos_boxed_otherwise(ours.scenes, theirs.scenes):
+            raise InputError(
+                f"{one.name} and {other.name} have other boxes for the same classes in "
+                f"{len(photos)} of their photos. Learn the right boxes into both, and merge again."
+            )
 
 
 def warn_of_common_photos(members: Sequence[Member], merged: History) -> None:

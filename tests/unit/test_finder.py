@@ -241,6 +241,33 @@ def test_merged_models_count_each_scene_once(new, tmp_path, keeps_history):
     assert is_alike(models[0], new(TRAYS))
 
 
+@pytest.mark.parametrize("wrong", [misdrawn(TRAYS[0], "red"), replace(TRAYS[0], objects=())])
+def test_models_that_box_a_photo_differently_merge_only_once_they_agree(new, wrong):
+    model, other = new([wrong]), new([TRAYS[0]], TRAYS[1:])
+    with pytest.raises(InputError, match="other boxes for the same classes in 1 of"):
+        model.merge(other)
+    model.learn_scenes(TRAYS[0])
+    model.end_step()
+    model.merge(other)
+    assert is_alike(model, new(TRAYS))
+
+
+def test_models_may_box_other_classes_in_the_same_photos(new):
+    model = new(boxed(TRAYS, "red"))
+    model.merge(new(boxed(TRAYS, "green", "blue")))
+    assert is_alike(model, new(boxed(TRAYS, "red"), boxed(TRAYS, "green", "blue")))
+
+
+def test_a_merge_takes_the_redrawn_box_of_a_common_step(new):
+    model = new([misdrawn(TRAYS[0], "red"), *FIRST[1:]])
+    corrected = model.copy()
+    corrected.learn_scenes(TRAYS[0])
+    model.learn_scenes(SECOND)
+    model.end_step()
+    model.merge(corrected)
+    assert is_alike(model, new(TRAYS))
+
+
 def test_a_stored_model_finds_the_same_without_its_sums_being_read(new, tmp_path):
     model = new(TRAYS)
     loaded = api.load(model.save(tmp_path / "m"), device="cpu")

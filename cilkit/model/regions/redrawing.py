@@ -8,16 +8,16 @@ from __future__ import annotations
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from cilkit.data.regions import Region
-from cilkit.data.samples import Sample
+from cilkit.data.samples import Box, Sample
 from cilkit.errors import InputError, listing
 from cilkit.model import corrections
 from cilkit.model.history.groups import Claim
 from cilkit.model.history.history import History
-from cilkit.model.history.scenes import EVERY_CLASS, Claims, SceneGroup
+from cilkit.model.history.scenes import EVERY_CLASS, Claims, SceneGroup, SceneHistory
 from cilkit.model.history.undone import PICKED_OUT, Photo
 from cilkit.model.lessons import Lesson, Photos
 from cilkit.model.recent import Recent
@@ -108,6 +108,35 @@ def with_redrawn(
         len(added),
     )
     return Redrawn(corrections.redraw_scenes(state, history, by_step), len(names), len(added))
+
+
+def photos_boxed_otherwise(one: SceneHistory, other: SceneHistory) -> set[int]:
+    """Those in which one history has a box that the other denies."""
+    return _denied(one, other) | _denied(other, one)
+
+
+def _denied(own: SceneHistory, other: SceneHistory) -> set[int]:
+    """An outline has no labels, so only a scene that speaks for all of its classes can deny it."""
+    theirs = defaultdict(list)
+    for scene, boxes, classes in _scenes_alone_in(other, own):
+        theirs[photo_of(scene)].append((boxes, classes))
+    return {
+        photo_of(scene)
+        for scene, boxes, classes in _scenes_alone_in(own, other)
+        for their_boxes, their_classes in theirs[photo_of(scene)]
+        if (EVERY_CLASS in their_classes or classes <= their_classes) and not boxes <= their_boxes
+    }
+
+
+def _scenes_alone_in(
+    own: SceneHistory, other: SceneHistory
+) -> Iterator[tuple[int, set[Box], set[str]]]:
+    """Each scene that the other lacks, with its boxes and the classes that it speaks for."""
+    alone = own.outlines.keys() - set(other.ids.tolist())
+    for group in own.groups:
+        classes = group.boxed
+        for scene in alone.intersection(group.scenes.ids.tolist()):
+            yield scene, set(own.outlines[scene].boxes), classes
 
 
 def _check_outlines(
