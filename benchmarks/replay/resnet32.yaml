@@ -1,5 +1,5 @@
 # The paper's network, schedule, λ, θ and K. The generator is that of halves.yaml. Each of the four
-# trainings takes about an hour on one core.
+# trainings takes 60 to 80 minutes of one core.
 name: CIFAR-100, 50 + 50, ResNet-32
 data: cifar100
 class_order: 1993
