@@ -1,5 +1,7 @@
 """Learning from guessed labels, on Gaussian classes whose true labels the tests keep back."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -9,12 +11,16 @@ from cilkit.features.choosing import for_vectors
 from cilkit.model.cosine.head import Cosine
 from cilkit.model.embeddings import Embeddings
 from cilkit.model.guessing import guesses, upgrading
+from cilkit.model.guessing.gain import Verdict, doubt_of
 from cilkit.model.guessing.guesses import Photos
+from cilkit.model.guessing.mistakes import Checked
 from cilkit.model.guessing.names import second_opinion
+from cilkit.model.guessing.rehearsal import Rehearsal
 from cilkit.model.guessing.spreading import Neighbourhoods
+from cilkit.model.guessing.step import Draft
 from cilkit.model.model import start
 from cilkit.model.predictions import softmax
-from cilkit.model.statistics import Statistics
+from cilkit.model.statistics import Statistics, unit
 from cilkit.settings.run_options import RunOptions
 
 NAMES = np.array(list("abcdef"))
@@ -37,6 +43,9 @@ class World:
         blurred = self.random.normal(self.means[labels], self.blur)
         return Embeddings(sharp, ids), Embeddings(blurred, ids), NAMES[labels]
 
+    def words(self):
+        return dict(zip(NAMES.tolist(), unit(self.means).astype(np.float32), strict=True))
+
     def old_model(self):
         _, blurred, labels = self.draw(20)
         return learnt(blurred, labels)
@@ -57,22 +66,16 @@ def answers(model, features):
     return np.array([answer.label for answer in model.predict(features)])
 
 
-def upgrade(old, sharp, blurred, labels=None):
+def upgrade(old, sharp, blurred, labels=None, words=None):
     photos = Photos(np.array(sharp.photos), sharp.photos, np.array(blurred), np.array(sharp))
     new = blank()
-    guessed = upgrading.upgraded(old.state, new.state, photos, {}, labels or {}, "camera")
+    guessed = upgrading.upgraded(old.state, new.state, photos, words or {}, labels or {}, "camera")
     new.take_guesses(guessed.state)
     return new, guessed.missing
 
 
-@pytest.mark.parametrize(
-    ("counts", "least_confidence"),
-    [(40, 0.75), ([600, 80, 80, 80, 80, 80], 0.7)],
-    ids=["even", "lopsided"],
-)
-def test_an_upgrade_beats_its_teacher_and_does_not_take_its_guesses_for_true(
-    counts, least_confidence
-):
+@pytest.mark.parametrize("counts", [40, [600, 80, 80, 80, 80, 80]], ids=["even", "lopsided"])
+def test_an_upgrade_beats_its_teacher_and_does_not_take_its_guesses_for_true(counts):
     world = World()
     old = world.old_model()
     new, missing = upgrade(old, *world.draw(counts)[:2])
@@ -80,10 +83,10 @@ def test_an_upgrade_beats_its_teacher_and_does_not_take_its_guesses_for_true(
     assert (answers(old, blurred) == truth).mean() < 0.8
     assert (answers(new, sharp) == truth).mean() > 0.95
     assert new.classes == old.classes and missing == []
-    assert least_confidence < np.mean([answer.confidence for answer in new.predict(sharp)]) < 0.95
+    assert 0.8 < np.mean([answer.confidence for answer in new.predict(sharp)]) < 0.95
     assert np.mean([answer.rejected for answer in new.predict(sharp, reject=True)]) < 0.15
     health = new.health()
-    assert 0.7 < health["expected"]["top1"] < 0.95 and health["advice"] is None
+    assert 0.8 < health["expected"]["top1"] < 0.95 and health["advice"] is None
     assert health["expected"]["high"] - health["expected"]["low"] > 0.2
 
 
@@ -101,7 +104,7 @@ def test_real_photos_take_over_the_expected_score_from_guesses():
 
 
 def test_guesses_replace_the_score_of_the_model_before_until_they_are_undone(monkeypatch):
-    monkeypatch.setattr(upgrading, "check_gain", lambda *_, **__: False)
+    monkeypatch.setattr(upgrading, "check_gain", lambda *_, **__: Verdict())
     world = World()
     few, _, labels = world.draw(6)
     model = learnt(few, labels)
@@ -131,6 +134,18 @@ def test_a_class_that_the_pool_lacks_is_listed_and_still_answers():
     new, missing = upgrade(world.old_model(), *world.draw([60, 60, 0, 60, 60, 60])[:2])
     assert missing == ["c"]
     assert "c" in new.classes and new.history()[0]["per_class"]["c"] == 0
+
+
+def test_a_missing_class_has_a_mapped_mean_beside_its_name(monkeypatch):
+    monkeypatch.setattr(upgrading, "check_gain", lambda *_, **__: Verdict())
+    world = World()
+    pool = world.draw([60, 60, 0, 60, 60, 60])[:2]
+    new, missing = upgrade(world.old_model(), *pool, words=world.words())
+    head, label = new.state.head, new.classes.index("c")
+    assert missing == ["c"] and label in head.words and head.counts[label] > 0
+    sharp, _, truth = world.draw(100)
+    is_called_c = answers(new, sharp) == "c"
+    assert is_called_c[truth != "c"].mean() < 0.03 < 0.5 < is_called_c[truth == "c"].mean()
 
 
 def test_the_map_finds_a_missing_class_where_both_backbones_see_the_same_variation():
@@ -184,6 +199,60 @@ def test_the_photos_that_it_asks_for_settle_a_doubt_either_way():
     assert refusal.value.photos == []
 
 
+def test_labels_that_bear_the_guesses_out_raise_the_estimate_and_others_lower_it(monkeypatch):
+    world = World()
+    old, pool = world.old_model(), world.draw(40)[:2]
+    estimates = []
+    for checked in (Checked(right=36), Checked(), Checked(right=6, wrong=30)):
+        verdict = Verdict(True, checked)
+        monkeypatch.setattr(upgrading, "check_gain", lambda *_, said=verdict, **__: said)
+        estimates.append(upgrade(old, *pool)[0].health()["expected"]["top1"])
+    assert (np.diff(estimates) < -0.03).all()
+
+
+def test_names_that_fit_let_a_thin_pool_through():
+    world = World(blur=2.8)
+    old, pool = world.old_model(), world.draw(6)[:2]
+    with pytest.raises(NoGainError, match="under 10 photos"):
+        upgrade(old, *pool)
+    new, _ = upgrade(old, *pool, words=world.words())
+    sharp, blurred, truth = world.draw(100)
+    assert (answers(old, blurred) == truth).mean() < 0.7
+    assert (answers(new, sharp) == truth).mean() > 0.95
+
+
+def test_names_do_not_let_a_pool_through_in_which_most_classes_cannot_be_rehearsed():
+    world = World(blur=3.6)
+    with pytest.raises(NoGainError, match="Half of the classes"):
+        upgrade(world.old_model(), *world.draw([40, 40, 1, 1, 1, 1])[:2], words=world.words())
+
+
+def test_the_lead_of_a_rehearsal_counts_each_class_the_same():
+    labels, answered = np.array([0, 0, 0, 0, 1, 1]), np.array([0, 0, 0, 1, 1, 1])
+    rehearsal = Rehearsal(np.arange(6), labels, np.arange(6), answered, np.zeros(6), np.zeros(6))
+    lead, error = rehearsal.lead_over(np.array([0, 0, 0, 0, 0, 1]))
+    assert lead == pytest.approx((3 / 4 + 1) / 2 - (1 + 1 / 2) / 2)
+    assert error == pytest.approx(np.hypot(1 / 8, 1 / 4))
+
+
+def test_it_declines_a_pool_whose_photos_it_would_share_out_among_absent_classes():
+    world = World()
+    with pytest.raises(NoGainError):
+        upgrade(world.old_model(), *world.draw([80, 80, 0, 0, 80, 80])[:2])
+
+
+def test_it_declines_if_no_opinion_gives_several_classes_their_photos():
+    world = World()
+    old = world.old_model()
+    sharp, blurred, _ = world.draw(40)
+    photos = Photos(np.array(sharp.photos), sharp.photos, np.array(blurred), np.array(sharp))
+    guessed = guesses.guess(old.state, photos, {}, {})
+    assert doubt_of(Draft(blank().state, guessed, old.classes), starts_afresh=True) is None
+    unclaimed = replace(guessed, is_likeliest=guessed.labels > 1)
+    doubt = doubt_of(Draft(blank().state, unclaimed, old.classes), starts_afresh=True)
+    assert "the old model takes for others" in doubt
+
+
 def test_a_real_label_replaces_a_guess_and_outweighs_it(tmp_path):
     world = World()
     sharp, blurred, truth = world.draw(100)
@@ -223,7 +292,7 @@ def test_a_class_goes_with_the_last_of_its_guessed_photos(correction):
 
 
 def test_classes_that_a_pool_lacks_keep_their_own_tests(monkeypatch):
-    monkeypatch.setattr(upgrading, "check_gain", lambda *_, **__: False)
+    monkeypatch.setattr(upgrading, "check_gain", lambda *_, **__: Verdict())
     world = World()
     few, _, labels = world.draw(15)
     model = learnt(few, labels)
@@ -261,7 +330,7 @@ def test_a_pool_is_read_without_copies_and_forgotten_photos_and_only_up_to_a_lim
 
 
 def test_guesses_count_by_their_weight_in_the_search_for_looks(monkeypatch):
-    monkeypatch.setattr(upgrading, "check_gain", lambda *_, **__: False)
+    monkeypatch.setattr(upgrading, "check_gain", lambda *_, **__: Verdict())
     world = World()
     few, _, labels = world.draw(10)
     model = learnt(few, labels)

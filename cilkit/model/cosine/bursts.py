@@ -28,7 +28,7 @@ LEAST_EIGENVALUE = 1e-5  # a smaller one is a rounding error
 
 
 def find_bursts(
-    photos: Recent, residuals: np.ndarray, counts: np.ndarray, group_share: float = 0
+    photos: Recent, residuals: np.ndarray, counts: np.ndarray, group_share: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each photo, the row of one that stands for its burst, and for its group. A clip is both.
 
@@ -63,7 +63,11 @@ def find_bursts(
 
 
 def bursts_among(
-    features: np.ndarray, labels: np.ndarray, ids: np.ndarray, learnt: Statistics | None = None
+    features: np.ndarray,
+    labels: np.ndarray,
+    ids: np.ndarray,
+    learnt: Statistics | None = None,
+    group_share: float = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """`find_bursts` for photos that no model holds. `learnt` says how much a class varies."""
     _, labels = np.unique(labels, return_inverse=True)
@@ -72,7 +76,7 @@ def bursts_among(
     residuals = (features - statistics.means[labels]).astype(np.float32)
     whitened = residuals @ solve(statistics, {}, {}, width, Constants()).fine_whitening
     photos = Recent.of(ids.tolist(), features, [None] * len(ids)).labelled(labels)
-    bursts, groups = find_bursts(photos, whitened, statistics.counts)
+    bursts, groups = find_bursts(photos, whitened, statistics.counts, group_share)
     if learnt is None:
         return bursts, groups
     variances = np.bincount(labels, np.square(residuals).sum(1)) / (statistics.counts - 1).clip(1)

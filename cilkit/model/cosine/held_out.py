@@ -24,7 +24,7 @@ from cilkit.progress import track
 SCORES_KEPT = 32  # on hard data, many classes take a little of the probability each
 LARGEST_SHARE = 0.75  # of its class. What a larger burst leaves is nothing like the model.
 _LARGEST_BURST = 2000  # the work grows with its cube
-_GROUP_SHARE = 0.5  # of a burst's correlation
+GROUP_SHARE = 0.5  # of a burst's correlation
 _MOST_NUMBERS = 2**21  # in one array
 _TIE = 1e-5  # a photo that wins by no more than rounding counts as missed
 _TINY = 1e-12
@@ -68,7 +68,7 @@ def score_held_out(statistics: Statistics, solution: Solution, photos: Recent) -
     scorer = _Scorer(statistics, solution, photos)
     labels = photos.labels
     residuals = scorer.residuals_without_peaks(statistics)
-    bursts, groups = find_bursts(photos, residuals, statistics.counts, _GROUP_SHARE)
+    bursts, groups = find_bursts(photos, residuals, statistics.counts, GROUP_SHARE)
     sizes = np.bincount(bursts)[bursts]
     shares = sizes / statistics.counts[labels]
     rows = np.flatnonzero((shares < 1) & (sizes <= _LARGEST_BURST))

@@ -18,7 +18,7 @@ _LEAST_LOGIT = -60  # below the highest. A class that was never taught has âˆ’âˆ
 _MOST_TEMPERED = 1000
 _LEAST_OPINION = 0.75  # their mean confidence
 _ANEW_SHARE = 0.7  # of the old model's say, for its means as old_means.py compares them
-# The next four each have a value for few classes and one for many. Among many, an old model is
+# The next five each have a value for few classes and one for many. Among many, an old model is
 # surer than it should be, and a true class more often has little support. Among few, one misleading
 # name costs much.
 _FEW_AND_MANY = (10, 30)
@@ -26,9 +26,8 @@ _OLD_WEIGHTS = (1.0, 0.55)
 _NAMES_WEIGHTS = (0.4, 0.75)
 _MISSING_BELOW = (0.5, 0.25)
 _LEFT_OUT_BELOW = (0.45, 0.1)  # a class with this little support gets none of its photos
-# Fitted on training photos of five sets. The signs are the share of guesses that nothing backs, the
-# agreement among neighbours that guessing had to add, and the support that the classes lack.
-_ERROR_FOR_SIGNS = (0.45, 0.35, 0.5)
+_MOST_UNCLAIMED = (0.25, 1.0)
+_UNCLAIMED_BELOW = 0.15
 _MOST_STRANGERS = 0.25  # of the pool, or of a class. Beyond that, it is the camera that is strange.
 _MOST_OF_A_CLASS = 200  # more would add nothing but size
 
@@ -49,10 +48,11 @@ class Guesses:
     photos: Photos
     neighbourhoods: Neighbourhoods
     old_logits: np.ndarray
-    # The probabilities that the old model and the names give together. None if it has only words.
-    opinions: np.ndarray | None
+    opinions: np.ndarray  # the probabilities that the old model and the names give together
+    is_hedged: bool  # those are worth keeping, as they are not of words alone
     labels: np.ndarray
     is_backed: np.ndarray  # the old model or the names give that label too
+    is_likeliest: np.ndarray  # together they give it to the photo's neighbourhood
     is_taken: np.ndarray  # the photo is to be learnt under its guess
     support: np.ndarray  # by class, from 0 to 1: whether the pool seems to have it
     named: list[str]  # the classes whose names gave a second opinion
@@ -72,11 +72,16 @@ class Guesses:
         return agreement(self.old_logits.argmax(1)), agreement(self.labels)
 
     @property
-    def likely_error(self) -> float:
-        """The share of new photos that a model of these guesses will get wrong."""
-        before, after = self.agreements
-        signs = (1 - self.is_backed.mean(), max(after - before, 0), 1 - self.support.mean())
-        return float(np.dot(_ERROR_FOR_SIGNS, signs))
+    def has_many_unclaimed(self) -> bool:
+        """Classes that the pool lacks are apt to be filled with photos that no opinion gives them.
+
+        Among many classes, true ones are often found in that way too.
+        """
+        share = (self.by_class(self.is_likeliest) < _UNCLAIMED_BELOW).mean()
+        return bool(share > _for_classes(len(self.support), _MOST_UNCLAIMED))
+
+    def by_class(self, values: np.ndarray) -> np.ndarray:
+        return _by_class(values, self.labels, len(self.support))
 
 
 def guess(
@@ -95,7 +100,8 @@ def guess(
     by_old = _for_classes(len(old.classes), _OLD_WEIGHTS) * logits
     by_name *= _for_classes(len(old.classes), _NAMES_WEIGHTS)
     labels, opinions = _labels(pool, photos, old.head, by_old, by_name, real)
-    support = _support(pool, softmax(by_old + by_name), labels)
+    likely = pool.spread(softmax(by_old + by_name), NEAR_REACH)
+    support = _support(likely, labels)
     support[real[real != NO_LABEL]] = 1
 
     threshold = old.head.confidence.threshold if old.head.confidence else -np.inf
@@ -105,9 +111,19 @@ def guess(
     is_backed = labels == logits.argmax(1)
     if named:
         is_backed |= labels == by_name.argmax(1)
-    has_only_words = old.head.words and not old.history.groups
-    said = None if has_only_words else opinions
-    return Guesses(photos, pool, logits, said, labels, is_backed, is_taken, support, named)
+    return Guesses(
+        photos=photos,
+        neighbourhoods=pool,
+        old_logits=logits,
+        opinions=opinions,
+        is_hedged=bool(old.history.groups or not old.head.words),
+        labels=labels,
+        is_backed=is_backed,
+        is_likeliest=labels == likely.argmax(1),
+        is_taken=is_taken,
+        support=support,
+        named=named,
+    )
 
 
 def _for_classes(classes: int, values: tuple[float, float]) -> float:
@@ -183,12 +199,15 @@ def _with_confidence(logits: np.ndarray, wanted: float, factors: list[float]) ->
     return logits * min(factors, key=lambda f: abs(softmax(f * some).max(1).mean() - wanted))
 
 
-def _support(pool: Neighbourhoods, likely: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _support(likely: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """From 0 to 1 for each class. One that the pool lacks is apt to take photos of a relative.
     But those are few, and were likelier from the start to be of another class."""
-    likely = pool.spread(likely, NEAR_REACH)
     beside_likeliest = likely[np.arange(len(labels)), labels] / likely.max(1)
     counts = np.bincount(labels, minlength=likely.shape[1])
-    support = np.bincount(labels, beside_likeliest, len(counts)) / counts.clip(1)
     size = np.minimum(counts / np.median(counts[counts > 0]), 1)
-    return support * size
+    return _by_class(beside_likeliest, labels, len(counts)) * size
+
+
+def _by_class(values: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
+    """The means, with 0 for a class that has no photo."""
+    return np.bincount(labels, values, classes) / np.bincount(labels, minlength=classes).clip(1)

@@ -1,13 +1,15 @@
 """Guessed labels as one step of a model, with a confidence that does not take them for true."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from cilkit.model import lessons
 from cilkit.model.guessing.guesses import Guesses
-from cilkit.model.guessing.testing import guessed_probes
+from cilkit.model.guessing.mistakes import Checked, guessed_probes
+from cilkit.model.guessing.rehearsal import Rehearsal
 from cilkit.model.history.groups import Claim, Group
 from cilkit.model.state import OPEN, State, following
 from cilkit.storage.inheritance import StepData
@@ -15,38 +17,53 @@ from cilkit.storage.inheritance import StepData
 _MAPPED_COUNT = 3
 
 
-def with_guesses(
-    state: State,
-    guesses: Guesses,
-    classes: Sequence[str],
-    source: StepData,
-    mapped_means: Mapping[str, np.ndarray],
-    words: Mapping[str, np.ndarray],
-) -> State:
-    """With one more step. The last two also describe some of the `classes`."""
-    photos, history = guesses.photos, state.history
-    *earlier, step = lessons.with_open_step(state, classes)
-    steps = [*earlier, replace(step, record=replace(step.record, guessed=True))]
-    mapped = [_mean_alone(name, _MAPPED_COUNT, mean) for name, mean in mapped_means.items()]
-    all_words = {**history.words, OPEN: words} if words else history.words
+@dataclass(frozen=True, eq=False)
+class Draft:
+    """A step that can be rehearsed before it is taken. The last two describe some classes too."""
 
-    def taught(rows: np.ndarray) -> State:
-        names = [classes[label] for label in guesses.labels[rows]]
+    state: State
+    guesses: Guesses
+    classes: Sequence[str]
+    mapped_means: Mapping[str, np.ndarray] = field(default_factory=dict)
+    words: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """Those of the pool that it learns."""
+        is_new = ~np.isin(self.guesses.photos.ids, self.state.history.ids)
+        return np.flatnonzero(self.guesses.is_taken & is_new)
+
+    @cached_property
+    def rehearsal(self) -> Rehearsal:
+        return Rehearsal.of(self.guesses, self.classes, self.rows, self._taught)
+
+    def taken(self, source: StepData, checked: Checked) -> State:
+        """The state with this step."""
+        whole = self._taught(self.rows)
+        judge = whole.head.judge
+        assert judge is not None
+        judge.add_probes(guessed_probes(whole, self.guesses, self.classes, self.rehearsal, checked))
+        # The photos in memory gave rise to the guesses, which would give them away in a test.
+        whole = replace(whole, recent=self.state.recent[:0], held_out=None, uncalibrated=0)
+        whole = replace(whole, open_checksum=int(source.fingerprint, 16))
+        return lessons.end_step(whole, source)[0]
+
+    def _taught(self, rows: np.ndarray) -> State:
+        photos, history = self.guesses.photos, self.state.history
+        *earlier, step = lessons.with_open_step(self.state, self.classes)
+        steps = [*earlier, replace(step, record=replace(step.record, guessed=True))]
+
+        names = [self.classes[label] for label in self.guesses.labels[rows]]
         claims = dict(zip(photos.ids[rows].tolist(), map(_guessed, names), strict=True))
         longer = history.with_claims(
             claims, lambda ids: (photos.features[photos.ids.searchsorted(ids)], [])
         )
-        groups = [*longer.groups, *mapped, *_hedges(guesses, rows, classes)]
-        return following(state, replace(longer, groups=groups, words=all_words), steps)
-
-    rows = np.flatnonzero(guesses.is_taken & ~np.isin(photos.ids, history.ids))
-    whole = taught(rows)
-    judge = whole.head.judge
-    assert judge is not None
-    judge.add_probes(guessed_probes(whole, guesses, classes, rows, taught))
-    # The photos in memory gave rise to the guesses, which would give them away in a test.
-    whole = replace(whole, recent=state.recent[:0], held_out=None, uncalibrated=0)
-    return lessons.end_step(replace(whole, open_checksum=int(source.fingerprint, 16)), source)[0]
+        mapped = [
+            _mean_alone(name, _MAPPED_COUNT, mean) for name, mean in self.mapped_means.items()
+        ]
+        groups = [*longer.groups, *mapped, *_hedges(self.guesses, rows, self.classes)]
+        words = {**history.words, OPEN: self.words} if self.words else history.words
+        return following(self.state, replace(longer, groups=groups, words=words), steps)
 
 
 def _guessed(name: str) -> tuple[Claim]:
@@ -63,7 +80,7 @@ def _hedges(guesses: Guesses, rows: np.ndarray, classes: Sequence[str]) -> list[
 
     Where a whole group of look-alikes was guessed wrongly, that keeps some of what was known.
     """
-    if guesses.opinions is None:
+    if not guesses.is_hedged:
         return []
     labels, counts = np.unique(guesses.labels[rows], return_counts=True)
     weights = guesses.opinions[rows][:, labels] + 1e-9

@@ -10,7 +10,7 @@ from cilkit.errors import InputError, listing
 from cilkit.model.guessing.carrying import mapped_means
 from cilkit.model.guessing.gain import check_can_replace, check_gain
 from cilkit.model.guessing.guesses import Guesses, Photos, guess
-from cilkit.model.guessing.step import with_guesses
+from cilkit.model.guessing.step import Draft
 from cilkit.model.history.undone import PICKED_OUT, Undone
 from cilkit.model.state import State
 from cilkit.storage.files import digest
@@ -50,33 +50,35 @@ def upgraded(
     old: State, blank: State, photos: Photos, words: Words, labels: Mapping[int, str], source: str
 ) -> Guessed:
     """`blank` knows no class yet. It is left to learn the photos that have `labels`, by id."""
-    guesses = guess(old, photos, words, {})
-    check_can_replace(guesses, old.head.counts, len(labels))
-    had_asked = check_gain(guesses, old.classes, _not_learnt(old, labels), starts_afresh=True)
-    if labels:
-        guesses = guess(old, photos, words, labels)
-    # A class whose photos all have real labels needs a place too, until those are learnt.
-    taken = np.bincount(guesses.labels[guesses.is_taken], minlength=len(old.classes))
-    by_name = {name: words[name] for name in guesses.named}
-    by_map = [
-        n for n, count in zip(old.classes, taken, strict=True) if not count and n not in by_name
-    ]
-    means = mapped_means(guesses, old.head.statistics, old.labels(by_map)) if by_map else ()
-
     # The choices of how to read data stay. What says which photos were learnt does not.
     data = replace(old.data, fingerprints=[], counted=[], undone={}, skipped=[], sound_scatter=True)
     blank = replace(blank, data=data, past=replace(blank.history, undone=_picked_out(old)))
-    step = StepData.of_lesson(data, source, _fingerprint(photos))
-    mapped = dict(zip(by_map, means, strict=True))
-    state = with_guesses(blank, guesses, old.classes, step, mapped, by_name)
-    missing = _announce(guesses, old.classes)
+
+    guesses = guess(old, photos, words, {})
+    check_can_replace(guesses, old.head.counts, len(labels))
+    draft = _carrying_all(old, blank, guesses, words)
+    verdict = check_gain(draft, _not_learnt(old, labels), starts_afresh=True)
+    if labels:
+        draft = _carrying_all(old, blank, guess(old, photos, words, labels), words)
+    state = draft.taken(StepData.of_lesson(data, source, _fingerprint(photos)), verdict.checked)
+    missing = _announce(draft.guesses, old.classes)
     if missing:
         log.warning(
-            "The photos seem to lack %s. Each is carried over by its name, or else by a map from "
-            "the old features, which is far less accurate. Add photos of them with cilkit learn.",
+            "The photos seem to lack %s. Each is carried over by a map from the old features, "
+            "and by its name, which is far less accurate. Add photos of them with cilkit learn.",
             listing(missing),
         )
-    return Guessed(state, missing, had_asked)
+    return Guessed(state, missing, verdict.were_asked)
+
+
+def _carrying_all(old: State, blank: State, guesses: Guesses, words: Words) -> Draft:
+    """A name alone would take other classes' photos, so a class with no guess gets a mean too."""
+    # A class whose photos all have real labels needs a place too, until those are learnt.
+    taken = np.bincount(guesses.labels[guesses.is_taken], minlength=len(old.classes))
+    by_map = [name for name, count in zip(old.classes, taken, strict=True) if not count]
+    means = mapped_means(guesses, old.head.statistics, old.labels(by_map)) if by_map else ()
+    by_name = {name: words[name] for name in guesses.named}
+    return Draft(blank, guesses, old.classes, dict(zip(by_map, means, strict=True)), by_name)
 
 
 def with_unlabelled(
@@ -87,17 +89,19 @@ def with_unlabelled(
         log.info("The model has learnt these very unlabelled photos already.")
         return Guessed(state, [], had_asked=False)
     known = state.history.real_names_of(photos.ids)
-    guesses = guess(state, photos, words, known)
+    draft = trial = Draft(state, guess(state, photos, words, known), state.classes)
     labels = _not_learnt(before, known) if before.classes == state.classes else {}
-    trial = guess(before, photos, words, before.history.real_names_of(known)) if labels else guesses
-    had_asked = check_gain(trial, state.classes, labels, starts_afresh=False)
-    if np.isin(photos.ids[guesses.is_taken], state.history.ids).all():
+    if labels:
+        unaided = guess(before, photos, words, before.history.real_names_of(known))
+        trial = Draft(before, unaided, before.classes)
+    verdict = check_gain(trial, labels, starts_afresh=False)
+    if not len(draft.rows):
         return Guessed(state, [], had_asked=False)
     step = StepData.of_lesson(state.data, source, _fingerprint(photos))
-    missing = _announce(guesses, state.classes)
+    missing = _announce(draft.guesses, state.classes)
     if missing:
         log.warning("The photos seem to lack %s, which gain little or nothing.", listing(missing))
-    return Guessed(with_guesses(state, guesses, state.classes, step, {}, {}), missing, had_asked)
+    return Guessed(draft.taken(step, verdict.checked), missing, verdict.were_asked)
 
 
 def _not_learnt(state: State, labels: Mapping[int, str]) -> dict[int, str]:
