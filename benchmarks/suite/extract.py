@@ -24,11 +24,12 @@ from cilkit.settings.schemas import Network
 SIGLIP_2 = "hf:google/siglip2-base-patch16-224@75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
 
 
-def extractor_of(backbone: str, peaks: bool = False) -> Extractor:
+def extractor_of(backbone: str, peaks: bool = False, image_size: int | None = None) -> Extractor:
     """SigLIP 2 has the architecture of `best`, and is read in the same way."""
     options = RunOptions(device="cpu")
     if backbone != "siglip2":
-        return new_extractor(Network(backbone=backbone, peaks=peaks).seeing_everything(), options)
+        network = Network(backbone=backbone, image_size=image_size, peaks=peaks)
+        return new_extractor(network.seeing_everything(), options)
     best = ALIASES["best"]
     ALIASES["best"] = replace(best, checkpoint=SIGLIP_2)
     try:
@@ -80,6 +81,10 @@ def keep(extractor: Extractor, name: str, split: str, data: Path, file: Path) ->
         arrays = arrays_of(extractor, photos, data)
     if split == "catalogue":
         arrays["views"] = views_of(extractor, photos, arrays["features"])
+    save(arrays, file)
+
+
+def save(arrays: dict, file: Path) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     unfinished = file.with_suffix(".part")
     with unfinished.open("wb") as out:

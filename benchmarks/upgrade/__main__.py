@@ -6,28 +6,18 @@ First run `python -m benchmarks.imported.prepare DATA WORK retail-30`. Run again
 
 import argparse
 import logging
-import time
-from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.measuring import record
-from benchmarks.suite.kept import Photos
 from benchmarks.suite.sets import SETS, SETS_WITH_NAMES
-from benchmarks.suite.trials import DRAWS, outcome_of
-from benchmarks.upgrade.trials import Bench, top1, trial
+from benchmarks.suite.trials import DRAWS
+from benchmarks.upgrade.benches import Bench, CifarBench
+from benchmarks.upgrade.trials import NAMES, RESNET, one_draw
 
-ALL = 10**6
-STARTS = {
-    "`fast`, five": ("fast", 5),
-    "`fast`, all": ("fast", ALL),
-    "`best`, one": ("best", 1),
-    "`best`, five": ("best", 5),
-    "`best`, names": ("best", 0),
-}
-RESNET = "ResNet-18"
+STARTS = ("`fast`, five", "`fast`, all", "`best`, one", "`best`, five", NAMES)
 ON_RETAIL = [
     (RESNET, ""),
     (RESNET, "names that mean nothing"),
@@ -37,50 +27,17 @@ ON_RETAIL = [
     ("`best`, one", "names that mean nothing"),
     ("`best`, names", ""),
 ]
-POOLS = ("whole", "lopsided", "classes absent", "a quarter unknown", "with its true labels")
+POOLS = (
+    *("whole", "lopsided", "five a class", "classes absent", "a quarter unknown"),
+    "with its true labels",
+)
+POOLED = (
+    ("retail", RESNET),
+    ("aerial", "`fast`, five"),
+    ("waste", "`best`, five"),
+    ("cifar", "an output layer"),
+)
 Table = tuple[list[str], list[list[str]], list[dict]]
-
-
-def one_draw(bench: Bench, start: str, variant: str, seed: int) -> dict:
-    began = time.process_time()
-    pool, exam = bench.halves(seed)
-    classes = np.random.default_rng(seed).permutation(pool.classes)
-    known = classes[: round(0.75 * len(classes))] if variant == "a quarter unknown" else None
-    old = bench.imported() if start == RESNET else bench.learnt(*STARTS[start], seed, known)
-    classes = classes[np.isin(classes, old.model.classes)]
-    if variant != "a quarter unknown":
-        pool = pool.of_classes(classes)
-    if variant == "classes absent":
-        pool = pool.of_classes(classes[5 if len(classes) > 10 else 1 :])
-    if variant == "lopsided":
-        pool = lopsided(pool, classes[: max(1, len(classes) // 10)], seed)
-
-    if variant == "with its true labels":
-        exam = exam.of_classes(classes)
-        result = asdict(outcome_of(bench.best.model(pool), exam)) | {"missing": [], "absent": []}
-        before = top1(old.model, old.view(exam))
-        return result | {"before": before, "asked": 0, "seconds": time.process_time() - began}
-
-    words = {} if old.model.state.head.words else bench.words(bench.test.classes.tolist())
-    if variant == "names that mean nothing":
-        codes = [f"SKU-{4471 + 7 * number}" for number in range(len(classes))]
-        code_of = dict(zip(classes.tolist(), codes, strict=True))
-        old.model.edit_classes(rename=code_of)
-        pool, exam = (renamed(half.of_classes(classes), code_of) for half in (pool, exam))
-        words = bench.words(codes)
-    more = bench.ten_more() if variant == "then ten more classes" else None
-    return trial(bench, old, pool, exam, words, more) | {"seconds": time.process_time() - began}
-
-
-def lopsided(pool: Photos, large: np.ndarray, seed: int) -> Photos:
-    """The other classes have together at most two photos for every three of the large ones."""
-    is_large = np.isin(pool.labels, large)
-    each = max(1, 2 * is_large.sum() // 3 // (len(pool.classes) - len(large)))
-    return pool[is_large | (pool.places(seed) < each)]
-
-
-def renamed(photos: Photos, new_names: dict[str, str]) -> Photos:
-    return replace(photos, labels=np.array([new_names[name] for name in photos.labels]))
 
 
 def draws(bench: Bench, start: str, variant: str = "") -> list[dict]:
@@ -132,7 +89,9 @@ def retail(benches: dict[str, Bench]) -> Table:
 def sets(benches: dict[str, Bench]) -> Table:
     rows, every = [], []
     for name, bench in benches.items():
-        starts = [start for start in STARTS if STARTS[start][1] or name in SETS_WITH_NAMES]
+        starts = [
+            start for start in STARTS if start != NAMES or name in (*SETS_WITH_NAMES, "cifar")
+        ]
         results = {start: draws(bench, start) for start in starts}
         every += (own := [each for some in results.values() for each in some])
         cells = [gains(results[start]) if start in results else "" for start in STARTS]
@@ -142,7 +101,7 @@ def sets(benches: dict[str, Bench]) -> Table:
 
 def pools(benches: dict[str, Bench]) -> Table:
     rows, every = [], []
-    for name, start in (("retail", RESNET), ("aerial", "`fast`, five"), ("waste", "`best`, five")):
+    for name, start in POOLED:
         for variant in POOLS:
             every += (results := draws(benches[name], start, variant.removeprefix("whole")))
             made = [each for each in results if "top1" in each]
@@ -168,7 +127,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=tables, default=list(tables))
     given = parser.parse_args()
     logging.getLogger("cilkit").setLevel(logging.ERROR)
-    benches = {name: Bench(given.data, given.features, given.work, name) for name in SETS}
+    folders = (given.data, given.features, given.work)
+    benches = {name: Bench(*folders, name) for name in SETS}
+    benches["cifar"] = CifarBench(*folders, "cifar")
     for name in given.only:
         header, rows, results = tables[name](benches)
         record(f"upgrade-{name}", "cpu", header, rows, sum(each["seconds"] for each in results))

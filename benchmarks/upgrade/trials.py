@@ -1,99 +1,91 @@
-"""Old models, pools and exams on the suite's kept features, and what guessing makes of them."""
+"""One draw of an old model and a pool, and what guessing makes of them."""
 
-import json
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
-from functools import cached_property
-from pathlib import Path
+import time
+from dataclasses import asdict, replace
+from unittest import mock
 
 import numpy as np
 
-from benchmarks.imported.prepare import CLASSIFIERS, shuffled_classes
-from benchmarks.suite.extract import extractor_of
-from benchmarks.suite.kept import Kept, Photos, folds_of
+from benchmarks.suite.kept import Photos
 from benchmarks.suite.trials import outcome_of
-from cilkit import api
+from benchmarks.upgrade.benches import Bench, Old
 from cilkit.errors import NoGainError
-from cilkit.jobs.unlabelled import discount_asked, names_as_words
-from cilkit.model.guessing import guesses
+from cilkit.jobs.unlabelled import discount_asked
+from cilkit.model.guessing import guesses, mistakes
 from cilkit.model.guessing.upgrading import upgraded, with_unlabelled
-from cilkit.model.model import Model, start
-from cilkit.settings.run_options import RunOptions
+from cilkit.model.model import Model
 
-RESNET = "retail-30"
+ALL = 10**6
+LEARNT = {
+    "`fast`, two": ("fast", 2),
+    "`fast`, five": ("fast", 5),
+    "`fast`, all": ("fast", ALL),
+    "`best`, one": ("best", 1),
+    "`best`, five": ("best", 5),
+}
+NAMES = "`best`, names"
+RESNET = "ResNet-18"
+# Logistic regression on a weak backbone, by the inverse of its penalty.
+OUTPUT_LAYERS = {"a shy output layer": 0.01, "an output layer": 0.1}
 
 
-@dataclass(frozen=True)
-class Old:
-    """A model, and how it sees photos. With no `sees`, its backbone is `best`."""
+def old_model(bench: Bench, start: str, photos: Photos, seed: int) -> Old:
+    if start == RESNET:
+        return bench.imported()
+    if start == NAMES:
+        words = bench.best.words or bench.words(photos.classes.tolist())
+        return Old(bench.best.model({name: words[name] for name in photos.classes.tolist()}))
+    if start in OUTPUT_LAYERS:
+        return bench.with_output_layer(photos, OUTPUT_LAYERS[start])
+    backbone, per_class = LEARNT[start]
+    return bench.learnt(backbone, photos.draw(per_class, seed))
 
-    model: Model
-    sees: Callable[[Photos], Photos] | None = None
 
-    def view(self, photos: Photos) -> Photos:
-        return self.sees(photos) if self.sees else photos
+def pool_for(variant: str, bench: Bench, pool: Photos, classes: np.ndarray, seed: int) -> Photos:
+    """`classes` are the old model's, in a random order."""
+    if variant == "a quarter unknown":
+        return pool
+    pool = pool.of_classes(classes)
+    if variant == "classes absent":
+        return pool.of_classes(classes[5 if len(classes) > 10 else 1 :])
+    if variant == "half absent":
+        return pool.of_classes(classes[len(classes) // 2 :])
+    if variant == "five a class":
+        return pool.draw(5, seed)
+    return bench.lopsided(pool, classes, seed) if variant == "lopsided" else pool
 
 
-@dataclass(frozen=True)
-class Bench:
-    """One set. `work` keeps whatever has been computed, so that a run can carry on."""
+def one_draw(bench: Bench, start: str, variant: str, seed: int) -> dict:
+    began = time.process_time()
+    earlier, pool, exam = bench.parts(seed)
+    classes = np.random.default_rng(seed).permutation(pool.classes)
+    known = classes[: round(0.75 * len(classes))] if variant == "a quarter unknown" else classes
+    old = old_model(bench, start, earlier.of_classes(known), seed)
+    words = {} if start == NAMES else bench.words(np.union1d(earlier.labels, classes).tolist())
+    classes = classes[np.isin(classes, old.model.classes)]
+    pool = pool_for(variant, bench, pool, classes, seed)
 
-    data: Path
-    features: Path
-    work: Path
-    name: str
+    if variant == "with its true labels":
+        exam = exam.of_classes(classes)
+        result = asdict(outcome_of(bench.best.model(pool), exam)) | {"missing": [], "absent": []}
+        before = top1(old.model, old.view(exam))
+        return result | {"before": before, "asked": 0, "seconds": time.process_time() - began}
 
-    @cached_property
-    def best(self) -> Kept:
-        return Kept(self.features, "best", self.name)
+    if variant == "names that mean nothing":
+        codes = [f"SKU-{4471 + 7 * number}" for number in range(len(classes))]
+        code_of = dict(zip(classes.tolist(), codes, strict=True))
+        old.model.edit_classes(rename=code_of)
+        pool, exam = (renamed(half.of_classes(classes), code_of) for half in (pool, exam))
+        words = bench.words(codes)
+    more = bench.ten_more() if variant == "then ten more classes" else None
+    with mock.patch.object(mistakes, "signs_of", wraps=mistakes.signs_of) as watched:
+        result = trial(bench, old, pool, exam, words, more)
+    signs = mistakes.signs_of(*watched.call_args.args) if watched.called else None
+    return result | {"signs": signs, "seconds": time.process_time() - began}
 
-    @cached_property
-    def test(self) -> Photos:
-        return self.best.photos("test")
 
-    def halves(self, seed: int) -> tuple[Photos, Photos]:
-        """The pool and the exam, which share no burst, tile, scene or object."""
-        is_pool = folds_of(self.name, self.test, seed) % 2 == 0
-        return self.test[is_pool], self.test[~is_pool]
-
-    def words(self, names: list[str]) -> dict[str, np.ndarray]:
-        file = self.work / f"words-{self.name}-{len(names)}-{names[0]}.npz"
-        if not file.exists():
-            np.savez(file, **names_as_words(start(extractor_of("best"), RunOptions()), names))
-        return dict(np.load(file))
-
-    def learnt(self, backbone: str, per_class: int, seed: int, classes: np.ndarray | None) -> Old:
-        """From so many training photos a class, or with 0 from the names alone."""
-        if not per_class:
-            return Old(self.best.model(self.best.words))
-        kept = self.best if backbone == "best" else Kept(self.features, backbone, self.name)
-        train = kept.train if classes is None else kept.train.of_classes(classes)
-        model = kept.model(train.draw(per_class, seed))
-        return Old(model, None if backbone == "best" else kept.photos("test").like)
-
-    def imported(self) -> Old:
-        """The ResNet-18 that benchmarks/imported/prepare.py trains."""
-        folder = self.work / "imported"
-        if not folder.exists():
-            api.import_classifier(f"timm:{self.work / RESNET}", out=folder)
-        model = api.load(folder, feature_cache=self.work / "features.cache")
-
-        def sees(photos: Photos) -> Photos:
-            features = model.embed([self.data / path for path in photos.paths])
-            return replace(photos, features=np.asarray(features))
-
-        return Old(model, sees)
-
-    def ten_more(self) -> Photos:
-        new = shuffled_classes(self.work / "retail")[CLASSIFIERS[RESNET][1] :]
-        return self.best.train.of_classes(np.array(new))
-
-    def kept(self, key: str, trial: Callable[[], dict]) -> dict:
-        file = self.work / "trials" / f"{self.name}, {key}.json"
-        if not file.exists():
-            file.parent.mkdir(exist_ok=True)
-            file.write_text(json.dumps(trial(), default=float))
-        return json.loads(file.read_text())
+def renamed(photos: Photos, new_names: dict[str, str]) -> Photos:
+    return replace(photos, labels=np.array([new_names[name] for name in photos.labels]))
 
 
 def top1(model: Model, exam: Photos) -> float:
