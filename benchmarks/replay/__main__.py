@@ -54,7 +54,9 @@ def comparison(names: list[str], validation: dict, best: dict, methods: dict) ->
     rows = []
     for name in names:
         method, _, lambda_ = name.partition(" lambda=")
-        mark = " (best)" if lambda_ and validation and best[method] == name else ""
+        is_best = bool(validation) and best[method] == name
+        was_swept = sum(other.startswith(f"{method} lambda=") for other in names) > 1
+        mark = " (best)" if is_best and was_swept else ""
         rows.append([f"`{method}`", lambda_ + mark, percent(validation.get(name)), "", "", "", ""])
         if (result := methods.get(name)) is None:
             continue
@@ -65,10 +67,11 @@ def comparison(names: list[str], validation: dict, best: dict, methods: dict) ->
             *map(percent, (last["old_top1"], last["new_top1"])),
         ]
         rows[-1][3:6] = scores
-        if method == "wu-gan":
-            rivals = {f"lwf lambda={lambda_}": "same λ"}
-            if mark and best["lwf"] not in rivals:
-                rivals[best["lwf"]] = "its best"
+        if method.startswith("wu-gan"):
+            lwf = method.replace("wu-gan", "lwf")
+            rivals = {f"{lwf} lambda={lambda_}": "same λ"}
+            if is_best and best[lwf] not in rivals:
+                rivals[best[lwf]] = "its best"
             told = (
                 f"{how}: {differences(result, methods[n])}"
                 for n, how in rivals.items()

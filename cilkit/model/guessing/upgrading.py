@@ -64,8 +64,8 @@ def upgraded(
     missing = _announce(draft.guesses, old.classes)
     if missing:
         log.warning(
-            "The photos seem to lack %s. Each is carried over by a map from the old features, "
-            "and by its name, which is far less accurate. Add photos of them with cilkit learn.",
+            "The photos seem to lack %s. The new model keeps each, but is far less accurate on it. "
+            "Add photos of them with cilkit learn.",
             listing(missing),
         )
     return Guessed(state, missing, verdict.were_asked)
