@@ -13,4 +13,4 @@ methods:
   lwf: {sweep: {lambda: [0.75, 0.9]}}
   wu-gan: {method: wu, replay: gan, sweep: {lambda: [0.9]}}
   lwf-short: {method: lwf, epochs: 7, sweep: {lambda: [0.5, 0.75, 0.9]}}
-  wu-gan-short: {method: wu, replay: gan, epochs: 7, sweep: {lambda: [0.75, 0.9]}}
+  wu-gan-short: {method: wu, replay: gan, epochs: 7, sweep: {lambda: [0.5, 0.75, 0.9]}}
