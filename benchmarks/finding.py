@@ -86,6 +86,11 @@ def with_boxes_of(scenes: list[Scene], names: set[str]) -> list[Scene]:
     return [scene for scene in own if scene.objects]
 
 
+def two_steps(scenes: list[Scene], name: str) -> list[list[Scene]]:
+    others = {label for scene in scenes for label in scene.labels} - FIRST_STEP[name]
+    return [with_boxes_of(scenes, FIRST_STEP[name]), with_boxes_of(scenes, others)]
+
+
 def side_by_side(scenes: list[Scene]) -> Scene:
     """One photo of the first nine that are as large as the last."""
     width, height = scenes[-1].size
@@ -113,8 +118,7 @@ def figures(data: Path, work: Path, backbone: str, name: str, wanted: list[str])
     """Yield each wanted measure's key and value."""
     train, test = (read_scenes(data / "boxes" / name / split) for split in ("train", "test"))
     ten, *other_tens = (train[start :: len(train) // 10][:10] for start in (0, 3, 6))
-    others = {label for scene in train for label in scene.labels} - FIRST_STEP[name]
-    steps = [with_boxes_of(train, FIRST_STEP[name]), with_boxes_of(train, others)]
+    steps = two_steps(train, name)
     at_once = cache(lambda: learnt(backbone, train))
 
     def from_plain_photos() -> float:

@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.detr import Detr
-from benchmarks.finding import FIRST_STEP, TIMED_SCENES, keeping_outputs, with_boxes_of
+from benchmarks.finding import FIRST_STEP, TIMED_SCENES, keeping_outputs, two_steps
 from benchmarks.measuring import record
 from benchmarks.tables import RESULTS
 from cilkit import api
@@ -87,7 +87,6 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("name", choices=FIRST_STEP)
     parser.add_argument("scenes", choices=["all", "ten"])
-    parser.add_argument("--steps", type=int, nargs="+", choices=[1, 2], default=[1, 2])
     asked = parser.parse_args()
 
     folder = asked.data / "boxes" / asked.name
@@ -95,14 +94,12 @@ def main() -> None:
     if asked.scenes == "ten":
         train = train[:: len(train) // 10][:10]
     first = FIRST_STEP[asked.name]
-    second = {label for scene in train for label in scene.labels} - first
-    ways = {1: [train], 2: [with_boxes_of(train, first), with_boxes_of(train, second)]}
-    for count in asked.steps:
+    for steps in ([train], two_steps(train, asked.name)):
         start = time.process_time()
-        our_run = ours(ways[count], test, asked.work)
-        its_run = detr(ways[count], test, [TIMES_OURS * own for own in our_run.learning])
+        our_run = ours(steps, test, asked.work)
+        its_run = detr(steps, test, [TIMES_OURS * own for own in our_run.learning])
         rows = [
-            [asked.name, asked.scenes, str(count), model, *cells(run, test, first)]
+            [asked.name, asked.scenes, str(len(steps)), model, *cells(run, test, first)]
             for model, run in (("ours", our_run), ("DETR", its_run))
         ]
         replace_rows(rows, time.process_time() - start)
